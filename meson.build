@@ -1,0 +1,38 @@
+project('libredundancy', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+add_project_arguments('-D_GNU_SOURCE', '-DRK_BUILD_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+                             '-Wformat=2', '-Wundef'),
+  language: 'c')
+
+public_inc = include_directories('include')
+# Internal headers are named from src/ ("ptx/ptx.h") or from the root ("kernels/abi.h").
+internal_inc = include_directories('include', 'src', '.')
+
+threads_dep = dependency('threads')
+dl_dep = cc.find_library('dl', required: false)
+m_dep = cc.find_library('m', required: false)
+zstd_dep = dependency('libzstd')
+lz4_dep = dependency('liblz4')
+jansson_dep = dependency('jansson', required: get_option('tools'))
+
+subdir('cuda')
+subdir('src/ptx')
+subdir('kernels')
+subdir('src')
+if jansson_dep.found()
+  subdir('src/emulator')
+  subdir('src/cli')
+endif
+if get_option('programs') and not meson.is_subproject()
+  subdir('apps')
+  subdir('examples')
+  subdir('bench')
+  subdir('tests')
+endif
