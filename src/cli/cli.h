@@ -1,0 +1,26 @@
+/* What the subcommands of `rk` share. To add one, declare it here, and give it a row in main.c and
+ * a line in meson.build. */
+#ifndef RK_CLI_CLI_H
+#define RK_CLI_CLI_H
+
+#include <stddef.h>
+
+enum {
+    RK_EXIT_FAILURE = 1, /* the command could not do its job */
+    RK_EXIT_USAGE = 2,   /* the command line was wrong */
+};
+
+/* argv[0] is the subcommand's name. Each returns the exit status, and answers --help. */
+
+/* Print "rk: MESSAGE" to stderr. Returns RK_EXIT_FAILURE. */
+int rk_cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Print "rk COMMAND: MESSAGE" and where to find help; `command` is NULL for rk itself.
+ * Returns RK_EXIT_USAGE. */
+int rk_cli_usage_error(const char *command, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The one of `words` that `typed` most likely misspells, or NULL if none is near. */
+const char *rk_cli_nearest(const char *typed, const char *const *words, size_t count);
+
+#endif
