@@ -1,0 +1,68 @@
+/* How a launch or a region is to be protected. */
+#ifndef REDUNDANCY_OPTIONS_H
+#define REDUNDANCY_OPTIONS_H
+
+#include <redundancy/buffer.h>
+#include <redundancy/scheme.h>
+
+enum {
+    /**
+     * Run every replica at the buffers' own addresses, one after another, restoring them between.
+     * The library chooses this itself when it sees pointer tables, globals or callbacks.
+     */
+    RK_REPLAY = 1 << 0,
+    /**
+     * When no two replicas agree entirely, take each byte from the two that agree on it. Only for
+     * kernels known to be reproducible: of any other, the mixture may be no valid result.
+     */
+    RK_VOTE_ELEMENTS = 1 << 1,
+    /** Launch as cudaLaunchCooperativeKernel does. */
+    RK_COOPERATIVE = 1 << 2,
+};
+
+/**
+ * Which launches of a kernel are checked; all of them if both fields are zero. Its first launches
+ * always are, and so is every launch for a while after a mismatch.
+ */
+typedef struct rk_sample {
+    uint64_t every; /**< One launch in this many. */
+    double budget;  /**< Or: as many as fit in this share of the elapsed time, such as 0.02. */
+} rk_sample;
+
+/** A fault to plant, to show that checking works: bits flipped in one replica's result. */
+typedef struct rk_fault {
+    unsigned replica; /**< 0, 1 or 2. A third run that never starts has no fault. */
+    unsigned buffer;  /**< Index in the buffer list. In an input, the input itself is changed. */
+    size_t offset;
+    unsigned char bits; /**< XORed into the byte. */
+} rk_fault;
+
+/** Zero means the default in every field. Start from rk_options_of(). Read during the call only. */
+typedef struct rk_options {
+    size_t size; /**< sizeof(rk_options) */
+    rk_scheme scheme;
+    unsigned flags;
+    const rk_buffer *buffers; /**< Everything the work writes; at most 256. */
+    size_t buffer_count;
+    cudaStream_t stream;
+    size_t shared_bytes; /**< Dynamic shared memory. A region takes it with each launch. */
+    unsigned cluster[3]; /**< Blocks in a cluster along X, Y and Z, if chosen at launch. */
+    const char *name;    /**< Names a region or callback in reports, logs and policies. */
+    rk_sample sample;
+    const rk_fault *faults;
+    size_t fault_count;
+} rk_options;
+
+static inline rk_options rk_options_of(rk_scheme scheme, const rk_buffer *buffers,
+                                       size_t buffer_count)
+{
+    rk_options options;
+    memset(&options, 0, sizeof options);
+    options.size = sizeof options;
+    options.scheme = scheme;
+    options.buffers = buffers;
+    options.buffer_count = buffer_count;
+    return options;
+}
+
+#endif

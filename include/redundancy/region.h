@@ -1,0 +1,117 @@
+/* Protecting many launches, or a library call, with one copy-in and one check.
+ *
+ *     rk_region *region = rk_region_begin(&options);
+ *     for (int t = 0; t < steps; t++)
+ *         RK_REGION_LAUNCH(region, step, grid, block, 0, n, field);
+ *     rk_status s = rk_region_end(region);
+ *
+ * A region records its work and queues it on the options' stream by the time it ends; a long one
+ * does so in parts of RK_REGION_STEPS steps, each with its own check. While it is open, only its
+ * own work may change its buffers and what it reads, and nothing else should read its buffers.
+ *
+ * The first failure closes a region to further work, and drops what it has not queued yet: later
+ * calls and rk_region_end() return that failure, so it is enough to check the last. One thread
+ * uses a region from beginning to end, with the same device current. */
+#ifndef REDUNDANCY_REGION_H
+#define REDUNDANCY_REGION_H
+
+#include <redundancy/args.h>
+#include <redundancy/options.h>
+
+#define RK_REGION_STEPS 2048
+
+typedef struct rk_region rk_region;
+
+/**
+ * Queues work on @p stream, and returns 0 on success. It is called once for each replica, from the
+ * calling thread, so it must queue the same work each time and write only the declared buffers.
+ * It must not call the library.
+ */
+typedef int (*rk_work_fn)(void *user, cudaStream_t stream);
+
+/** What rk_region_begin() calls. @since 0.1 */
+RK_API RK_MUST_CHECK rk_region *rk_region_open(const rk_options *options, const rk_site *site);
+
+/** What RK_REGION_LAUNCH() calls. Fails as rk_launch() does. @since 0.1 */
+RK_API rk_status rk_region_launch(rk_region *region, const rk_invocation *invocation);
+
+/**
+ * Add a copy to the region. @p to lies in one of its buffers; @p from is device, managed or
+ * pinned memory, in a buffer or outside all of them, and does not overlap it.
+ * @since 0.1
+ */
+RK_API rk_status rk_region_copy(rk_region *region, void *to, const void *from, size_t size);
+
+/** Add a memset of a part of one of its buffers to the region. @since 0.1 */
+RK_API rk_status rk_region_memset(rk_region *region, void *to, int value, size_t size);
+
+/**
+ * Add a callback to the region. @p user must stay valid until the region has ended.
+ * Under RK_AUTO and the S schemes the host then waits for the comparison, because only the host
+ * can call it a third time. The SKE schemes refuse callbacks.
+ * @since 0.1
+ */
+RK_API rk_status rk_region_call(rk_region *region, rk_work_fn work, void *user);
+
+/**
+ * Queue what remains, and free the region. Returns its first failure; its verdict comes from
+ * rk_wait(). Accepts NULL, which is what a region that had no memory to begin is.
+ * @since 0.1
+ */
+RK_API rk_status rk_region_end(rk_region *region);
+
+static inline rk_region *rk_region_begin_(const rk_options *options, rk_site site)
+{
+    return rk_region_open(options, &site);
+}
+
+static inline rk_status rk_region_launch_(rk_region *region, size_t shared_bytes,
+                                          rk_invocation invocation)
+{
+    invocation.shared_bytes = shared_bytes;
+    return rk_region_launch(region, &invocation);
+}
+
+static inline rk_status rk_call_(const rk_options *options, rk_site site, rk_work_fn work,
+                                 void *user)
+{
+    rk_region *region = rk_region_open(options, &site);
+    (void)rk_region_call(region, work, user);
+    return rk_region_end(region);
+}
+
+/** Open a region. Bad options show in the status of the calls that follow. */
+#define rk_region_begin(options) rk_region_begin_((options), RK_HERE)
+
+/** RK_CALL(&options, work, user) protects one callback: a region of one rk_region_call(). */
+#define RK_CALL(options, ...) rk_call_((options), RK_HERE, __VA_ARGS__)
+
+/** RK_REGION_LAUNCH(region, kernel, grid, block, shared_bytes, args...) adds a launch. */
+#ifdef __cplusplus
+
+namespace rk_detail
+{
+
+struct region_form {
+    rk_region *region;
+    rk_status submit(const rk_invocation &invocation, size_t shared_bytes) const
+    {
+        return rk_region_launch_(region, shared_bytes, invocation);
+    }
+};
+
+using region_launcher = launcher<region_form, size_t>;
+
+} // namespace rk_detail
+
+#define RK_REGION_LAUNCH(region, ...) \
+    (::rk_detail::region_launcher{{(region)}, RK_HERE}.call(0, __VA_ARGS__))
+
+#else
+
+#define RK_REGION_LAUNCH(region, kernel, grid, block, ...) \
+    rk_region_launch_((region), (RK_FIRST_(__VA_ARGS__)),  \
+                      RK_INVOCATION_(kernel, grid, block, 0, __VA_ARGS__))
+
+#endif
+#endif

@@ -1,0 +1,72 @@
+/* Waiting for protected work, and learning what became of it. */
+#ifndef REDUNDANCY_REPORT_H
+#define REDUNDANCY_REPORT_H
+
+#include <redundancy/status.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/** launches = checked + skipped, and mismatched = corrected + uncorrected. */
+typedef struct rk_counts {
+    uint64_t launches;    /**< Kernel launches and callbacks that were queued. */
+    uint64_t checked;     /**< Of those, the ones proved to have been compared. */
+    uint64_t skipped;     /**< The others: RK_NONE, sampled out, or lost to an error. */
+    uint64_t mismatched;  /**< Checks that found a difference. A region has one check. */
+    uint64_t corrected;   /**< Two replicas agreed entirely, and the buffers hold their result. */
+    uint64_t uncorrected; /**< The buffers hold replica 0, which may be wrong. */
+    uint64_t refused;     /**< Calls that returned an error. */
+    uint64_t fallbacks;   /**< Checks done in a weaker way than their scheme's; see the log. */
+} rk_counts;
+
+/** Why a kernel's replicas disagreed. Reruns of its next launch find out. */
+typedef enum rk_cause {
+    RK_CAUSE_UNDIAGNOSED = 0,
+    RK_CAUSE_TRANSIENT = 1,        /**< The reruns all agreed. */
+    RK_CAUSE_PERSISTENT = 2,       /**< One group of SMs goes on disagreeing with the others. */
+    RK_CAUSE_NOT_REPRODUCIBLE = 3, /**< The kernel's result varies: a race, or float atomics. */
+    RK_CAUSE_MAX_ENUM = 0x7fffffff
+} rk_cause;
+
+/** Its strings live as long as the process. */
+typedef struct rk_mismatch {
+    const char *kernel; /**< Or the region's name. NULL if there was no mismatch. */
+    const char *file;
+    int line;
+    int outvoted;    /**< The replica that lost, or -1 if none did. */
+    size_t buffer;   /**< Index of the first buffer that differed. */
+    uint64_t offset; /**< Of the first difference in it. */
+    uint64_t bytes;  /**< That differed, in all buffers together. */
+    rk_cause cause;  /**< As far as it is known by now. */
+} rk_mismatch;
+
+/** Start from RK_REPORT_INIT, or from zeros. */
+typedef struct rk_report {
+    size_t size; /**< sizeof(rk_report) */
+    rk_counts counts;
+    rk_mismatch mismatch; /**< The first uncorrected one, or else the first corrected one. */
+} rk_report;
+
+/* clang-format off */
+#define RK_REPORT_INIT \
+    {sizeof(rk_report), {0, 0, 0, 0, 0, 0, 0, 0}, {NULL, NULL, 0, 0, 0, 0, 0, RK_CAUSE_UNDIAGNOSED}}
+/* clang-format on */
+
+/**
+ * Wait for the work this thread has queued, and report on all of it since its last rk_wait().
+ * Replays of CUDA graphs that hold protected work belong to no thread, and are reported to each.
+ *
+ * RK_OK can be trusted alone: everything ran, and was either checked and is right, or was skipped
+ * because the caller or the policy asked. Otherwise the gravest failure since the last wait is
+ * returned, once, and rk_last_error() describes it. @p report may be NULL.
+ *
+ * @retval RK_ERR_CORRUPT    A mismatch was not corrected.
+ * @retval RK_ERR_UNCHECKED  A comparison did not prove that it ran.
+ * @retval other             A launch was refused with that status, or CUDA failed.
+ * @since 0.1
+ */
+RK_API RK_MUST_CHECK rk_status rk_wait(rk_report *report);
+
+/** "undiagnosed", "transient", "persistent" or "not reproducible". @since 0.1 */
+RK_API const char *rk_cause_name(rk_cause cause);
+
+#endif
