@@ -47,6 +47,11 @@ void rk_fatbin_list_release(rk_fatbin_list *list);
 const rk_fatbin_entry *rk_fatbin_pick(const rk_fatbin_list *list, size_t fatbin_offset,
                                       unsigned arch);
 
+/* The same among one fatbin's entries, which run from `first` to rk_fatbin_group_end(). */
+const rk_fatbin_entry *rk_fatbin_pick_among(const rk_fatbin_entry *entries, size_t count,
+                                            unsigned arch);
+size_t rk_fatbin_group_end(const rk_fatbin_list *list, size_t first);
+
 /* An entry's NUL-terminated text, for the caller to free(). `size` may be NULL. */
 char *rk_fatbin_text(const rk_fatbin_entry *entry, size_t *size, rk_ptx_error *error);
 

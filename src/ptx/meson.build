@@ -1,0 +1,25 @@
+ptx_sources = files(
+  'arena.c',
+  'elf_file.c',
+  'fatbin.c',
+  'lex.c',
+  'module.c',
+  'parse.c',
+  'parse_body.c',
+  'parse_constant.c',
+  'parse_var.c',
+  'print.c',
+  'scope.c',
+  'vocabulary.c',
+)
+
+ptx_lib = static_library('rkptx', ptx_sources,
+  include_directories: internal_inc,
+  dependencies: [zstd_dep, lz4_dep],
+  gnu_symbol_visibility: 'hidden',
+  pic: true)
+
+ptx_dep = declare_dependency(
+  link_with: ptx_lib,
+  include_directories: internal_inc,
+  dependencies: [zstd_dep, lz4_dep])

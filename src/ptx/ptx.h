@@ -371,6 +371,8 @@ bool rk_ptx_type_is_bits(rk_ptx_type type);
 
 /* The operand that a known instruction writes (it may be a VECTOR, LIST or PAIR), or NULL. */
 const rk_ptx_operand *rk_ptx_written_operand(const rk_ptx_insn *insn);
+/* Whether it reads that operand too, as an accumulator. */
+bool rk_ptx_reads_written_operand(const rk_ptx_insn *insn);
 
 typedef struct rk_ptx_call {
     const rk_ptx_operand *target; /* a FUNC, or a REG in an indirect call */
