@@ -13,6 +13,9 @@ emulator_tests = {}
 
 subdir('ptx')
 subdir('runtime')
+if is_variable('runtime_support_sources')
+  subdir('settings')
+endif
 subdir('emulator')
 subdir('integration')
 subdir('apps')

@@ -1,0 +1,13 @@
+/* Matching a policy's patterns against the names of kernels and regions. */
+#ifndef RK_RUNTIME_PATTERN_H
+#define RK_RUNTIME_PATTERN_H
+
+#include "runtime/text.h"
+
+/* Whether the pattern names this kernel or region; `mangled` may be NULL.
+ *
+ * `*` stands for any text, `?` for any character, and `\` makes the next one plain. Case and spaces
+ * never count. The pattern may leave out leading namespaces and the template arguments. */
+bool rk_pattern_matches(rk_text pattern, const char *name, const char *mangled);
+
+#endif

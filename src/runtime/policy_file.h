@@ -1,0 +1,35 @@
+/* Reading a policy file into rules. docs/policy.md describes the format. */
+#ifndef RK_RUNTIME_POLICY_FILE_H
+#define RK_RUNTIME_POLICY_FILE_H
+
+#include "runtime/settings.h"
+#include "runtime/text.h"
+
+enum {
+    RK_POLICY_VERSION = 1,
+    RK_POLICY_MAX_BYTES = 4 << 20
+};
+
+typedef struct rk_rule {
+    rk_text pattern;
+    unsigned line;
+    rk_choice choice;
+    /* For the policy's user; zero at first. */
+    bool applied;
+    unsigned hidden_by; /* The line of an earlier rule that took a kernel which this one matches. */
+} rk_rule;
+
+typedef struct rk_policy {
+    char *path;
+    char *text; /* What the patterns point into. */
+    rk_rule *rules;
+    size_t count;
+} rk_policy;
+
+/* A failure's description gives the path and line. */
+rk_status rk_policy_read(const char *path, rk_policy **out);
+
+/* Accepts NULL. */
+void rk_policy_free(rk_policy *policy);
+
+#endif
