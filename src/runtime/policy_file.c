@@ -253,6 +253,8 @@ rk_status rk_policy_read(const char *path, rk_policy **out)
         rk_policy_free(policy);
         return status;
     }
+    if (policy->count == 0) /* As a failed copy or export leaves it. */
+        rk_log(RK_LOG_WARNING, "the policy '%s' has no rules", path);
     *out = policy;
     return RK_OK;
 }

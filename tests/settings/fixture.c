@@ -1,7 +1,7 @@
 /* A scratch directory, a clean environment and a record of messages for each test. */
 #include "fixture.h"
 
-#include <dirent.h>
+#include <ftw.h>
 #include <redundancy/status.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,15 +25,17 @@ void fixture_enter(void)
     rk_set_log_callback(collect, messages);
 }
 
+static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *where)
+{
+    (void)file;
+    (void)type;
+    (void)where;
+    return remove(path);
+}
+
 void fixture_leave(void)
 {
-    DIR *listing = opendir(directory);
-    if (!listing)
-        return;
-    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
-        (void)unlinkat(dirfd(listing), entry->d_name, 0);
-    (void)closedir(listing);
-    (void)rmdir(directory);
+    (void)nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 const char *fixture_messages(void)

@@ -60,6 +60,14 @@ Test(policy_file, a_thousand_rules_keep_their_order)
     rk_policy_free(policy);
 }
 
+Test(policy_file, a_file_without_rules_is_reported)
+{
+    rk_policy_free(read_text("k sample=2"));
+    cr_assert_str_empty(fixture_messages());
+    rk_policy_free(read_text(""));
+    cr_assert_str_eq(fixture_messages(), "1 the policy 'p' has no rules\n");
+}
+
 Test(policy_file, a_mistake_is_named_with_its_line)
 {
     static const char *const cases[][2] = {
