@@ -31,6 +31,7 @@ if jansson_dep.found()
   subdir('src/cli')
 endif
 if get_option('programs') and not meson.is_subproject()
+  program_tests = {} # see tests/meson.build
   subdir('apps')
   subdir('examples')
   subdir('bench')

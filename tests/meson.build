@@ -2,6 +2,10 @@
 #   unit_tests      need no device
 #   device_tests    run on the GPU if there is one, else on the emulator
 #   emulator_tests  concern the emulator, or need what only it can do; always run on it
+# Any other program or script, here or beside the examples, is one test of its own:
+#   program_tests += {name: {'command': [program, arguments...], 'on': PLACE}}
+# PLACE is 'host', 'device' or 'emulator', as above; 'depends' and 'env' are optional. Status 0
+# passes, and 77 skips with the last line of output as the reason. Name a script with files().
 criterion_dep = dependency('criterion', required: get_option('tests'))
 if not criterion_dep.found() or not jansson_dep.found()
   subdir_done()
@@ -20,3 +24,31 @@ subdir('emulator')
 subdir('integration')
 subdir('apps')
 subdir('cli')
+subdir('runner')
+
+suites = []
+foreach kind : [['unit', 'host', unit_tests], ['device', 'device', device_tests],
+                ['emulator', 'emulator', emulator_tests]]
+  foreach name, program : kind[2]
+    suites += {'name': name, 'kind': kind[0], 'on': kind[1], 'command': [program]}
+  endforeach
+endforeach
+foreach name, program : program_tests
+  assert(program['on'] in ['host', 'device', 'emulator'], name + ': unknown place ' + program['on'])
+  suites += program + {'name': name, 'kind': 'program'}
+endforeach
+
+find_gpu = executable('find-gpu', 'find_gpu.c', dependencies: cudart_dep)
+run_suite = find_program('run_suite.sh')
+foreach suite : suites
+  results = meson.project_build_root() / 'test-results' / '@0@.@1@.results'.format(suite['kind'], suite['name'])
+  test(suite['name'], run_suite,
+    args: [results, suite['name'], suite['kind'] == 'program' ? 'program' : 'criterion', suite['on'],
+           rk_exe, find_gpu, suite['command']],
+    suite: suite['kind'],
+    depends: suite.get('depends', []),
+    env: suite.get('env', {}),
+    # The slow ones start first, so that none of them is left to run alone at the end.
+    priority: suite['on'] == 'host' ? 0 : 1,
+    timeout: 300)
+endforeach
