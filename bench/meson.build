@@ -1,0 +1,3 @@
+if is_variable('emulator_exec_dep')
+  subdir('interpreter')
+endif
