@@ -11,6 +11,7 @@ enum {
 };
 
 /* argv[0] is the subcommand's name. Each returns the exit status, and answers --help. */
+int rk_cli_emulate(int argc, char **argv);
 
 /* Print "rk: MESSAGE" to stderr. Returns RK_EXIT_FAILURE. */
 int rk_cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -14,6 +14,7 @@ typedef struct command {
 static int show_help(int argc, char **argv);
 
 static const command commands[] = {
+    {"emulate", "Run a CUDA program on the CPU", rk_cli_emulate},
     {"help", "Show this list, or a command's options", show_help},
 };
 

@@ -1,0 +1,168 @@
+/* `rk emulate`: runs a program with the emulator's libraries in front of CUDA's. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/emulator.h"
+#include "emulator/settings.h"
+
+/* A shell's statuses for a program that it cannot start. */
+enum {
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+/* Looks beside rk itself, so that a build tree or a prefix works wherever it has been moved. */
+static bool find_libraries(char directory[PATH_MAX])
+{
+    static const char *const places[] = {RK_EMULATOR_FROM_BUILT_RK, RK_EMULATOR_FROM_INSTALLED_RK};
+    char self[PATH_MAX];
+    if (!realpath("/proc/self/exe", self)) {
+        rk_cli_fail("cannot tell where rk is: %s", strerror(errno));
+        return false;
+    }
+    *strrchr(self, '/') = '\0';
+
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        char path[2 * PATH_MAX];
+        snprintf(path, sizeof path, "%s/%s/libcuda.so.1", self, places[i]);
+        if (access(path, R_OK) != 0)
+            continue;
+        *strrchr(path, '/') = '\0';
+        if (realpath(path, directory))
+            return true;
+    }
+    rk_cli_fail("the emulator is missing: there is no libcuda.so.1 in %s/%s", self,
+                RK_EMULATOR_FROM_INSTALLED_RK);
+    return false;
+}
+
+static bool set_variable(const char *name, const char *value)
+{
+    if (setenv(name, value, 1) == 0)
+        return true;
+    rk_cli_fail("cannot set %s: %s", name, strerror(errno));
+    return false;
+}
+
+bool rk_cli_use_emulator(void)
+{
+    uint64_t values[RK_EMU_SETTING_COUNT];
+    char problem[256], directory[PATH_MAX];
+    if (!rk_emu_settings_read(values, problem, sizeof problem)) {
+        rk_cli_fail("%s", problem);
+        return false;
+    }
+    if (!find_libraries(directory))
+        return false;
+    if (strpbrk(directory, ":;")) {
+        rk_cli_fail("the loader cannot search %s, since its name has a ':' or a ';'", directory);
+        return false;
+    }
+
+    /* An empty entry would make the loader search the working directory. */
+    const char *before = getenv("LD_LIBRARY_PATH");
+    if (!before || !*before)
+        return set_variable("LD_LIBRARY_PATH", directory);
+    char *path;
+    if (asprintf(&path, "%s:%s", directory, before) < 0) {
+        rk_cli_fail("out of memory");
+        return false;
+    }
+    bool set = set_variable("LD_LIBRARY_PATH", path);
+    free(path);
+    return set;
+}
+
+static void print_help(void)
+{
+    static const char *const operands[] = {
+        [RK_EMU_NUMBER] = " N", [RK_EMU_SIZE] = " SIZE", [RK_EMU_SWITCH] = ""};
+    fputs("Usage: rk emulate [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
+          "Run a CUDA program on the CPU. It must hold PTX and be linked with -cudart shared.\n\n"
+          "Options, and the variables that do the same:\n",
+          stdout);
+    for (size_t i = 0; i < RK_EMU_SETTING_COUNT; i++) {
+        const rk_emu_setting *setting = &rk_emu_settings[i];
+        char usage[32];
+        snprintf(usage, sizeof usage, "--%s%s", setting->flag, operands[setting->type]);
+        printf("  %-17s%s\n  %-17s%s, default %s\n", usage, setting->help, "", setting->variable,
+               setting->fallback);
+    }
+}
+
+static int refuse_option(const char *typed, size_t length)
+{
+    const char *flags[RK_EMU_SETTING_COUNT];
+    for (size_t i = 0; i < RK_EMU_SETTING_COUNT; i++)
+        flags[i] = rk_emu_settings[i].flag;
+    char option[64];
+    snprintf(option, sizeof option, "%.*s", (int)length, typed);
+    const char *nearest = rk_cli_nearest(option + strspn(option, "-"), flags, RK_EMU_SETTING_COUNT);
+    if (nearest)
+        return rk_cli_usage_error("emulate", "unknown option '%s'; did you mean '--%s'?", option,
+                                  nearest);
+    return rk_cli_usage_error("emulate", "unknown option '%s'", option);
+}
+
+/* Turns the option at *arguments into its variable, and steps past it. Returns an exit status. */
+static int take_option(char ***arguments)
+{
+    const char *option = *(*arguments)++;
+    size_t length = strcspn(option, "=");
+    const rk_emu_setting *setting = NULL;
+    for (size_t i = 0; i < RK_EMU_SETTING_COUNT && option[1] == '-'; i++)
+        if (strlen(rk_emu_settings[i].flag) + 2 == length &&
+            strncmp(option + 2, rk_emu_settings[i].flag, length - 2) == 0)
+            setting = &rk_emu_settings[i];
+    if (!setting)
+        return refuse_option(option, length);
+
+    const char *text = "1";
+    if (option[length])
+        text = option + length + 1;
+    else if (setting->type != RK_EMU_SWITCH && !(text = *(*arguments)++))
+        return rk_cli_usage_error("emulate", "%s needs a value", option);
+
+    uint64_t value;
+    char problem[256];
+    if (!rk_emu_setting_parse(setting, text, &value, problem, sizeof problem))
+        return rk_cli_usage_error("emulate", "--%s: %s", setting->flag, problem);
+    return set_variable(setting->variable, text) ? 0 : RK_EXIT_FAILURE;
+}
+
+int rk_cli_emulate(int argc, char **argv)
+{
+    (void)argc;
+    char **arguments = argv + 1;
+    while (*arguments && **arguments == '-') {
+        if (strcmp(*arguments, "--") == 0) {
+            arguments++;
+            break;
+        }
+        if (strcmp(*arguments, "--help") == 0 || strcmp(*arguments, "-h") == 0) {
+            print_help();
+            return 0;
+        }
+        int status = take_option(&arguments);
+        if (status)
+            return status;
+    }
+    if (!*arguments)
+        return rk_cli_usage_error("emulate", "no program to run");
+    if (!rk_cli_use_emulator())
+        return RK_EXIT_FAILURE;
+
+    const char *program = *arguments;
+    execvp(program, arguments);
+    int error = errno;
+    if (error == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
+        rk_cli_fail("%s is not on PATH; did you mean ./%s?", program, program);
+    else
+        rk_cli_fail("cannot run %s: %s", program, strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+}
