@@ -20,6 +20,8 @@ subdir('runtime')
 if is_variable('runtime_support_sources')
   subdir('settings')
 endif
+subdir('differential')
+subdir('emulator/exec')
 subdir('emulator')
 subdir('integration')
 subdir('apps')

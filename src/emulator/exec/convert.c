@@ -16,11 +16,12 @@ static uint64_t integer_to_integer(const rk_step *step, rk_lane *x)
     return x->a > ~most ? x->a : ~most;
 }
 
-/* .ftz concerns single precision alone. */
+/* .ftz concerns single precision alone, and ptxas drops it from a conversion to half. */
 static uint64_t maybe_flush(const rk_step *step, const rk_format *format, uint64_t bits)
 {
-    return format->bits == 32 && rk_step_has(step, RK_MOD_FTZ) ? rk_format_flush(format, bits)
-                                                               : bits;
+    bool flush =
+        format->bits == 32 && rk_step_has(step, RK_MOD_FTZ) && rk_step_type(step) != RK_TYPE_F16;
+    return flush ? rk_format_flush(format, bits) : bits;
 }
 
 static uint64_t finish(const rk_step *step, const rk_format *format, uint64_t bits)
@@ -91,6 +92,8 @@ static uint64_t convert_element(const rk_step *step, uint64_t bits)
     bits = maybe_flush(step, from, bits & rk_low_bits(from->bits));
     if (step->form->types[1] == RK_TYPE_BF16 && to->bits == 32)
         return finish(step, to, bits << 16);
+    if (rk_format_is_nan(from, bits) && step->rounding == RK_ROUND_AWAY)
+        return finish(step, to, bits >> 13); /* On its way to TF32 it is only cut short. */
     if (rk_format_is_nan(from, bits))
         return finish(step, to, carry_nan(to, from, bits));
 

@@ -81,6 +81,7 @@ static void set_shape(rk_exec_grid *grid, const rk_exec_launch *launch, const un
     grid->shared_bytes = launch->dynamic_shared_bytes
                              ? grid->kernel->dynamic_shared_offset + launch->dynamic_shared_bytes
                              : grid->kernel->info.static_shared_bytes;
+    grid->shared_bytes += grid->kernel->reserved_shared_bytes;
 
     grid->resident_limit = launch->cooperative ? UINT64_MAX : launch->sm_count * BLOCKS_PER_SM;
     if (grid->resident_limit < RK_CLUSTERS_PER_WAVE)

@@ -35,8 +35,9 @@ static bool find_shared(const rk_warp *warp, uint64_t address, region *found)
     if (selector > warp->grid->cluster_blocks)
         return false;
     const rk_block *block = selector ? &warp->block->cluster->blocks[selector - 1] : warp->block;
-    *found = (region){(selector << RK_SHARED_RANK_SHIFT) + RK_SHARED_START,
-                      warp->grid->shared_bytes, (uintptr_t)block->shared, 0, false};
+    uint64_t start = RK_SHARED_START - warp->grid->kernel->reserved_shared_bytes;
+    *found = (region){(selector << RK_SHARED_RANK_SHIFT) + start, warp->grid->shared_bytes,
+                      (uintptr_t)block->shared, 0, false};
     return block->live_warps > 0;
 }
 

@@ -4,10 +4,13 @@
 #include "emulator/exec/decode.h"
 
 /* Special registers beyond the parser's own: the halves of the address that CUDA gives a
- * cooperative grid for its barrier. */
+ * cooperative grid for its barrier, and the bounds of the shared memory that it reserves. */
 enum {
     WORKSPACE_HIGH = RK_SREG_COUNT,
-    WORKSPACE_LOW
+    WORKSPACE_LOW,
+    RESERVED_START,
+    RESERVED_END,
+    UNKNOWN
 };
 
 #define WARPS_PER_SM 64
@@ -112,13 +115,17 @@ static uint64_t uniform_value(const rk_warp *warp, unsigned which)
         return grid->id;
     case RK_SREG_TOTAL_SMEM_SIZE:
     case RK_SREG_AGGR_SMEM_SIZE:
-        return grid->shared_bytes;
+        return grid->shared_bytes - grid->kernel->reserved_shared_bytes;
     case RK_SREG_DYNAMIC_SMEM_SIZE:
         return grid->dynamic_shared_bytes;
     case WORKSPACE_HIGH:
         return grid->sync_workspace >> 32;
     case WORKSPACE_LOW:
         return (uint32_t)grid->sync_workspace;
+    case RESERVED_START:
+        return RK_RESERVED_SHARED_START;
+    case RESERVED_END:
+        return RK_SHARED_START;
     default: /* %current_graph_exec: no graph is launched from the device. */
         return 0;
     }
@@ -129,16 +136,29 @@ static void run_uniform_register(rk_warp *warp, const rk_step *step, uint32_t ma
     rk_frame_fill(warp->frame, step->out[0], mask, uniform_value(warp, step->mode));
 }
 
+static unsigned special_register(const rk_ptx_operand *operand)
+{
+    static const struct {
+        const char *name;
+        unsigned which;
+    } named[] = {
+        {"%envreg1", WORKSPACE_HIGH},
+        {"%envreg2", WORKSPACE_LOW},
+        {RK_RESERVED_SHARED_PREFIX "begin", RESERVED_START},
+        {RK_RESERVED_SHARED_PREFIX "1", RESERVED_START},
+        {RK_RESERVED_SHARED_PREFIX "end", RESERVED_END},
+        {RK_RESERVED_SHARED_PREFIX "cap", RESERVED_END},
+    };
+    for (size_t i = 0; operand->kind == RK_OPERAND_NAME && i < sizeof named / sizeof named[0]; i++)
+        if (strcmp(operand->name, named[i].name) == 0)
+            return named[i].which;
+    return operand->kind == RK_OPERAND_SREG ? operand->sreg : UNKNOWN;
+}
+
 bool rk_decode_special(const rk_ptx_operand *operand, rk_step *step)
 {
-    unsigned which;
-    if (operand->kind == RK_OPERAND_SREG)
-        which = operand->sreg;
-    else if (operand->kind == RK_OPERAND_NAME && strcmp(operand->name, "%envreg1") == 0)
-        which = WORKSPACE_HIGH;
-    else if (operand->kind == RK_OPERAND_NAME && strcmp(operand->name, "%envreg2") == 0)
-        which = WORKSPACE_LOW;
-    else
+    unsigned which = special_register(operand);
+    if (which == UNKNOWN)
         return false;
 
     step->mode = which;

@@ -16,6 +16,9 @@
 /* Where each space's addresses start. None of the first two starts at 0, so that a null pointer is
  * caught; kernel parameters lie below RK_LOCAL_START. */
 #define RK_SHARED_START 0x400U
+/* CUDA keeps the shared memory from here to RK_SHARED_START for cooperative groups. */
+#define RK_RESERVED_SHARED_START 0x40U
+#define RK_RESERVED_SHARED_PREFIX "%reserved_smem_offset_"
 #define RK_LOCAL_START 0x10000U
 /* From this bit up, a shared address holds 1 + the rank of a block of the cluster, or 0. */
 #define RK_SHARED_RANK_SHIFT 24
@@ -130,6 +133,7 @@ struct rk_exec_kernel {
     rk_shared_var *shared_vars;
     size_t shared_var_count;
     size_t dynamic_shared_offset; /* From RK_SHARED_START. */
+    size_t reserved_shared_bytes; /* Before RK_SHARED_START; 0 unless the kernel asks for them. */
     rk_routine **routines;        /* By function index; NULL until the first launch. */
 };
 

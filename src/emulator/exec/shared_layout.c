@@ -49,6 +49,8 @@ static void place_variable(void *context, const rk_ptx_operand *operand)
 {
     layout *l = context;
     rk_exec_kernel *kernel = l->kernel;
+    if (operand->kind == RK_OPERAND_NAME && strstr(operand->name, RK_RESERVED_SHARED_PREFIX))
+        kernel->reserved_shared_bytes = RK_SHARED_START - RK_RESERVED_SHARED_START;
     if (operand->kind != RK_OPERAND_VAR || operand->var->space != RK_SPACE_SHARED)
         return;
     const rk_ptx_var *var = operand->var;

@@ -40,14 +40,9 @@ static int64_t combine(const rk_step *step, int64_t a, int64_t b)
     case RK_OP_VSHR:
         return a >> count;
     default:
-        return (step->offset & (a == b ? RK_EQUAL : RK_LESS << (2 * (a > b)))) != 0;
+        return (step->offset &
+                ((a < b ? RK_LESS : 0) | (a == b ? RK_EQUAL : 0) | (a > b ? RK_GREATER : 0))) != 0;
     }
-}
-
-static int64_t combine_and_saturate(const rk_step *step, int64_t a, int64_t b, unsigned bits)
-{
-    int64_t value = combine(step, a, b);
-    return rk_step_has(step, RK_MOD_SAT) ? rk_clamp(value, bits, step->out[0].is_signed) : value;
 }
 
 static uint64_t merge(uint64_t word, int64_t value, unsigned position, unsigned bits)
@@ -59,8 +54,8 @@ static uint64_t merge(uint64_t word, int64_t value, unsigned position, unsigned 
 static uint64_t scalar(const rk_step *step, rk_lane *x)
 {
     unsigned bits = (unsigned)(x->e >> 8);
-    int64_t value = combine_and_saturate(step, field_of(x->a, x->d, step->in[0].is_signed),
-                                         field_of(x->b, x->d >> 16, step->in[1].is_signed), bits);
+    int64_t value = combine(step, field_of(x->a, x->d, step->in[0].is_signed),
+                            field_of(x->b, x->d >> 16, step->in[1].is_signed));
     int64_t c = (int64_t)x->c;
     if (rk_step_has(step, RK_MOD_ADD))
         return (uint64_t)(value + c);
@@ -85,7 +80,9 @@ static uint64_t parallel(const rk_step *step, rk_lane *x)
             sources[s] =
                 field_of(both, (bits * 256UL) + (element * bits % 64), step->in[s].is_signed);
         }
-        int64_t value = combine_and_saturate(step, sources[0], sources[1], bits);
+        int64_t value = combine(step, sources[0], sources[1]);
+        if (rk_step_has(step, RK_MOD_SAT))
+            value = rk_clamp(value, bits, step->out[0].is_signed);
         result = rk_step_has(step, RK_MOD_ADD) ? result + (uint64_t)value
                                                : merge(result, value, i * bits, bits);
     }
@@ -150,6 +147,10 @@ bool rk_decode_video(rk_decoder *d)
         }
     }
     step->offset = rk_decode_relation(d);
+
+    /* For these, the code that ptxas generates does not do what PTX describes. */
+    if (step->size == 4 && rk_decode_has(d, RK_MOD_SAT))
+        return false;
 
     char signature[5];
     memcpy(signature, step->mode == RK_OP_VSET ? "utsu" : "tsrt", sizeof signature);
