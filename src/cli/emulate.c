@@ -135,7 +135,7 @@ static int take_option(char ***arguments)
     return set_variable(setting->variable, text) ? 0 : RK_EXIT_FAILURE;
 }
 
-int rk_cli_emulate(int argc, char **argv)
+int rk_cmd_emulate(int argc, char **argv)
 {
     (void)argc;
     char **arguments = argv + 1;

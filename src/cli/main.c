@@ -14,7 +14,8 @@ typedef struct command {
 static int show_help(int argc, char **argv);
 
 static const command commands[] = {
-    {"emulate", "Run a CUDA program on the CPU", rk_cli_emulate},
+    {"analyze", "Show what each kernel in a file may read, write and use", rk_cmd_analyze},
+    {"emulate", "Run a CUDA program on the CPU", rk_cmd_emulate},
     {"help", "Show this list, or a command's options", show_help},
 };
 

@@ -1,1 +1,6 @@
-module_sources = files()
+# These need ptx_dep, threads_dep and dl_dep.
+module_sources = files(
+  'catalog.c',
+  'image.c',
+  'traits.c',
+)

@@ -19,6 +19,7 @@ enum {
     FATBIN_HEADER_SIZE = 16,
     ENTRY_HEADER_SIZE = 64,
     KIND_PTX = 1,
+    KIND_CODE = 2,
     FLAG_LZ4 = 0x2000,
     FLAG_ZSTD = 0x8000,
     FLAG_ARCH_SPECIFIC = 0x100000,
@@ -27,6 +28,7 @@ enum {
 
 typedef struct scan {
     const uint8_t *data; /* the whole input; offsets count from here */
+    unsigned kind;       /* of the entries to list */
     rk_fatbin_list list;
     rk_ptx_error *error;
 } scan;
@@ -52,7 +54,7 @@ static bool add_entry(scan *s, rk_fatbin_entry entry)
     return true;
 }
 
-static bool add_ptx_entry(scan *s, size_t fatbin, size_t offset)
+static bool read_entry(scan *s, size_t fatbin, size_t offset)
 {
     const uint8_t *header = s->data + offset;
     uint64_t flags = field(header, 40, 8);
@@ -95,7 +97,7 @@ static bool scan_fatbin(scan *s, size_t *offset, size_t end)
         if (end - at < ENTRY_HEADER_SIZE || field(entry, 4, 4) < ENTRY_HEADER_SIZE ||
             !rk_fits(field(entry, 4, 4), field(entry, 8, 8), end - at))
             return rk_ptx_fail(s->error, "byte %zu: this entry overruns its fatbin", at);
-        if (field(entry, 0, 2) == KIND_PTX && !add_ptx_entry(s, start, at))
+        if (field(entry, 0, 2) == s->kind && !read_entry(s, start, at))
             return false;
         at += field(entry, 4, 4) + field(entry, 8, 8);
     }
@@ -177,7 +179,7 @@ static bool scan_any(scan *s, size_t size)
 
 bool rk_fatbin_scan(const void *data, size_t size, rk_fatbin_list *list, rk_ptx_error *error)
 {
-    scan s = {.data = data, .error = error};
+    scan s = {.data = data, .kind = KIND_PTX, .error = error};
     if (!scan_any(&s, size)) {
         rk_fatbin_list_release(&s.list);
         return false;
@@ -284,6 +286,28 @@ rk_ptx_module *rk_fatbin_parse(const rk_fatbin_entry *entry, rk_ptx_error *error
     return module;
 }
 
+size_t rk_fatbin_size(const void *data, size_t most)
+{
+    if (most < FATBIN_HEADER_SIZE || field(data, 0, 4) != RK_FATBIN_MAGIC ||
+        !rk_fits(field(data, 6, 2), field(data, 8, 8), most))
+        return 0;
+    return field(data, 6, 2) + field(data, 8, 8);
+}
+
+bool rk_fatbin_code_may_hold(const void *data, size_t size, const char *name)
+{
+    rk_ptx_error ignored;
+    scan s = {.data = data, .kind = KIND_CODE, .error = &ignored};
+    bool may_hold = !scan_fatbins(&s, 0, size);
+    for (size_t i = 0; !may_hold && i < s.list.count; i++) {
+        char *code = rk_fatbin_text(&s.list.entries[i], NULL, &ignored);
+        may_hold = !code || memmem(code, s.list.entries[i].plain_size, name, strlen(name) + 1);
+        free(code);
+    }
+    rk_fatbin_list_release(&s.list);
+    return may_hold;
+}
+
 /* The image may be a short string, so no byte past a difference is read. */
 static bool begins_with(const uint8_t *image, uint32_t magic)
 {
@@ -303,9 +327,8 @@ char *rk_fatbin_image_text(const void *image, unsigned arch, size_t *size, rk_pt
         rk_ptx_fail(error, "the image is machine code with no PTX; " RK_FATBIN_NO_PTX_HINT);
         return NULL;
     }
-    size_t image_size = begins_with(bytes, RK_FATBIN_MAGIC)
-                            ? field(bytes, 6, 2) + field(bytes, 8, 8)
-                            : strlen((const char *)bytes);
+    size_t image_size = begins_with(bytes, RK_FATBIN_MAGIC) ? rk_fatbin_size(bytes, SIZE_MAX)
+                                                            : strlen((const char *)bytes);
 
     rk_fatbin_list list;
     if (!rk_fatbin_scan(bytes, image_size, &list, error))

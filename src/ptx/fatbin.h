@@ -58,6 +58,12 @@ char *rk_fatbin_text(const rk_fatbin_entry *entry, size_t *size, rk_ptx_error *e
 /* The same, parsed. */
 rk_ptx_module *rk_fatbin_parse(const rk_fatbin_entry *entry, rk_ptx_error *error);
 
+/* The size that the fatbin at `data` claims, or 0 if none begins there or it exceeds `most`. */
+size_t rk_fatbin_size(const void *data, size_t most);
+
+/* Whether the machine code in one fatbin may hold a symbol called `name`. */
+bool rk_fatbin_code_may_hold(const void *data, size_t size, const char *name);
+
 /* The PTX for `arch` in an image as CUDA's loaders take it, with no size: the wrapper given to
  * __cudaRegisterFatBinary, a fatbin, or NUL-terminated PTX. The image's own sizes are trusted.
  * The caller frees the text. `size` may be NULL. */
