@@ -91,6 +91,7 @@ void rk_emu_call_end(const rk_emu_call *call)
         rk_emu_release(rk_emu_thread.full_stream);
         rk_emu_thread.full_stream = NULL;
     }
+    rk_emu_thread.call = NULL;
     rk_emu_unlock();
 }
 
@@ -118,7 +119,8 @@ static void configure(void)
 /* No thread of the driver's may run kernels on memory that the exiting program is freeing. */
 __attribute__((destructor)) static void shut_down(void)
 {
-    if (forked)
+    /* A signal handler may call exit() in the middle of a call, which holds the lock. */
+    if (forked || rk_emu_thread.call)
         return;
     rk_emu_lock();
     rk_emu_config[RK_EMU_IDLE_MS] = 0;

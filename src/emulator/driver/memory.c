@@ -161,8 +161,11 @@ static CUresult wait_and_free(uint64_t base, unsigned kinds, CUresult if_unknown
 CUresult cuMemFree(CUdeviceptr address)
 {
     RK_EMU_ENTER(RK_EMU_UNSAFE | RK_EMU_RELEASES);
-    if (!address)
-        return rk_emu_released();
+    if (!address) {
+        /* Programs free nothing in order to learn whether the context works. */
+        const rk_emu_context *context = rk_emu_context_current();
+        return context && context->device->fault ? context->device->fault : rk_emu_released();
+    }
     return wait_and_free(address, 1U << RK_EMU_DEVICE_MEMORY | 1U << RK_EMU_MANAGED_MEMORY,
                          CUDA_ERROR_INVALID_VALUE);
 }

@@ -9,6 +9,18 @@
 
 static rk_emu_op *running;
 
+/* Defined only in a process that has ThreadSanitizer. */
+__attribute__((weak)) void AnnotateIgnoreWritesBegin(const char *file, int line);
+__attribute__((weak)) void AnnotateIgnoreWritesEnd(const char *file, int line);
+
+/* A device's loads and stores are not those of the thread that happens to emulate them, and a host
+ * that watches mapped memory is in no race. The annotation covers reads too. */
+static void act_as_device(bool begin)
+{
+    if (AnnotateIgnoreWritesBegin && AnnotateIgnoreWritesEnd)
+        (begin ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)(__FILE__, __LINE__);
+}
+
 rk_emu_op *rk_emu_op_running(void)
 {
     return running;
@@ -94,7 +106,9 @@ static rk_emu_turn run_kernel(rk_emu_op *op)
 
     rk_exec_error error;
     running = op;
+    act_as_device(true);
     rk_exec_state state = rk_exec_grid_run(op->grid, RK_EXEC_SLICE, &error);
+    act_as_device(false);
     running = NULL;
     if (state == RK_EXEC_RUNNING)
         return RK_EMU_TURN_UNFINISHED;
@@ -123,8 +137,10 @@ rk_emu_turn rk_emu_op_perform(rk_emu_op *op)
         return faulted && !work->host.callback ? RK_EMU_TURN_FINISHED : RK_EMU_TURN_CALLBACK;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
     case CU_GRAPH_NODE_TYPE_MEMSET:
+        act_as_device(true);
         if (!faulted)
             rk_emu_work_transfer(work);
+        act_as_device(false);
         break;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
         rk_emu_allocation_begin_use(work->allocation);
