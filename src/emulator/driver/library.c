@@ -126,6 +126,20 @@ void rk_emu_libraries_reset(const rk_emu_device *device)
             close_library(library);
 }
 
+static void explain_missing_ptx(const void *image, const rk_ptx_error *error)
+{
+    /* The wrapper that a device link leaves has version 2, and holds only machine code. */
+    static const uint32_t linked_wrapper[] = {RK_FATBIN_WRAPPER_MAGIC, 2};
+    Dl_info file;
+    const char *name = dladdr(image, &file) ? file.dli_fname : "cannot load an image";
+    if (strncmp(image, (const char *)linked_wrapper, sizeof linked_wrapper) == 0)
+        rk_emu_say("%s: separately compiled device code is not emulated; build without -rdc=true",
+                   name);
+    else
+        rk_emu_say("%s: %s (the emulator runs PTX for compute_%d or older)", name, error->message,
+                   RK_EMU_ARCH);
+}
+
 static CUresult load(const void *image, rk_emu_kind kind, void **out)
 {
     RK_EMU_REQUIRE(image && out);
@@ -139,10 +153,7 @@ static CUresult load(const void *image, rk_emu_kind kind, void **out)
     size_t size;
     char *ptx = rk_fatbin_image_text(image, RK_EMU_ARCH, &size, &error);
     if (!ptx) {
-        Dl_info file;
-        rk_emu_say("%s: %s (the emulator runs PTX for compute_%d or older)",
-                   dladdr(image, &file) ? file.dli_fname : "cannot load an image", error.message,
-                   RK_EMU_ARCH);
+        explain_missing_ptx(image, &error);
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     }
     rk_emu_library *library = rk_emu_object_create(sizeof *library, finish_library);
