@@ -1,0 +1,45 @@
+subdir('device')
+subdir('module')
+subdir('runtime')
+
+# Unit tests link this, to reach what the installed libraries hide.
+core_lib = static_library('rkcore',
+  'base/demangle.c', 'base/vector.c', device_sources, module_sources, runtime_sources, ptx_sources,
+  kernels_image,
+  include_directories: internal_inc,
+  dependencies: [cuda_headers_dep, zstd_dep, lz4_dep, threads_dep],
+  gnu_symbol_visibility: 'hidden',
+  pic: true)
+core_needs = [cudart_dep, zstd_dep, lz4_dep, threads_dep, dl_dep]
+core_dep = declare_dependency(link_with: core_lib, include_directories: internal_inc,
+                              dependencies: core_needs)
+
+# Never unloaded: the driver and ending threads call back into it.
+version_script = meson.current_source_dir() / 'redundancy.map'
+redundancy_shared = shared_library('redundancy',
+  link_whole: core_lib,
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
+  link_depends: version_script,
+  dependencies: core_needs,
+  version: meson.project_version(),
+  install_rpath: cuda_libdir,
+  install: true)
+redundancy_static = static_library('redundancy',
+  objects: core_lib.extract_all_objects(recursive: false),
+  install: true)
+
+redundancy_dep = declare_dependency(link_with: redundancy_shared, include_directories: public_inc,
+                                    dependencies: cudart_dep)
+meson.override_dependency('redundancy', redundancy_dep)
+
+install_subdir(meson.project_source_root() / 'include/redundancy', install_dir: get_option('includedir'))
+
+# The headers call the CUDA runtime, so it is public. nvcc takes no -pthread and no -Wl.
+import('pkgconfig').generate(
+  name: 'redundancy',
+  description: 'Catches and corrects silent data corruption in CUDA kernels',
+  version: meson.project_version(),
+  extra_cflags: cuda_incdir == '/usr/include' ? [] : ['-I' + cuda_incdir],
+  libraries: ['-L${libdir}', '-lredundancy', '-L' + cuda_libdir, '-lcudart'],
+  libraries_private: ['-lpthread', '-ldl'],
+  requires_private: ['libzstd', 'liblz4'])

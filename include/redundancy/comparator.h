@@ -20,6 +20,7 @@ typedef struct rk_comparison {
     const void *context; /**< From the rk_compare. */
     /* Written through the two functions below. */
     unsigned long long *compared, *differing, *first_inverted;
+    unsigned long long position;
 } rk_comparison;
 
 #ifdef __CUDACC__
@@ -39,7 +40,7 @@ static __device__ inline void rk_comparison_differs(const rk_comparison &c, size
                                                     size_t bytes)
 {
     atomicAdd(c.differing, static_cast<unsigned long long>(bytes ? bytes : 1));
-    atomicMax(c.first_inverted, ~static_cast<unsigned long long>(offset));
+    atomicMax(c.first_inverted, ~(c.position + offset));
 }
 
 /** A whole comparator for an array of T, given `bool equal(const T &, const T &)`. */

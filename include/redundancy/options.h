@@ -18,6 +18,8 @@ enum {
     RK_VOTE_ELEMENTS = 1 << 1,
     /** Launch as cudaLaunchCooperativeKernel does. */
     RK_COOPERATIVE = 1 << 2,
+    /** Accept a kernel that may call printf. Every replica prints. */
+    RK_ALLOW_PRINTF = 1 << 3,
 };
 
 /**
@@ -47,7 +49,7 @@ typedef struct rk_options {
     cudaStream_t stream;
     size_t shared_bytes; /**< Dynamic shared memory. A region takes it with each launch. */
     unsigned cluster[3]; /**< Blocks in a cluster along X, Y and Z, if chosen at launch. */
-    const char *name;    /**< Names a region or callback in reports, logs and policies. */
+    const char *name;    /**< For reports, logs and policies; else the kernel's, or "file:line". */
     rk_sample sample;
     const rk_fault *faults;
     size_t fault_count;

@@ -5,7 +5,7 @@
  * gets a file of its own. Nothing is buffered: a crash loses no line. */
 #include "runtime/event_log.h"
 
-#include "runtime/log.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef RK_RUNTIME_PATTERN_H
 #define RK_RUNTIME_PATTERN_H
 
-#include "runtime/text.h"
+#include "base/text.h"
 
 /* Whether the pattern names this kernel or region; `mangled` may be NULL.
  *

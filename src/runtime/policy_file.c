@@ -8,7 +8,7 @@
  * previous value. */
 #include "runtime/policy_file.h"
 
-#include "runtime/log.h"
+#include "base/log.h"
 #include "runtime/values.h"
 
 #include <errno.h>

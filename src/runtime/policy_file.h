@@ -2,8 +2,8 @@
 #ifndef RK_RUNTIME_POLICY_FILE_H
 #define RK_RUNTIME_POLICY_FILE_H
 
+#include "base/text.h"
 #include "runtime/settings.h"
-#include "runtime/text.h"
 
 enum {
     RK_POLICY_VERSION = 1,

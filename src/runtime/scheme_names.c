@@ -1,5 +1,5 @@
 /* The names that schemes, causes and verdicts have in text. */
-#include "runtime/log.h"
+#include "base/log.h"
 #include "runtime/values.h"
 
 #include <redundancy/telemetry.h>

@@ -2,8 +2,8 @@
  * RK_SAMPLE, which beat what the program asks for. */
 #include "runtime/settings.h"
 
+#include "base/log.h"
 #include "runtime/event_log.h"
-#include "runtime/log.h"
 #include "runtime/pattern.h"
 #include "runtime/policy_file.h"
 #include "runtime/values.h"

@@ -2,7 +2,7 @@
  * a decimal point depends on the program's locale. */
 #include "runtime/values.h"
 
-#include "runtime/log.h"
+#include "base/log.h"
 
 bool rk_value_take_count(rk_text *text, uint64_t *count)
 {

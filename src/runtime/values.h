@@ -3,7 +3,7 @@
 #ifndef RK_RUNTIME_VALUES_H
 #define RK_RUNTIME_VALUES_H
 
-#include "runtime/text.h"
+#include "base/text.h"
 
 #include <redundancy/options.h>
 

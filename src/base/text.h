@@ -1,6 +1,6 @@
 /* Reading words as people type them. Nothing here depends on the locale. */
-#ifndef RK_RUNTIME_TEXT_H
-#define RK_RUNTIME_TEXT_H
+#ifndef RK_BASE_TEXT_H
+#define RK_BASE_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

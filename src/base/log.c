@@ -1,7 +1,7 @@
 /* Each thread's last error, and the one way by which messages reach the user. */
-#include "runtime/log.h"
+#include "base/log.h"
 
-#include "runtime/text.h"
+#include "base/text.h"
 
 #include <pthread.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* Describing a failure where it is found, and writing to the user's log. */
-#ifndef RK_RUNTIME_LOG_H
-#define RK_RUNTIME_LOG_H
+#ifndef RK_BASE_LOG_H
+#define RK_BASE_LOG_H
 
 #include <redundancy/status.h>
 

@@ -1,5 +1,5 @@
 /* Reading words as people type them: in any case, with stray spaces, and sometimes misspelt. */
-#include "runtime/text.h"
+#include "base/text.h"
 
 #include <stdint.h>
 #include <string.h>

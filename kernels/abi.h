@@ -1,0 +1,193 @@
+/* What the host passes to the library's own kernels, and what they pass back. C and CUDA C++.
+ *
+ * A kernel takes a batch of spans and gives each one row of its grid. All addresses of one span
+ * are equal modulo 256, so one split into head, 16-byte body and tail serves them all. */
+#ifndef RK_KERNELS_ABI_H
+#define RK_KERNELS_ABI_H
+
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define RK_SHARED_FN static __host__ __device__ inline
+#else
+#define RK_SHARED_FN static inline
+#endif
+
+enum {
+    RK_REPLICAS = 3,
+    RK_BATCH = 8,               /* spans in one launch */
+    RK_THREADS = 256,           /* in a block */
+    RK_BLOCKS_PER_SM = 4,       /* that the kernels' register use allows */
+    RK_CHECK_BLOCKS_PER_SM = 2, /* the same for those that take rk_check_args */
+    RK_TILE_BYTES = 16384,      /* that a block takes in one step: four 16-byte vectors a thread */
+    RK_GUARD_BYTES = 256,       /* before and after each copy */
+    RK_POSITION_SHIFT = 52,     /* a position is the buffer's index above the offset in it */
+};
+
+/* The byte that fills a replica's guard bands, and its write-only copies when they are poisoned. */
+RK_SHARED_FN uint32_t rk_pattern(unsigned replica)
+{
+    return replica == 1 ? 0xA5U : 0x5AU;
+}
+
+/* A bijection that spreads every bit of x over the result (the finaliser of SplitMix64). */
+RK_SHARED_FN uint64_t rk_mix(uint64_t x)
+{
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL;
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL;
+    return x ^ (x >> 31);
+}
+
+/* One comparison of two replicas, over all buffers. */
+typedef struct rk_tally {
+    uint64_t compared;       /* bytes: the proof that it ran */
+    uint64_t differing;      /* bytes */
+    uint64_t first_inverted; /* ~position of the first, so that zero means none */
+} rk_tally;
+
+typedef struct rk_digest {
+    uint64_t sum, bytes;
+} rk_digest;
+
+/* Everything the kernels found out about one unit of work. Zero between units. */
+typedef struct rk_findings {
+    rk_tally compare[2];         /* replica 0 against 1, and the same again on other SMs */
+    rk_tally apart[RK_REPLICAS]; /* the vote: [r] compares the two replicas other than r */
+    rk_tally recheck;            /* the buffers against a replica of the majority */
+    rk_tally guards;             /* guard bytes that were overwritten; `compared` is unused */
+    rk_digest inputs[2];         /* guarded inputs, before and after */
+    uint64_t split;              /* bytes on which no two replicas agree */
+    uint64_t started_ns;
+} rk_findings;
+
+/* What the findings are held against. */
+typedef struct rk_terms {
+    uint64_t bytes;       /* in the compared buffers */
+    uint64_t input_bytes; /* in the guarded inputs */
+    uint8_t comparisons;  /* of replicas 0 and 1 before any vote: 0, 1 or 2 */
+    uint8_t votes;        /* there is a third replica, at least after a mismatch */
+    uint8_t mixes;        /* RK_VOTE_ELEMENTS */
+    uint8_t home;         /* the replica that the caller's buffers hold at the vote */
+    uint32_t reserved;
+} rk_terms;
+
+typedef enum rk_outcome {
+    RK_OUTCOME_UNPROVEN, /* a comparison covered too few bytes, or too many */
+    RK_OUTCOME_CLEAN,
+    RK_OUTCOME_CORRECTED,
+    RK_OUTCOME_UNCORRECTED,
+    RK_OUTCOME_OVERRUN, /* a replica wrote into a guard band */
+    RK_OUTCOME_INPUT_CHANGED,
+    RK_OUTCOME_COUNT
+} rk_outcome;
+
+/* Device memory that the kernels of one stream of work share. */
+typedef struct rk_state {
+    rk_findings findings;
+    uint64_t arrived;                  /* blocks of the sealing kernel that have finished */
+    uint64_t sequence;                 /* units sealed so far */
+    uint64_t totals[RK_OUTCOME_COUNT]; /* and how they ended */
+} rk_state;
+
+/* What sealing writes to pinned host memory. Its words arrive in any order: `check` tells whether
+ * they all have. */
+typedef struct rk_record {
+    rk_findings findings;
+    uint64_t sequence;
+    uint64_t finished_ns;
+    uint64_t totals[RK_OUTCOME_COUNT];
+    uint64_t check;
+} rk_record;
+
+enum {
+    RK_RECORD_WORDS = sizeof(rk_record) / sizeof(uint64_t)
+};
+
+/* `check` is the sum of this over the other words. Zeroed memory is no valid record. */
+RK_SHARED_FN uint64_t rk_record_term(unsigned index, uint64_t word)
+{
+    return rk_mix(word + (0x9E3779B97F4A7C15ULL * (index + 1)));
+}
+
+/* rk_move */
+
+typedef enum rk_move_kind {
+    RK_MOVE_NONE,  /* guard bands only */
+    RK_MOVE_COPY,  /* to = from; the one kind whose addresses need not be congruent */
+    RK_MOVE_FILL,  /* to = byte */
+    RK_MOVE_SWAP,  /* exchange them */
+    RK_MOVE_EVICT, /* to = from, then from = byte */
+    RK_MOVE_FLIP,  /* to ^= byte */
+} rk_move_kind;
+
+typedef struct rk_move_span {
+    uint64_t to, from, size;
+    uint16_t kind; /* rk_move_kind */
+    uint16_t byte;
+    uint32_t guarded; /* also fill the guard bands around `to` with `byte` */
+} rk_move_span;
+
+typedef struct rk_move_args {
+    uint64_t clock; /* where to note the time, or 0 */
+    rk_move_span spans[RK_BATCH];
+} rk_move_args;
+
+/* rk_compare_two, rk_vote, rk_repair and rk_seal */
+
+/* The first five are rk_element's values. */
+typedef enum rk_check_kind {
+    RK_CHECK_BITS,
+    RK_CHECK_F16,
+    RK_CHECK_BF16,
+    RK_CHECK_F32,
+    RK_CHECK_F64,
+    RK_CHECK_CUSTOM,  /* compared by the caller's kernel */
+    RK_CHECK_SCRATCH, /* repaired, but never compared */
+} rk_check_kind;
+
+typedef struct rk_check_span {
+    uint64_t at[RK_REPLICAS]; /* by replica */
+    uint64_t size;
+    uint64_t ulps;
+    double relative, absolute;
+    uint32_t buffer;
+    uint32_t kind; /* rk_check_kind */
+} rk_check_span;
+
+typedef struct rk_check_args {
+    uint64_t state;   /* rk_state */
+    uint64_t records; /* rk_seal: where to publish, or 0 if further batches follow */
+    uint32_t ring;    /* rk_seal: record n goes to records[n % ring]. If 0, every record goes to
+                         records[0], and those that are not clean to records[1] as well. */
+    uint16_t which;   /* rk_compare_two: the index into findings.compare */
+    uint16_t guarded; /* bit r: check the guard bands around replica r */
+    rk_terms terms;
+    rk_check_span spans[RK_BATCH];
+} rk_check_args;
+
+/* rk_checksum */
+
+typedef struct rk_digest_span {
+    uint64_t at, size;
+    uint64_t salt;   /* tells spans apart that add to one digest */
+    uint64_t digest; /* rk_digest, added to */
+} rk_digest_span;
+
+typedef struct rk_digest_args {
+    rk_digest_span spans[RK_BATCH];
+} rk_digest_args;
+
+/* rk_gate_device and rk_gate_host, which decide on a third run. Their second parameter is the
+ * conditional node's handle, or the address of a pinned word for rk_gate_answer(). */
+typedef struct rk_gate_args {
+    uint64_t state;
+    rk_terms terms;
+} rk_gate_args;
+
+/* Names the unit, so that a stale or zeroed word is no answer. */
+RK_SHARED_FN uint64_t rk_gate_answer(uint64_t sequence, int rerun)
+{
+    return (sequence << 1) | (rerun ? 1U : 0U);
+}
+
+#endif

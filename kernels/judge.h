@@ -1,0 +1,113 @@
+/* From findings to a verdict. The device uses these functions to decide on a third run and a
+ * repair; the host applies them again to the raw counts, so it trusts no verdict of the device's.
+ */
+#ifndef RK_KERNELS_JUDGE_H
+#define RK_KERNELS_JUDGE_H
+
+#include "kernels/abi.h"
+
+#include <stdbool.h>
+
+enum {
+    RK_NOBODY = -1,
+    RK_MIXTURE = -2
+};
+
+typedef struct rk_ruling {
+    rk_outcome outcome;
+    int keep;     /* the replica that the buffers must end up holding, or RK_MIXTURE */
+    int witness;  /* a replica elsewhere that they must then agree with, or RK_NOBODY */
+    int outvoted; /* or RK_NOBODY */
+} rk_ruling;
+
+RK_SHARED_FN bool rk_found_difference(const rk_findings *found)
+{
+    return (found->compare[0].differing | found->compare[1].differing | found->apart[0].differing |
+            found->apart[1].differing | found->apart[2].differing | found->guards.differing) != 0;
+}
+
+RK_SHARED_FN bool rk_comparisons_proven(const rk_findings *found, const rk_terms *terms)
+{
+    return (terms->comparisons < 1 || found->compare[0].compared == terms->bytes) &&
+           (terms->comparisons < 2 || found->compare[1].compared == terms->bytes);
+}
+
+/* A kernel that writes outside its buffers must not run again: that part has no checkpoint. */
+RK_SHARED_FN bool rk_needs_third_run(const rk_findings *found, const rk_terms *terms)
+{
+    return rk_found_difference(found) && !found->guards.differing &&
+           rk_comparisons_proven(found, terms);
+}
+
+/* Who wins, once the three comparisons of the vote have all run. */
+RK_SHARED_FN rk_ruling rk_count_votes(const rk_findings *found, const rk_terms *terms)
+{
+    const int home = terms->home;
+    const bool without0 = !found->apart[0].differing;
+    const bool without1 = !found->apart[1].differing;
+    const bool without2 = !found->apart[2].differing;
+    rk_ruling ruling = {RK_OUTCOME_CORRECTED, home, home == 0 ? 1 : 0, RK_NOBODY};
+
+    if (without0 && without1 && without2)
+        return ruling; /* It was the first comparison that erred. */
+    if (!without0 && !without1 && !without2) {
+        const bool mixes = terms->mixes && !found->split;
+        ruling.outcome = mixes ? RK_OUTCOME_CORRECTED : RK_OUTCOME_UNCORRECTED;
+        ruling.keep = mixes ? RK_MIXTURE : 0;
+        ruling.witness = RK_NOBODY;
+        return ruling;
+    }
+    /* Under a tolerance two pairs can agree. Replica 0 is the plain launch, so its pair counts. */
+    ruling.outvoted = 0;
+    if (without1 || without2)
+        ruling.outvoted = without2 ? 2 : 1;
+    const int low = ruling.outvoted == 0 ? 1 : 0;
+    const int high = ruling.outvoted == 2 ? 1 : 2;
+    ruling.keep = home == high ? high : low;
+    ruling.witness = home == high ? low : high;
+    return ruling;
+}
+
+/* The ruling before the repair has been checked. */
+RK_SHARED_FN rk_ruling rk_rule(const rk_findings *found, const rk_terms *terms)
+{
+    const bool differ = rk_found_difference(found);
+    const bool voted = terms->votes && (!terms->comparisons || differ);
+    const bool proven = terms->bytes != 0 && (terms->comparisons || terms->votes) &&
+                        rk_comparisons_proven(found, terms) &&
+                        (!voted || (found->apart[0].compared == terms->bytes &&
+                                    found->apart[1].compared == terms->bytes &&
+                                    found->apart[2].compared == terms->bytes));
+    rk_ruling ruling = {RK_OUTCOME_UNCORRECTED, 0, RK_NOBODY, RK_NOBODY};
+
+    if (found->guards.differing) {
+        ruling.outcome = RK_OUTCOME_OVERRUN;
+    } else if (!differ) {
+        ruling.outcome = proven ? RK_OUTCOME_CLEAN : RK_OUTCOME_UNPROVEN;
+        ruling.keep = proven ? terms->home : 0;
+    } else if (voted && proven) {
+        ruling = rk_count_votes(found, terms);
+    }
+    return ruling;
+}
+
+/* The last word. */
+RK_SHARED_FN rk_ruling rk_judge(const rk_findings *found, const rk_terms *terms)
+{
+    rk_ruling ruling = rk_rule(found, terms);
+    const bool inputs_proven = found->inputs[0].bytes == terms->input_bytes &&
+                               found->inputs[1].bytes == terms->input_bytes;
+
+    if (ruling.outcome == RK_OUTCOME_CORRECTED &&
+        (found->recheck.compared != terms->bytes || found->recheck.differing || !inputs_proven))
+        ruling.outcome = RK_OUTCOME_UNCORRECTED;
+    if (ruling.outcome == RK_OUTCOME_CLEAN && !inputs_proven)
+        ruling.outcome = RK_OUTCOME_UNPROVEN;
+    if (inputs_proven && found->inputs[0].sum != found->inputs[1].sum)
+        ruling.outcome = RK_OUTCOME_INPUT_CHANGED;
+    if (ruling.outcome != RK_OUTCOME_CORRECTED)
+        ruling.outvoted = RK_NOBODY;
+    return ruling;
+}
+
+#endif

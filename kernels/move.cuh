@@ -1,0 +1,97 @@
+/* Making, exchanging and filling copies. */
+#ifndef RK_KERNELS_MOVE_CUH
+#define RK_KERNELS_MOVE_CUH
+
+#include "kernels/walk.cuh"
+
+static_assert(RK_GUARD_BYTES == RK_THREADS, "a thread owns one byte of each guard band");
+
+static __device__ inline uint4 flipped(const uint4 &vector, unsigned bits)
+{
+    return {vector.x ^ bits, vector.y ^ bits, vector.z ^ bits, vector.w ^ bits};
+}
+
+static __device__ inline void move_byte(const rk_move_span &span, uint64_t offset)
+{
+    const uint64_t to = span.to + offset;
+    const uint64_t from = span.from + offset;
+    const auto byte = static_cast<unsigned char>(span.byte);
+
+    if (span.kind == RK_MOVE_FILL) {
+        store(to, byte);
+    } else if (span.kind == RK_MOVE_FLIP) {
+        store(to, static_cast<unsigned char>(load<unsigned char>(to) ^ byte));
+    } else if (span.kind != RK_MOVE_NONE) {
+        const auto value = load<unsigned char>(from);
+        if (span.kind != RK_MOVE_COPY)
+            store(from, span.kind == RK_MOVE_SWAP ? load<unsigned char>(to) : byte);
+        store(to, value);
+    }
+}
+
+/* A region's copy between addresses that differ modulo 16: one T a thread at a time. */
+template <class T> static __device__ inline void copy_narrow(const rk_move_span &span, body range)
+{
+    const uint64_t stride = static_cast<uint64_t>(gridDim.x - 1) * RK_THREADS * sizeof(T);
+    const uint64_t thread = (static_cast<uint64_t>(blockIdx.x - 1) * RK_THREADS) + threadIdx.x;
+    for (uint64_t offset = range.begin + (thread * sizeof(T)); offset < range.end; offset += stride)
+        store(span.to + offset, load<T>(span.from + offset));
+}
+
+static __device__ inline void move_body(const rk_move_span &span, body range)
+{
+    const uint64_t to = span.to;
+    const uint64_t from = span.from;
+    const unsigned word = span.byte * 0x01010101U;
+    const uint4 fill = {word, word, word, word};
+
+    if (span.kind == RK_MOVE_COPY && (to - from) % VECTOR == 0) {
+        walk_body({from}, range, [=](uint64_t offset, auto &v) { store(to + offset, v[0]); });
+    } else if (span.kind == RK_MOVE_COPY) {
+        if ((to - from) % sizeof(unsigned) == 0)
+            copy_narrow<unsigned>(span, range);
+        else
+            copy_narrow<unsigned char>(span, range);
+    } else if (span.kind == RK_MOVE_FILL) {
+        const uint64_t stride = static_cast<uint64_t>(gridDim.x - 1) * RK_THREADS * VECTOR;
+        const uint64_t thread = (static_cast<uint64_t>(blockIdx.x - 1) * RK_THREADS) + threadIdx.x;
+        for (uint64_t offset = range.begin + (thread * VECTOR); offset < range.end;
+             offset += stride)
+            store(to + offset, fill);
+    } else if (span.kind == RK_MOVE_SWAP) {
+        walk_body({from, to}, range, [=](uint64_t offset, auto &v) {
+            store(to + offset, v[0]);
+            store(from + offset, v[1]);
+        });
+    } else if (span.kind == RK_MOVE_EVICT) {
+        walk_body({from}, range, [=](uint64_t offset, auto &v) {
+            store(to + offset, v[0]);
+            store(from + offset, fill);
+        });
+    } else if (span.kind == RK_MOVE_FLIP) {
+        walk_body({to}, range,
+                  [=](uint64_t offset, auto &v) { store(to + offset, flipped(v[0], word)); });
+    }
+}
+
+/* Each row reads its source for itself, so two copies of one buffer share no load. */
+extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
+    rk_move(const __grid_constant__ rk_move_args args)
+{
+    const rk_move_span &span = args.spans[blockIdx.y];
+    const body range = body_of(span.to, span.size);
+
+    if (blockIdx.x != 0) {
+        move_body(span, range);
+        return;
+    }
+    if (args.clock && blockIdx.y == 0 && threadIdx.x == 0)
+        *at<uint64_t>(args.clock) = now_ns();
+    if (span.guarded) {
+        store(span.to - RK_GUARD_BYTES + threadIdx.x, static_cast<unsigned char>(span.byte));
+        store(span.to + span.size + threadIdx.x, static_cast<unsigned char>(span.byte));
+    }
+    walk_edges(range, span.size, 1, [&](uint64_t offset) { move_byte(span, offset); });
+}
+
+#endif

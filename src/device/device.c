@@ -1,0 +1,294 @@
+/* The list of contexts that the library has met, and what it sets up in each. */
+#include "device/device.h"
+
+#include "device/driver.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+extern const unsigned long long rk_kernels_image[];
+
+static const char *const builtin_names[RK_BUILTINS] = {
+    [RK_BUILTIN_MOVE] = "rk_move",
+    [RK_BUILTIN_COMPARE] = "rk_compare_two",
+    [RK_BUILTIN_VOTE] = "rk_vote",
+    [RK_BUILTIN_REPAIR] = "rk_repair",
+    [RK_BUILTIN_SEAL] = "rk_seal",
+    [RK_BUILTIN_CHECKSUM] = "rk_checksum",
+    [RK_BUILTIN_GATE_DEVICE] = "rk_gate_device",
+    [RK_BUILTIN_GATE_HOST] = "rk_gate_host",
+};
+
+/* Grows at the head only, so it is read without the lock. */
+static _Atomic(rk_device *) devices;
+static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The device's primary context, or NULL if there is none now. */
+static CUresult find_primary(int ordinal, CUcontext *context, unsigned long long *id)
+{
+    unsigned flags = 0;
+    int active = 0;
+    *context = NULL;
+    CUresult result = rk_driver.DevicePrimaryCtxGetState(ordinal, &flags, &active);
+    if (result != CUDA_SUCCESS || !active)
+        return result;
+    result = rk_driver.DevicePrimaryCtxRetain(context, ordinal);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = rk_driver.CtxGetId(*context, id);
+    (void)rk_driver.DevicePrimaryCtxRelease(ordinal);
+    return result;
+}
+
+static rk_status describe(rk_device *device)
+{
+    RK_TRY(RK_CU(CtxGetDevice, &device->ordinal));
+
+    unsigned major = 0;
+    unsigned minor = 0;
+    const struct {
+        CUdevice_attribute name;
+        unsigned *value;
+    } attributes[] = {
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &device->sms[RK_LANE_MAIN]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &device->limits.grid[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &device->limits.grid[1]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &device->limits.grid[2]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, &device->limits.block[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, &device->limits.block[1]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, &device->limits.block[2]},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &device->limits.threads},
+    };
+    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
+        int value = 0;
+        RK_TRY(RK_CU(DeviceGetAttribute, &value, attributes[i].name, device->ordinal));
+        *attributes[i].value = (unsigned)value;
+    }
+    device->arch = (major * 10) + minor;
+    for (rk_lane lane = RK_LANE_SIDE1; lane <= RK_LANE_SIDE2; lane++) {
+        device->sms[lane] = device->sms[RK_LANE_MAIN];
+        device->contexts[lane] = device->contexts[RK_LANE_MAIN];
+    }
+
+    CUuuid uuid;
+    RK_TRY(RK_CU(DeviceGetUuid, &uuid, device->ordinal));
+    char *text = device->uuid + snprintf(device->uuid, sizeof device->uuid, "GPU");
+    for (unsigned i = 0; i < sizeof uuid.bytes; i++) {
+        const bool dash = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        text += snprintf(text, 4, "%s%02x", dash ? "-" : "", (unsigned char)uuid.bytes[i]);
+    }
+
+    CUcontext primary = NULL;
+    unsigned long long id = 0;
+    RK_TRY(
+        rk_driver_status(find_primary(device->ordinal, &primary, &id), "cuDevicePrimaryCtxRetain"));
+    device->primary = primary && id == device->id;
+    return RK_OK;
+}
+
+static rk_device *find(unsigned long long id)
+{
+    rk_device *device = devices;
+    while (device && device->id != id)
+        device = device->next;
+    return device;
+}
+
+static rk_status add(CUcontext context, unsigned long long id, rk_device **out)
+{
+    rk_device *device = calloc(1, sizeof *device);
+    if (!device)
+        return rk_fail(RK_ERR_NOMEM, "no memory for a device's description");
+    device->id = id;
+    device->contexts[RK_LANE_MAIN] = context;
+    const rk_status status = describe(device);
+    if (status != RK_OK) {
+        free(device);
+        return status;
+    }
+    pthread_mutex_init(&device->lock, NULL);
+    device->next = devices;
+    devices = device;
+    *out = device;
+    return RK_OK;
+}
+
+rk_status rk_device_current(rk_device **device)
+{
+    RK_TRY(rk_driver_load());
+
+    CUcontext context = NULL;
+    unsigned long long id = 0;
+    if (rk_driver.CtxGetCurrent(&context) != CUDA_SUCCESS || !context ||
+        rk_driver.CtxGetId(context, &id) != CUDA_SUCCESS) {
+        RK_TRY(rk_runtime_status(cudaFree(NULL), "starting CUDA"));
+        RK_TRY(RK_CU(CtxGetCurrent, &context));
+        RK_TRY(RK_CU(CtxGetId, context, &id));
+    }
+
+    *device = find(id);
+    if (*device)
+        return RK_OK;
+    pthread_mutex_lock(&devices_lock);
+    *device = find(id);
+    const rk_status status = *device ? RK_OK : add(context, id, device);
+    pthread_mutex_unlock(&devices_lock);
+    return status;
+}
+
+bool rk_devices_exist(void)
+{
+    return devices != NULL;
+}
+
+static void unequip(rk_device *device)
+{
+    for (unsigned i = 0; i < RK_BUILTINS; i++) {
+        free(device->builtins[i]);
+        device->builtins[i] = NULL;
+    }
+    /* Neither belongs to a context, so both outlive a reset. */
+    if (device->pool)
+        (void)rk_driver.MemPoolDestroy(device->pool);
+    if (device->library)
+        (void)rk_driver.LibraryUnload(device->library);
+    device->pool = NULL;
+    device->library = NULL;
+    device->equipped = false;
+}
+
+static rk_status equip(rk_device *device)
+{
+    RK_TRY(
+        RK_CU(LibraryLoadData, &device->library, rk_kernels_image, NULL, NULL, 0, NULL, NULL, 0));
+    for (unsigned i = 0; i < RK_BUILTINS; i++) {
+        CUkernel kernel = NULL;
+        CUfunction loaded = NULL;
+        RK_TRY(RK_CU(LibraryGetKernel, &kernel, device->library, builtin_names[i]));
+        /* Loading lazily can wait for running kernels: get that over with. */
+        RK_TRY(RK_CU(KernelGetFunction, &loaded, kernel));
+        RK_TRY(rk_entry_create(kernel, &device->builtins[i]));
+    }
+    /* A pool of our own keeps the copies' addresses away from the caller's allocations. */
+    const CUmemPoolProps properties = {
+        .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device->ordinal},
+    };
+    const CUresult result = rk_driver.MemPoolCreate(&device->pool, &properties);
+    return result == CUDA_ERROR_NOT_SUPPORTED ? RK_OK : rk_driver_status(result, "cuMemPoolCreate");
+}
+
+rk_status rk_device_equip(rk_device *device)
+{
+    if (device->equipped)
+        return RK_OK;
+    pthread_mutex_lock(&device->lock);
+    const rk_status status = device->equipped ? RK_OK : equip(device);
+    if (status == RK_OK)
+        device->equipped = true;
+    else
+        unequip(device);
+    pthread_mutex_unlock(&device->lock);
+    return status;
+}
+
+static void unpartition(rk_device *device, bool gone)
+{
+    for (rk_lane lane = RK_LANE_A; lane <= RK_LANE_C; lane++) {
+        if (device->partitions[lane] && !gone)
+            (void)rk_driver.GreenCtxDestroy(device->partitions[lane]);
+        device->partitions[lane] = NULL;
+        device->contexts[lane] = NULL;
+    }
+}
+
+/* Two equal groups, as large as the hardware's granularity allows while leaving a remainder. */
+static rk_status split(const rk_device *device, CUdevResource groups[3])
+{
+    CUdevResource all;
+    RK_TRY(RK_CU(DeviceGetDevResource, device->ordinal, &all, CU_DEV_RESOURCE_TYPE_SM));
+    for (unsigned wanted = (all.sm.smCount - 1) / 2; wanted > 0; wanted--) {
+        unsigned count = 2;
+        const CUresult result =
+            rk_driver.DevSmResourceSplitByCount(groups, &count, &all, &groups[2], 0, wanted);
+        if (result == CUDA_SUCCESS && count == 2 && groups[2].type == CU_DEV_RESOURCE_TYPE_SM &&
+            groups[2].sm.smCount > 0)
+            return RK_OK;
+        if (result != CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION)
+            RK_TRY(rk_driver_status(result, "cuDevSmResourceSplitByCount"));
+    }
+    return rk_fail(RK_ERR_UNSUPPORTED, "its %u SMs do not split three ways", all.sm.smCount);
+}
+
+static rk_status partition(rk_device *device)
+{
+    if (!device->primary)
+        return rk_fail(RK_ERR_UNSUPPORTED, "the current context is not the primary one");
+
+    CUdevResource groups[3] = {0};
+    RK_TRY(split(device, groups));
+    for (rk_lane lane = RK_LANE_A; lane <= RK_LANE_C; lane++) {
+        CUdevResource *group = &groups[lane - RK_LANE_A];
+        CUdevResourceDesc description = NULL;
+        RK_TRY(RK_CU(DevResourceGenerateDesc, &description, group, 1));
+        RK_TRY(RK_CU(GreenCtxCreate, &device->partitions[lane], description, device->ordinal,
+                     CU_GREEN_CTX_DEFAULT_STREAM));
+        RK_TRY(RK_CU(CtxFromGreenCtx, &device->contexts[lane], device->partitions[lane]));
+        device->sms[lane] = group->sm.smCount;
+    }
+    return RK_OK;
+}
+
+const char *rk_device_partition(rk_device *device)
+{
+    if (!device->partitions_tried) {
+        pthread_mutex_lock(&device->lock);
+        if (!device->partitions_tried && partition(device) != RK_OK) {
+            (void)snprintf(device->no_partitions, sizeof device->no_partitions,
+                           "the GPU offers no SM partitions: %.120s", rk_last_error());
+            unpartition(device, false);
+        }
+        device->partitions_tried = true;
+        pthread_mutex_unlock(&device->lock);
+    }
+    return device->no_partitions[0] ? device->no_partitions : NULL;
+}
+
+bool rk_device_gone(const rk_device *device)
+{
+    CUcontext context = device->contexts[RK_LANE_MAIN];
+    unsigned long long id = 0;
+    const CUresult result = device->primary ? find_primary(device->ordinal, &context, &id)
+                                            : rk_driver.CtxGetId(context, &id);
+    if (result == CUDA_SUCCESS)
+        return !context || id != device->id;
+    return result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT ||
+           result == CUDA_ERROR_DEINITIALIZED;
+}
+
+rk_status rk_device_enter(rk_device *device)
+{
+    if (rk_device_gone(device))
+        return rk_fail(RK_ERR_UNCHECKED, "device %d was reset", device->ordinal);
+    return RK_CU(CtxPushCurrent, device->contexts[RK_LANE_MAIN]);
+}
+
+void rk_device_leave(void)
+{
+    CUcontext context = NULL;
+    (void)rk_driver.CtxPopCurrent(&context);
+}
+
+void rk_devices_strip(bool (*in_use)(const rk_device *device))
+{
+    for (rk_device *device = devices; device; device = device->next) {
+        if (in_use(device))
+            continue;
+        unpartition(device, rk_device_gone(device));
+        device->partitions_tried = false;
+        device->no_partitions[0] = '\0';
+        unequip(device);
+    }
+}

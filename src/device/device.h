@@ -1,0 +1,87 @@
+/* A GPU as the library sees it: one CUDA context, with our kernels, memory pool and partitions. */
+#ifndef RK_DEVICE_DEVICE_H
+#define RK_DEVICE_DEVICE_H
+
+#include "device/entry.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Where a command runs. Commands of one lane run in order. */
+typedef enum rk_lane {
+    RK_LANE_MAIN,  /* the caller's stream */
+    RK_LANE_SIDE1, /* two more streams on the whole GPU */
+    RK_LANE_SIDE2,
+    RK_LANE_A, /* two equal partitions of the SMs, */
+    RK_LANE_B,
+    RK_LANE_C, /* and the few SMs that they leave */
+    RK_LANES
+} rk_lane;
+
+typedef enum rk_builtin {
+    RK_BUILTIN_MOVE,
+    RK_BUILTIN_COMPARE,
+    RK_BUILTIN_VOTE,
+    RK_BUILTIN_REPAIR,
+    RK_BUILTIN_SEAL,
+    RK_BUILTIN_CHECKSUM,
+    RK_BUILTIN_GATE_DEVICE,
+    RK_BUILTIN_GATE_HOST,
+    RK_BUILTINS
+} rk_builtin;
+
+typedef struct rk_limits {
+    unsigned grid[3], block[3];
+    unsigned threads; /* in a block */
+} rk_limits;
+
+/* Lives as long as the process, even if its context does not. */
+typedef struct rk_device {
+    int ordinal;
+    char uuid[48];
+    unsigned arch; /* 90 for compute capability 9.0 */
+    rk_limits limits;
+
+    /* After rk_device_equip(), and for the partitions rk_device_partition(). */
+    rk_entry *builtins[RK_BUILTINS];
+    unsigned sms[RK_LANES];
+
+    /* Private to src/device. */
+    struct rk_device *next;
+    unsigned long long id; /* never reused, unlike the context's address */
+    bool primary;
+    pthread_mutex_t lock;
+    atomic_bool equipped, partitions_tried;
+    char no_partitions[160]; /* why there are none, or "" */
+    struct CUlib_st *library;
+    struct CUmemPoolHandle_st *pool;
+    struct CUctx_st *contexts[RK_LANES];
+    struct CUgreenCtx_st *partitions[RK_LANES];
+} rk_device;
+
+/* The device of this thread's current context, which is made as the runtime would if need be. */
+rk_status rk_device_current(rk_device **device);
+
+/* Whether any has been met, and so the driver is there. */
+bool rk_devices_exist(void);
+
+/* Load our kernels and make the memory pool, unless that has been done. The device is current. */
+rk_status rk_device_equip(rk_device *device);
+
+/* Split the SMs, unless that has been tried. NULL if lanes A, B and C exist; else the reason. */
+const char *rk_device_partition(rk_device *device);
+
+/* Make the device's context current until rk_device_leave(). Fails if the program has destroyed
+ * it, as cudaDeviceReset() does: then none of its streams, events or memory may be touched. */
+rk_status rk_device_enter(rk_device *device);
+void rk_device_leave(void);
+bool rk_device_gone(const rk_device *device);
+
+/* Undo rk_device_equip() and rk_device_partition() on every device for which `in_use` is false.
+ * Nothing else may be using the library. */
+void rk_devices_strip(bool (*in_use)(const rk_device *device));
+
+/* The status for a cudaError_t. */
+rk_status rk_runtime_status(int error, const char *doing);
+
+#endif

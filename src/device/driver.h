@@ -1,0 +1,106 @@
+/* The CUDA driver, as a table of entry points. Private to src/device.
+ *
+ * The library calls the driver, not the runtime: a caller may hold its own copy of the runtime,
+ * a shared one would see our failures in cudaGetLastError(), and partitions are driver API only.
+ * Each entry is asked for at a fixed version, so its signature is the same under every toolkit. */
+#ifndef RK_DEVICE_DRIVER_H
+#define RK_DEVICE_DRIVER_H
+
+#include "base/log.h"
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+/* clang-format off */
+#define RK_DRIVER_CALLS(X)                       \
+    X(GetErrorName, 6000)                        \
+    X(GetErrorString, 6000)                      \
+    X(CtxGetCurrent, 4000)                       \
+    X(CtxGetDevice, 2000)                        \
+    X(CtxGetId, 12000)                           \
+    X(CtxPushCurrent, 4000)                      \
+    X(CtxPopCurrent, 4000)                       \
+    X(CtxFromGreenCtx, 12040)                    \
+    X(DeviceGetAttribute, 2000)                  \
+    X(DeviceGetUuid, 11040)                      \
+    X(DeviceGetDevResource, 12040)               \
+    X(DevicePrimaryCtxGetState, 7000)            \
+    X(DevicePrimaryCtxRetain, 7000)              \
+    X(DevicePrimaryCtxRelease, 11000)            \
+    X(DevResourceGenerateDesc, 12040)            \
+    X(DevSmResourceSplitByCount, 12040)          \
+    X(GreenCtxCreate, 12040)                     \
+    X(GreenCtxDestroy, 12040)                    \
+    X(GreenCtxStreamCreate, 12050)               \
+    X(PointerGetAttributes, 7000)                \
+    X(MemGetAddressRange, 3020)                  \
+    X(MemAlloc, 3020)                            \
+    X(MemFree, 3020)                             \
+    X(MemPoolCreate, 11020)                      \
+    X(MemPoolDestroy, 11020)                     \
+    X(MemAllocFromPoolAsync, 11020)              \
+    X(MemFreeAsync, 11020)                       \
+    X(MemHostAlloc, 2020)                        \
+    X(MemFreeHost, 2000)                         \
+    X(MemHostRegister, 6050)                     \
+    X(MemHostUnregister, 4000)                   \
+    X(MemHostGetDevicePointer, 3020)             \
+    X(MemcpyAsync, 4000)                         \
+    X(StreamCreate, 2000)                        \
+    X(StreamDestroy, 4000)                       \
+    X(StreamGetCtx, 9020)                        \
+    X(StreamGetId, 12000)                        \
+    X(StreamSynchronize, 2000)                   \
+    X(StreamWaitEvent, 3020)                     \
+    X(StreamGetCaptureInfo, 12030)               \
+    X(StreamUpdateCaptureDependencies, 12030)    \
+    X(ThreadExchangeStreamCaptureMode, 10010)    \
+    X(EventCreate, 2000)                         \
+    X(EventDestroy, 4000)                        \
+    X(EventQuery, 2000)                          \
+    X(EventRecord, 2000)                         \
+    X(EventRecordWithFlags, 11010)               \
+    X(EventSynchronize, 2000)                    \
+    X(LibraryLoadData, 12000)                    \
+    X(LibraryUnload, 12000)                      \
+    X(LibraryGetKernel, 12000)                   \
+    X(LibraryGetGlobal, 12000)                   \
+    X(KernelGetName, 12030)                      \
+    X(KernelGetParamInfo, 12040)                 \
+    X(KernelGetLibrary, 12050)                   \
+    X(KernelGetFunction, 12000)                  \
+    X(FuncGetAttribute, 2020)                    \
+    X(LaunchKernelEx, 11060)                     \
+    X(GraphCreate, 10000)                        \
+    X(GraphDestroy, 10000)                       \
+    X(GraphAddNode, 12030)                       \
+    X(GraphKernelNodeSetAttribute, 11000)        \
+    X(GraphConditionalHandleCreate, 12030)       \
+    X(GraphInstantiateWithFlags, 11040)          \
+    X(GraphExecKernelNodeSetParams, 12000)       \
+    X(GraphExecDestroy, 10000)                   \
+    X(GraphLaunch, 10000)                        \
+    X(GraphRetainUserObject, 11030)              \
+    X(UserObjectCreate, 11030)                   \
+    X(UserObjectRelease, 11030)
+/* clang-format on */
+
+typedef struct rk_driver_table {
+#define RK_DRIVER_FIELD(name, version) PFN_cu##name##_v##version name;
+    RK_DRIVER_CALLS(RK_DRIVER_FIELD)
+#undef RK_DRIVER_FIELD
+} rk_driver_table;
+
+/* Complete once rk_driver_load() has succeeded. */
+extern rk_driver_table rk_driver;
+
+/* Cheap after its first success. A failure is tried again by the next call. */
+rk_status rk_driver_load(void);
+
+/* RK_OK for CUDA_SUCCESS; otherwise describes the failure of the call. */
+rk_status rk_driver_status(CUresult result, const char *call);
+
+/* RK_CU(EventRecord, event, stream) calls cuEventRecord and yields an rk_status. */
+#define RK_CU(name, ...) rk_driver_status(rk_driver.name(__VA_ARGS__), "cu" #name)
+
+#endif

@@ -1,0 +1,78 @@
+/* Asks the driver about kernels. */
+#include "device/entry.h"
+
+#include "device/driver.h"
+
+#include <stdlib.h>
+
+rk_status rk_entry_create(cudaKernel_t handle, rk_entry **out)
+{
+    /* The driver tells the count only by refusing the first index past it. */
+    size_t count = 0;
+    size_t offset = 0;
+    size_t size = 0;
+    CUresult result = CUDA_SUCCESS;
+    while ((result = rk_driver.KernelGetParamInfo(handle, count, &offset, &size)) == CUDA_SUCCESS)
+        count++;
+    if (result != CUDA_ERROR_INVALID_VALUE)
+        return rk_driver_status(result, "cuKernelGetParamInfo");
+
+    rk_entry *entry = calloc(1, sizeof *entry + (count * sizeof *entry->params));
+    if (!entry)
+        return rk_fail(RK_ERR_NOMEM, "no memory for a kernel's parameter list");
+    entry->handle = handle;
+    entry->param_count = count;
+    for (size_t i = 0; i < count; i++) {
+        const rk_status status = RK_CU(KernelGetParamInfo, handle, i, &offset, &size);
+        if (status != RK_OK) {
+            free(entry);
+            return status;
+        }
+        entry->params[i].offset = (uint32_t)offset;
+        entry->params[i].size = (uint32_t)size;
+        entry->param_bytes = offset + size;
+    }
+    *out = entry;
+    return RK_OK;
+}
+
+rk_status rk_entry_name(cudaKernel_t handle, const char **name)
+{
+    return RK_CU(KernelGetName, name, handle);
+}
+
+rk_status rk_entry_get_limits(const rk_entry *entry, rk_entry_limits *limits)
+{
+    /* The function, not the kernel: cudaFuncSetAttribute() changes only the former. */
+    static const CUfunction_attribute names[] = {
+        CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+        CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+    };
+    int values[sizeof names / sizeof *names] = {0};
+    CUfunction function = NULL;
+    RK_TRY(RK_CU(KernelGetFunction, &function, entry->handle));
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        RK_TRY(RK_CU(FuncGetAttribute, &values[i], names[i], function));
+    *limits = (rk_entry_limits){
+        .threads = (unsigned)values[0],
+        .static_shared = (unsigned)values[1],
+        .dynamic_shared = (unsigned)values[2],
+        .clustered = values[3] > 0,
+    };
+    return RK_OK;
+}
+
+rk_status rk_entry_global(const rk_entry *entry, const char *name, uint64_t *address, size_t *size)
+{
+    CUlibrary library = NULL;
+    CUdeviceptr pointer = 0;
+    RK_TRY(RK_CU(KernelGetLibrary, &library, entry->handle));
+    const CUresult result = rk_driver.LibraryGetGlobal(&pointer, size, library, name);
+    *address = pointer;
+    if (result != CUDA_ERROR_NOT_FOUND)
+        return rk_driver_status(result, "cuLibraryGetGlobal");
+    *size = 0;
+    return RK_OK;
+}

@@ -1,0 +1,37 @@
+/* What the driver knows of a kernel. */
+#ifndef RK_DEVICE_ENTRY_H
+#define RK_DEVICE_ENTRY_H
+
+#include <redundancy/kernel.h>
+#include <redundancy/status.h>
+#include <stdbool.h>
+
+/* A kernel and the layout of its parameters. One allocation: free() it. */
+typedef struct rk_entry {
+    cudaKernel_t handle;
+    size_t param_bytes;
+    size_t param_count;
+    struct {
+        uint32_t offset, size;
+    } params[];
+} rk_entry;
+
+/* On the current device. The program can change the shared memory limit between launches. */
+typedef struct rk_entry_limits {
+    unsigned threads;
+    unsigned static_shared, dynamic_shared;
+    bool clustered; /* compiled with __cluster_dims__ */
+} rk_entry_limits;
+
+rk_status rk_entry_create(cudaKernel_t handle, rk_entry **entry);
+
+/* The mangled name, valid while the kernel is loaded. */
+rk_status rk_entry_name(cudaKernel_t handle, const char **name);
+
+rk_status rk_entry_get_limits(const rk_entry *entry, rk_entry_limits *limits);
+
+/* Where a variable of the kernel's module lies on the current device. The size is 0 if the driver
+ * knows none of that name, as for a constant that the compiler made. */
+rk_status rk_entry_global(const rk_entry *entry, const char *name, uint64_t *address, size_t *size);
+
+#endif

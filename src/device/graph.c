@@ -1,0 +1,335 @@
+/* Builds graphs from scripts, and keeps them for the next script of the same form. */
+#include "device/graph.h"
+
+#include "device/driver.h"
+#include "device/lanes.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_GRAPHS = 256, /* in one set */
+    MAX_COMMANDS = 32768,
+};
+
+typedef struct rk_graph {
+    struct rk_graph *next;
+    uint64_t form;    /* a hash of all that cannot be updated */
+    rk_script script; /* what the executable graph holds now */
+    CUgraph graph;
+    CUgraphExec executable;
+    CUgraphConditionalHandle condition;
+    CUgraphNode *nodes; /* by command */
+} rk_graph;
+
+/* A node, and for each lane how many of its nodes have finished when this one has. */
+typedef struct milestone {
+    CUgraphNode node;
+    unsigned passed[RK_LANES];
+} milestone;
+
+/* What a lane's next node must follow: the latest known node of each lane. */
+typedef struct tail {
+    milestone of[RK_LANES];
+} tail;
+
+typedef struct builder {
+    const rk_device *device;
+    rk_script *script;
+    CUgraph graph;
+    CUgraph body; /* between IF and END_IF, where nodes go instead */
+    CUgraphConditionalHandle condition;
+    tail tails[RK_LANES];
+    tail body_tail;
+} builder;
+
+/* The gate's last argument is the handle, which only the graph knows. */
+static void **arguments_of(rk_script *script, const rk_command *command,
+                           CUgraphConditionalHandle *condition)
+{
+    void **arguments = rk_script_arguments(script, command);
+    if (command->kind == RK_COMMAND_IF)
+        arguments[command->entry->param_count - 1] = condition;
+    return arguments;
+}
+
+/* Two versions of the driver's struct have these same fields. */
+#define KERNEL_NODE(device, command, arguments)          \
+    {                                                    \
+        .kern = (command)->entry->handle,                \
+        .ctx = (device)->contexts[(command)->lane],      \
+        .gridDimX = (command)->shape.grid.x,             \
+        .gridDimY = (command)->shape.grid.y,             \
+        .gridDimZ = (command)->shape.grid.z,             \
+        .blockDimX = (command)->shape.block.x,           \
+        .blockDimY = (command)->shape.block.y,           \
+        .blockDimZ = (command)->shape.block.z,           \
+        .sharedMemBytes = (command)->shape.shared_bytes, \
+        .kernelParams = (arguments),                     \
+    }
+
+/* Whether another node of the tail follows the one from `lane`. An edge to it would only cost. */
+static bool implied(const tail *after, unsigned lane)
+{
+    for (unsigned other = 0; other < RK_LANES; other++) {
+        if (other != lane && after->of[other].passed[lane] >= after->of[lane].passed[lane])
+            return true;
+    }
+    return false;
+}
+
+static size_t edges_to(const tail *after, CUgraphNode edges[RK_LANES])
+{
+    size_t count = 0;
+    for (unsigned lane = 0; lane < RK_LANES; lane++) {
+        if (after->of[lane].node && !implied(after, lane))
+            edges[count++] = after->of[lane].node;
+    }
+    return count;
+}
+
+static rk_status append(CUgraph graph, tail *after, rk_lane lane, CUgraphNodeParams *params)
+{
+    CUgraphNode edges[RK_LANES];
+    const size_t count = edges_to(after, edges);
+    milestone next = {0};
+    for (unsigned other = 0; other < RK_LANES; other++)
+        next.passed[other] = after->of[other].passed[other];
+    RK_TRY(RK_CU(GraphAddNode, &next.node, graph, count ? edges : NULL, NULL, count, params));
+    next.passed[lane]++;
+    after->of[lane] = next;
+    return RK_OK;
+}
+
+static rk_status add_kernel(builder *b, const rk_command *command, CUgraphNode *node)
+{
+    /* Unused bytes of the union must be zero, which an initialiser does not promise. */
+    CUgraphNodeParams params;
+    memset(&params, 0, sizeof params);
+    params.type = CU_GRAPH_NODE_TYPE_KERNEL;
+    params.kernel = (CUDA_KERNEL_NODE_PARAMS_v3)KERNEL_NODE(
+        b->device, command, arguments_of(b->script, command, &b->condition));
+    tail *after = b->body ? &b->body_tail : &b->tails[command->lane];
+    RK_TRY(append(b->body ? b->body : b->graph, after, command->lane, &params));
+    *node = after->of[command->lane].node;
+
+    CUlaunchAttribute attributes[2];
+    const unsigned count = rk_shape_attributes(&command->shape, attributes);
+    for (unsigned i = 0; i < count; i++)
+        RK_TRY(RK_CU(GraphKernelNodeSetAttribute, *node, attributes[i].id, &attributes[i].value));
+    return RK_OK;
+}
+
+/* The handle, the gate that sets it, the conditional node and its body share one context. */
+static rk_status add_if(builder *b, const rk_command *command, CUgraphNode *gate)
+{
+    CUcontext context = b->device->contexts[command->lane];
+    RK_TRY(RK_CU(GraphConditionalHandleCreate, &b->condition, b->graph, context, 0,
+                 CU_GRAPH_COND_ASSIGN_DEFAULT));
+    RK_TRY(add_kernel(b, command, gate));
+
+    CUgraphNodeParams params;
+    memset(&params, 0, sizeof params);
+    params.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
+    params.conditional.handle = b->condition;
+    params.conditional.type = CU_GRAPH_COND_TYPE_IF;
+    params.conditional.size = 1;
+    params.conditional.ctx = context;
+    RK_TRY(append(b->graph, &b->tails[command->lane], command->lane, &params));
+    b->body = params.conditional.phGraph_out[0];
+    b->body_tail = (tail){0};
+    return RK_OK;
+}
+
+static void order(tail *waiting, const tail *after)
+{
+    for (unsigned lane = 0; lane < RK_LANES; lane++) {
+        if (after->of[lane].passed[lane] > waiting->of[lane].passed[lane])
+            waiting->of[lane] = after->of[lane];
+    }
+}
+
+/* `nodes` receives each command's node; it may be NULL. */
+static rk_status build(builder *b, CUgraphNode *nodes)
+{
+    for (size_t i = 0; i < b->script->commands.count; i++) {
+        const rk_command *command = &b->script->commands.items[i];
+        CUgraphNode node = NULL;
+        switch (command->kind) {
+        case RK_COMMAND_LAUNCH:
+            RK_TRY(add_kernel(b, command, &node));
+            break;
+        case RK_COMMAND_ORDER:
+            order(&b->tails[command->lane], &b->tails[command->after]);
+            break;
+        case RK_COMMAND_IF:
+            RK_TRY(add_if(b, command, &node));
+            break;
+        case RK_COMMAND_END_IF:
+            b->body = NULL;
+            break;
+        case RK_COMMAND_CALL:
+            return rk_fail(RK_ERR_UNSUPPORTED, "a callback cannot be a node of a graph");
+        }
+        if (nodes)
+            nodes[i] = node;
+    }
+    return RK_OK;
+}
+
+rk_status rk_graph_capture(const rk_device *device, rk_script *script, cudaStream_t stream)
+{
+    builder b = {.device = device, .script = script};
+    CUstreamCaptureStatus capture;
+    const CUgraphNode *before = NULL;
+    const CUgraphEdgeData *edges = NULL;
+    size_t count = 0;
+    RK_TRY(RK_CU(StreamGetCaptureInfo, stream, &capture, NULL, &b.graph, &before, &edges, &count));
+
+    /* Every lane will start from these nodes, so several are first joined in one. */
+    milestone *start = &b.tails[RK_LANE_MAIN].of[RK_LANE_MAIN];
+    start->passed[RK_LANE_MAIN] = 1;
+    start->node = count ? before[0] : NULL;
+    if (count > 1) {
+        CUgraphNodeParams params;
+        memset(&params, 0, sizeof params);
+        params.type = CU_GRAPH_NODE_TYPE_EMPTY;
+        RK_TRY(RK_CU(GraphAddNode, &start->node, b.graph, before, NULL, count, &params));
+    }
+    RK_TRY(build(&b, NULL));
+
+    CUgraphNode ends[RK_LANES];
+    const tail *caller = &b.tails[RK_LANE_MAIN];
+    return RK_CU(StreamUpdateCaptureDependencies, stream, ends, NULL, edges_to(caller, ends),
+                 CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+}
+
+static void destroy(rk_graph *graph, bool device_gone)
+{
+    if (graph->executable && !device_gone)
+        (void)rk_driver.GraphExecDestroy(graph->executable);
+    if (graph->graph && !device_gone)
+        (void)rk_driver.GraphDestroy(graph->graph);
+    rk_script_free(&graph->script);
+    free((void *)graph->nodes);
+    free(graph);
+}
+
+static rk_status instantiate(rk_graph *graph, const rk_device *device, rk_script *script)
+{
+    graph->nodes = (CUgraphNode *)calloc(script->commands.count, sizeof *graph->nodes);
+    if (!graph->nodes)
+        return rk_fail(RK_ERR_NOMEM, "no memory for a graph of %zu nodes", script->commands.count);
+    RK_TRY(rk_script_copy(&graph->script, script));
+    RK_TRY(RK_CU(GraphCreate, &graph->graph, 0));
+    builder b = {.device = device, .script = script, .graph = graph->graph};
+    RK_TRY(build(&b, graph->nodes));
+    graph->condition = b.condition;
+    return RK_CU(GraphInstantiateWithFlags, &graph->executable, graph->graph, 0);
+}
+
+static rk_status update(rk_graph *graph, const rk_device *device, rk_script *script)
+{
+    for (size_t i = 0; i < script->commands.count; i++) {
+        const rk_command *command = &script->commands.items[i];
+        if (!command->entry)
+            continue;
+        rk_command *held = &graph->script.commands.items[i];
+        unsigned char *held_params = graph->script.params.items + held->params;
+        const unsigned char *params = script->params.items + command->params;
+        if (memcmp(&held->shape, &command->shape, sizeof held->shape) == 0 &&
+            memcmp(held_params, params, command->entry->param_bytes) == 0)
+            continue;
+
+        const CUDA_KERNEL_NODE_PARAMS_v2 node =
+            KERNEL_NODE(device, command, arguments_of(script, command, &graph->condition));
+        RK_TRY(RK_CU(GraphExecKernelNodeSetParams, graph->executable, graph->nodes[i], &node));
+        held->shape = command->shape;
+        memcpy(held_params, params, command->entry->param_bytes);
+    }
+    return RK_OK;
+}
+
+static uint64_t form_of(const rk_script *script)
+{
+    uint64_t hash = script->commands.count;
+    for (size_t i = 0; i < script->commands.count; i++)
+        hash = (hash * 0x100000001B3ULL) ^ (uintptr_t)script->commands.items[i].entry;
+    return hash;
+}
+
+static bool same_form(const rk_script *a, const rk_script *b)
+{
+    if (a->commands.count != b->commands.count)
+        return false;
+    for (size_t i = 0; i < a->commands.count; i++) {
+        const rk_command *x = &a->commands.items[i];
+        const rk_command *y = &b->commands.items[i];
+        if (x->kind != y->kind || x->lane != y->lane || x->after != y->after ||
+            x->entry != y->entry || x->shape.cooperative != y->shape.cooperative ||
+            memcmp(&x->shape.cluster, &y->shape.cluster, sizeof x->shape.cluster) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Takes the script's graph out of the set, if it has one. */
+static rk_graph *take(rk_graphs *graphs, uint64_t form, const rk_script *script)
+{
+    for (rk_graph **link = &graphs->first; *link; link = &(*link)->next) {
+        rk_graph *graph = *link;
+        if (graph->form == form && same_form(&graph->script, script)) {
+            *link = graph->next;
+            return graph;
+        }
+    }
+    return NULL;
+}
+
+/* Keeps the newest that fit the bounds. A graph in flight finishes before it is freed. */
+static void trim(rk_graphs *graphs)
+{
+    size_t count = 0;
+    size_t commands = 0;
+    rk_graph **link = &graphs->first;
+    for (; *link && count < MAX_GRAPHS && commands < MAX_COMMANDS; link = &(*link)->next) {
+        count++;
+        commands += (*link)->script.commands.count;
+    }
+    rk_graphs rest = {*link};
+    *link = NULL;
+    rk_graphs_destroy(&rest, false);
+}
+
+rk_status rk_graphs_launch(rk_graphs *graphs, const rk_device *device, rk_script *script,
+                           cudaStream_t stream)
+{
+    const uint64_t form = form_of(script);
+    rk_graph *graph = take(graphs, form, script);
+    rk_status status = RK_OK;
+    if (graph) {
+        status = update(graph, device, script);
+    } else {
+        trim(graphs);
+        graph = calloc(1, sizeof *graph);
+        if (!graph)
+            return rk_fail(RK_ERR_NOMEM, "no memory for a graph");
+        graph->form = form;
+        status = instantiate(graph, device, script);
+    }
+    if (status != RK_OK) {
+        destroy(graph, false);
+        return status;
+    }
+    graph->next = graphs->first;
+    graphs->first = graph;
+    return RK_CU(GraphLaunch, graph->executable, stream);
+}
+
+void rk_graphs_destroy(rk_graphs *graphs, bool device_gone)
+{
+    while (graphs->first) {
+        rk_graph *graph = graphs->first;
+        graphs->first = graph->next;
+        destroy(graph, device_gone);
+    }
+}

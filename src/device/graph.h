@@ -1,0 +1,23 @@
+/* Running scripts as CUDA graphs, in which the device itself decides on a third run. */
+#ifndef RK_DEVICE_GRAPH_H
+#define RK_DEVICE_GRAPH_H
+
+#include "device/script.h"
+
+/* Executable graphs, the most recently used first. Launches of one executable graph queue behind
+ * each other, so each stream needs its own set. Zero at first. */
+typedef struct rk_graphs {
+    struct rk_graph *first;
+} rk_graphs;
+
+/* Launches the script as a graph. One with the same kernels in the same order is reused, and only
+ * the nodes that differ are updated. After a failure nothing has been queued. */
+rk_status rk_graphs_launch(rk_graphs *graphs, const rk_device *device, rk_script *script,
+                           cudaStream_t stream);
+
+void rk_graphs_destroy(rk_graphs *graphs, bool device_gone);
+
+/* Adds the script to the graph that `stream` is capturing. */
+rk_status rk_graph_capture(const rk_device *device, rk_script *script, cudaStream_t stream);
+
+#endif

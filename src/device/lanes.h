@@ -1,0 +1,33 @@
+/* Playing scripts on streams. */
+#ifndef RK_DEVICE_LANES_H
+#define RK_DEVICE_LANES_H
+
+#include "device/script.h"
+
+/* The streams behind the lanes, and an event for each; made when first needed. Zero at first. */
+typedef struct rk_lanes {
+    cudaStream_t streams[RK_LANES];
+    cudaEvent_t events[RK_LANES];
+} rk_lanes;
+
+rk_status rk_launch_plain(const rk_entry *entry, const rk_shape *shape, void **arguments,
+                          cudaStream_t stream);
+
+/* A stream of the library's own, for any lane but the main one. */
+rk_status rk_lanes_stream(rk_lanes *lanes, const rk_device *device, rk_lane lane,
+                          cudaStream_t *stream);
+
+/* Queues the script, with `caller` as its main lane. After a failure part of it may be queued. */
+rk_status rk_lanes_play(rk_lanes *lanes, const rk_device *device, rk_script *script,
+                        cudaStream_t caller);
+
+/* Waits for every lane, ignoring errors and leaving rk_last_error() as it is. */
+void rk_lanes_drain(const rk_lanes *lanes, cudaStream_t caller);
+
+void rk_lanes_destroy(rk_lanes *lanes);
+
+/* Private to src/device: the shape's launch attributes. Returns their number, at most two. */
+struct CUlaunchAttribute_st;
+unsigned rk_shape_attributes(const rk_shape *shape, struct CUlaunchAttribute_st *attributes);
+
+#endif

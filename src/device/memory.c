@@ -1,0 +1,152 @@
+/* Allocates device and pinned memory, and finds what an address belongs to. */
+#include "device/memory.h"
+
+#include "device/driver.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+rk_status rk_allocation_find(uint64_t address, rk_allocation *allocation)
+{
+    CUpointer_attribute names[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,    CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+    };
+    unsigned type = 0;
+    unsigned managed = 0;
+    int ordinal = 0;
+    CUdeviceptr base = 0;
+    size_t size = 0;
+    void *values[] = {&type, &managed, &ordinal, &base, &size};
+
+    *allocation = (rk_allocation){.space = RK_SPACE_UNKNOWN};
+    if (!address)
+        return RK_OK;
+    RK_TRY(RK_CU(PointerGetAttributes, sizeof names / sizeof *names, names, values, address));
+    /* The driver rounds allocations up, and knows the slack as part of them. */
+    if (!type || address - base >= size)
+        return RK_OK;
+    *allocation = (rk_allocation){RK_SPACE_MANAGED, ordinal, base, size};
+    if (!managed)
+        allocation->space = type == CU_MEMORYTYPE_HOST ? RK_SPACE_PINNED : RK_SPACE_DEVICE;
+    return RK_OK;
+}
+
+rk_status rk_allocation_find_mapped(uint64_t address, rk_allocation *allocation)
+{
+    RK_TRY(rk_allocation_find(address, allocation));
+    if (allocation->space != RK_SPACE_DEVICE)
+        return RK_OK;
+    CUdeviceptr base = 0;
+    RK_TRY(RK_CU(MemGetAddressRange, &base, &allocation->size, address));
+    allocation->base = base;
+    return RK_OK;
+}
+
+rk_status rk_device_alloc(size_t size, uint64_t *address)
+{
+    CUdeviceptr pointer = 0;
+    RK_TRY(RK_CU(MemAlloc, &pointer, size));
+    *address = pointer;
+    return RK_OK;
+}
+
+void rk_device_free(uint64_t address)
+{
+    if (address)
+        (void)rk_driver.MemFree(address);
+}
+
+rk_status rk_pool_alloc(rk_device *device, size_t size, cudaStream_t stream, uint64_t *address)
+{
+    if (!device->pool)
+        return rk_device_alloc(size, address);
+    CUdeviceptr pointer = 0;
+    RK_TRY(RK_CU(MemAllocFromPoolAsync, &pointer, size, device->pool, stream));
+    *address = pointer;
+    return RK_OK;
+}
+
+rk_status rk_pool_free(rk_device *device, uint64_t address, cudaStream_t stream)
+{
+    return device->pool ? RK_CU(MemFreeAsync, address, stream) : RK_CU(MemFree, address);
+}
+
+rk_status rk_pinned_alloc(size_t size, uint64_t *address)
+{
+    void *pointer = NULL;
+    RK_TRY(RK_CU(MemHostAlloc, &pointer, size, CU_MEMHOSTALLOC_DEVICEMAP));
+    *address = (uintptr_t)pointer;
+    return RK_OK;
+}
+
+void rk_pinned_free(uint64_t address)
+{
+    if (address)
+        (void)rk_driver.MemFreeHost((void *)(uintptr_t)address);
+}
+
+rk_status rk_mailbox_create(size_t size, rk_mailbox *mailbox)
+{
+    /* Whole pages: two registrations may not share one. */
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size = (size + page - 1) / page * page;
+    void *host = aligned_alloc(page, size);
+    if (!host)
+        return rk_fail(RK_ERR_NOMEM, "no memory for verdicts");
+    memset(host, 0, size);
+
+    CUdeviceptr device = 0;
+    rk_status status = RK_CU(MemHostRegister, host, size, CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (status != RK_OK)
+        goto free_host;
+    status = RK_CU(MemHostGetDevicePointer, &device, host, 0);
+    if (status != RK_OK)
+        goto unregister;
+    *mailbox = (rk_mailbox){host, device};
+    return RK_OK;
+
+unregister:
+    (void)rk_driver.MemHostUnregister(host);
+free_host:
+    free(host);
+    return status;
+}
+
+void rk_mailbox_destroy(rk_mailbox *mailbox, bool device_gone)
+{
+    if (mailbox->host && !device_gone)
+        (void)rk_driver.MemHostUnregister(mailbox->host);
+    free(mailbox->host);
+    *mailbox = (rk_mailbox){0};
+}
+
+/* The race with the device is by design: what is read carries its own check. */
+__attribute__((no_sanitize("thread"))) void rk_mailbox_read(const void *from, size_t words,
+                                                            uint64_t *to)
+{
+    const volatile uint64_t *source = from;
+    for (size_t i = 0; i < words; i++)
+        to[i] = source[i];
+}
+
+static rk_status copy_and_wait(uint64_t to, uint64_t from, size_t size, cudaStream_t stream)
+{
+    RK_TRY(RK_CU(MemcpyAsync, to, from, size, stream));
+    const rk_status status = RK_CU(StreamSynchronize, stream);
+    /* The caller's memory is about to go: do not leave a copy pending over a passing error. */
+    if (status != RK_OK)
+        (void)rk_driver.StreamSynchronize(stream);
+    return status;
+}
+
+rk_status rk_memory_read(void *to, uint64_t from, size_t size, cudaStream_t stream)
+{
+    return copy_and_wait((uintptr_t)to, from, size, stream);
+}
+
+rk_status rk_memory_write(uint64_t to, const void *from, size_t size, cudaStream_t stream)
+{
+    return copy_and_wait(to, (uintptr_t)from, size, stream);
+}

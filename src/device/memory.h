@@ -1,0 +1,56 @@
+/* Device and pinned memory. Device addresses are integers: the host never follows them. */
+#ifndef RK_DEVICE_MEMORY_H
+#define RK_DEVICE_MEMORY_H
+
+#include "device/device.h"
+
+typedef enum rk_space {
+    RK_SPACE_UNKNOWN, /* to CUDA: ordinary host memory, or no address at all */
+    RK_SPACE_PINNED,
+    RK_SPACE_DEVICE,
+    RK_SPACE_MANAGED,
+} rk_space;
+
+typedef struct rk_allocation {
+    rk_space space;
+    int ordinal;
+    uint64_t base;
+    size_t size;
+} rk_allocation;
+
+/* The allocation that holds an address. Any value may be asked about. */
+rk_status rk_allocation_find(uint64_t address, rk_allocation *allocation);
+
+/* The same, cut to what is mapped around the address, and so safe to read. */
+rk_status rk_allocation_find_mapped(uint64_t address, rk_allocation *allocation);
+
+/* From the device's pool, in the order of `stream`; neither call waits. */
+rk_status rk_pool_alloc(rk_device *device, size_t size, cudaStream_t stream, uint64_t *address);
+rk_status rk_pool_free(rk_device *device, uint64_t address, cudaStream_t stream);
+
+/* Usable at once, on any stream. Freeing waits for the device; it takes pool memory too, and 0. */
+rk_status rk_device_alloc(size_t size, uint64_t *address);
+void rk_device_free(uint64_t address);
+
+/* Host memory that kernels reach at the same address. Freeing accepts 0. */
+rk_status rk_pinned_alloc(size_t size, uint64_t *address);
+void rk_pinned_free(uint64_t address);
+
+/* Zeroed host memory that kernels write. It stays readable after the context has been destroyed,
+ * so verdicts survive a cudaDeviceReset() at the end of main(). */
+typedef struct rk_mailbox {
+    void *host;
+    uint64_t device;
+} rk_mailbox;
+
+rk_status rk_mailbox_create(size_t size, rk_mailbox *mailbox);
+void rk_mailbox_destroy(rk_mailbox *mailbox, bool device_gone);
+
+/* Copy words out of a mailbox, which the device may be writing meanwhile. */
+void rk_mailbox_read(const void *from, size_t words, uint64_t *to);
+
+/* Copy after the work on `stream`, and wait for the copy. */
+rk_status rk_memory_read(void *to, uint64_t from, size_t size, cudaStream_t stream);
+rk_status rk_memory_write(uint64_t to, const void *from, size_t size, cudaStream_t stream);
+
+#endif

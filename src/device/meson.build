@@ -1,0 +1,10 @@
+device_sources = files(
+  'device.c',
+  'driver.c',
+  'entry.c',
+  'graph.c',
+  'lanes.c',
+  'memory.c',
+  'script.c',
+  'stream.c',
+)

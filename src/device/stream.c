@@ -1,0 +1,104 @@
+/* Streams, events and the caller's captures. */
+#include "device/stream.h"
+
+#include "device/driver.h"
+
+rk_status rk_stream_inspect(const rk_device *device, cudaStream_t handle, rk_stream *stream)
+{
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    cuuint64_t capture_id = 0;
+    RK_TRY(RK_CU(StreamGetCaptureInfo, handle, &capture, &capture_id, NULL, NULL, NULL, NULL));
+    if (capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
+        return rk_fail(RK_ERR_INVALID, "the stream's capture has already failed");
+    *stream = (rk_stream){handle, capture == CU_STREAM_CAPTURE_STATUS_ACTIVE, capture_id};
+    if (stream->capturing)
+        return RK_OK; /* Asking anything more would break the capture. */
+
+    CUcontext context = NULL;
+    RK_TRY(RK_CU(StreamGetCtx, handle, &context));
+    if (context != device->contexts[RK_LANE_MAIN]) {
+        return rk_fail(RK_ERR_INVALID,
+                       "stream %p does not belong to the current context, on device %d",
+                       (void *)handle, device->ordinal);
+    }
+    return RK_CU(StreamGetId, handle, &stream->id);
+}
+
+rk_status rk_stream_wait(cudaStream_t stream)
+{
+    return RK_CU(StreamSynchronize, stream);
+}
+
+rk_status rk_stream_after(cudaStream_t stream, cudaEvent_t event)
+{
+    return RK_CU(StreamWaitEvent, stream, event, 0);
+}
+
+rk_status rk_capture_adopt(cudaStream_t stream, void (*released)(void *owner), void *owner)
+{
+    CUuserObject object = NULL;
+    rk_status status =
+        RK_CU(UserObjectCreate, &object, owner, released, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    if (status != RK_OK) {
+        released(owner);
+        return status;
+    }
+    CUstreamCaptureStatus capture;
+    CUgraph graph = NULL;
+    status = RK_CU(StreamGetCaptureInfo, stream, &capture, NULL, &graph, NULL, NULL, NULL);
+    if (status == RK_OK)
+        status = RK_CU(GraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+    if (status != RK_OK)
+        (void)rk_driver.UserObjectRelease(object, 1);
+    return status;
+}
+
+rk_status rk_capture_relax(int *previous)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    RK_TRY(RK_CU(ThreadExchangeStreamCaptureMode, &mode));
+    *previous = (int)mode;
+    return RK_OK;
+}
+
+void rk_capture_restore(int previous)
+{
+    CUstreamCaptureMode mode = (CUstreamCaptureMode)previous;
+    (void)rk_driver.ThreadExchangeStreamCaptureMode(&mode);
+}
+
+rk_status rk_event_create(cudaEvent_t *event)
+{
+    return RK_CU(EventCreate, event, CU_EVENT_DISABLE_TIMING);
+}
+
+void rk_event_destroy(cudaEvent_t event)
+{
+    if (event)
+        (void)rk_driver.EventDestroy(event);
+}
+
+rk_status rk_event_record(cudaEvent_t event, const rk_stream *stream)
+{
+    if (stream->capturing)
+        return RK_CU(EventRecordWithFlags, event, stream->handle, CU_EVENT_RECORD_EXTERNAL);
+    return RK_CU(EventRecord, event, stream->handle);
+}
+
+rk_status rk_event_wait(cudaEvent_t event)
+{
+    return RK_CU(EventSynchronize, event);
+}
+
+rk_status rk_event_wait_on(rk_device *device, cudaEvent_t event)
+{
+    RK_TRY(rk_device_enter(device));
+    const rk_status status = rk_event_wait(event);
+    rk_device_leave();
+    return status;
+}
+
+bool rk_event_done(cudaEvent_t event)
+{
+    return rk_driver.EventQuery(event) == CUDA_SUCCESS;
+}

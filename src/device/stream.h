@@ -1,0 +1,40 @@
+/* The caller's streams, and events. */
+#ifndef RK_DEVICE_STREAM_H
+#define RK_DEVICE_STREAM_H
+
+#include "device/device.h"
+
+typedef struct rk_stream {
+    cudaStream_t handle; /* never 0: the default streams have their names */
+    bool capturing;
+    unsigned long long id; /* of the stream, or of its capture; never reused, unlike the handle */
+} rk_stream;
+
+/* Refuses a stream of another device or context. */
+rk_status rk_stream_inspect(const rk_device *device, cudaStream_t handle, rk_stream *stream);
+
+rk_status rk_stream_wait(cudaStream_t stream);
+rk_status rk_stream_after(cudaStream_t stream, cudaEvent_t event);
+
+/* Calls `released`, on a thread of the driver's, when the graph being captured and all made from
+ * it are gone. `released` must not call CUDA. It is called in the end even if this fails. */
+rk_status rk_capture_adopt(cudaStream_t stream, void (*released)(void *owner), void *owner);
+
+/* While any thread captures in the default mode, allocating or waiting on any other thread breaks
+ * the capture. Between these two calls, this thread's do not. */
+rk_status rk_capture_relax(int *previous);
+void rk_capture_restore(int previous);
+
+rk_status rk_event_create(cudaEvent_t *event);
+void rk_event_destroy(cudaEvent_t event); /* accepts NULL */
+
+/* On a capturing stream, the event is recorded by each replay. */
+rk_status rk_event_record(cudaEvent_t event, const rk_stream *stream);
+rk_status rk_event_wait(cudaEvent_t event);
+
+/* The same, whatever device is current. Fails if the device has been reset. */
+rk_status rk_event_wait_on(rk_device *device, cudaEvent_t event);
+
+bool rk_event_done(cudaEvent_t event);
+
+#endif

@@ -1,0 +1,147 @@
+/* The audit. Every question is asked against a plain run in the caller's buffers. */
+#include "runtime/audit.h"
+
+#include "runtime/reach.h"
+#include "runtime/watch.h"
+
+static void fail(rk_probe *probe, rk_status status, const char *why)
+{
+    if (probe->status == RK_OK)
+        probe->status = rk_fail(status, "%s", why);
+}
+
+/* Runs plainly again, and tells whether the result is the one that slot 0 held. */
+static bool repeats(rk_probe *probe)
+{
+    rk_probe_keep(probe);
+    rk_probe_run(probe, 0, RK_LANE_MAIN);
+    return rk_probe_agree(probe);
+}
+
+/* The copy runs while the original holds the finished result, so a kernel that reads or writes the
+ * original behind our back gives itself away. Slot 0 holds a plain result before and after. */
+static bool works_on_copies(rk_probe *probe, rk_print plain)
+{
+    rk_probe_run(probe, 1, RK_LANE_MAIN);
+    if (rk_probe_print(probe, 0).all != plain.all) {
+        rk_probe_run(probe, 0, RK_LANE_MAIN);
+        return false;
+    }
+    const bool idle =
+        rk_probe_print(probe, 1).all == probe->start.all && plain.all != probe->start.all;
+    /* If two plain runs differ as well, the copy is not to blame. */
+    return rk_probe_agree(probe) || (!idle && !repeats(probe));
+}
+
+static void check_fused(rk_probe *probe, rk_print plain, unsigned layout)
+{
+    rk_probe_run_fused(probe, layout);
+    const bool idle =
+        rk_probe_print(probe, 1).all == probe->start.all && plain.all != probe->start.all;
+    const bool same = rk_probe_print(probe, 0).compared == plain.compared && rk_probe_agree(probe);
+    if (same)
+        return;
+    rk_probe_run(probe, 0, RK_LANE_MAIN);
+    if (idle || rk_probe_print(probe, 0).compared == plain.compared) {
+        fail(
+            probe, RK_ERR_UNSUPPORTED,
+            "the kernel gives another result when its replicas share a launch: it must take every "
+            "index from the rk_ske, its outputs through out() and its shared memory from shared()");
+    }
+}
+
+static void check_reach(rk_work *work, rk_probe *probe, const rk_watch *watch, rk_print plain)
+{
+    for (size_t i = 0; i < work->areas.count; i++)
+        work->areas.items[i].reached |= watch->in_table[i];
+    const int missing = rk_reach_missing(work);
+    if (missing != RK_NO_BUFFER && plain.all == probe->start.all && probe->status == RK_OK &&
+        !(work->options.flags & RK_REPLAY)) {
+        probe->status =
+            rk_fail(RK_ERR_INVALID,
+                    "no argument or table points into buffer %d, and the work left it as "
+                    "it was, so comparing it would prove nothing",
+                    missing);
+    }
+}
+
+static void remember(const rk_work *work, unsigned audits, bool needs_replay)
+{
+    for (size_t i = 0; i < work->steps.count; i++) {
+        if (work->steps.items[i].kind != RK_STEP_LAUNCH)
+            continue;
+        rk_known *kernel = work->steps.items[i].kernel;
+        if (needs_replay)
+            kernel->needs_replay = true;
+        const unsigned fresh = audits & ~atomic_fetch_or(&kernel->audited, audits);
+        const rk_kernel_traits *traits = rk_known_traits(kernel);
+        if ((fresh & RK_AUDIT_WRITES) &&
+            (!traits || ((traits->indirect | traits->unsure) & RK_ACCESS_WRITE))) {
+            rk_log(RK_LOG_WARNING,
+                   "%s: its writes cannot be traced (%s); an audited launch kept to the declared "
+                   "buffers, so the declaration is trusted from now on",
+                   kernel->subject->name, traits ? "its PTX leaves them open" : kernel->no_traits);
+        }
+    }
+}
+
+void rk_audit(rk_work *work, rk_probe *probe, bool thorough)
+{
+    const rk_scheme_row *row = rk_scheme_row_of(work->origin.scheme);
+    const bool fused = row->placement == RK_PLACE_FUSED;
+    const bool watches = thorough || (work->audits & RK_AUDIT_WRITES);
+    unsigned established = watches ? RK_AUDIT_WRITES : 0;
+
+    rk_watch watch = {0};
+    if (watches)
+        rk_watch_begin(&watch, probe);
+    rk_probe_run(probe, 0, RK_LANE_MAIN);
+    const rk_print plain = rk_probe_print(probe, 0);
+    bool needs_replay = false;
+    if (watches) {
+        rk_watch_check(&watch, probe);
+        check_reach(work, probe, &watch, plain);
+        for (size_t i = 0; i < work->areas.count; i++)
+            needs_replay |= watch.in_table[i] && !fused;
+    }
+    rk_watch_free(&watch);
+
+    if (fused) {
+        check_fused(probe, plain, row->layout);
+        established |= (unsigned)RK_AUDIT_FUSED << row->layout;
+    } else if (!work->demands.replay) {
+        needs_replay = needs_replay || !works_on_copies(probe, plain);
+        established |= RK_AUDIT_REDIRECT;
+    }
+    if (needs_replay && !work->demands.replay)
+        work->demands.replay = "an audit found that the kernel does not work on copies";
+
+    if (thorough && !repeats(probe)) {
+        if (probe->status == RK_OK)
+            rk_subject_set_cause(work->origin.subject, RK_CAUSE_NOT_REPRODUCIBLE);
+        fail(probe, RK_ERR_UNDECLARED,
+             "the work is not reproducible: two plain runs disagree, so it needs a tolerance or a "
+             "comparator");
+    }
+    if (thorough && work->write_only && !work->demands.replay) {
+        rk_probe_run_poisoned(probe);
+        if (!rk_probe_agree(probe))
+            fail(probe, RK_ERR_UNDECLARED,
+                 "a write-only buffer is read, or not all written: declare it in-out");
+    }
+    if (probe->status == RK_OK)
+        remember(work, established, needs_replay);
+}
+
+rk_status rk_audit_avoid(rk_work *work)
+{
+    if (work->audits & ~(unsigned)RK_AUDIT_REDIRECT) {
+        return rk_fail(RK_ERR_UNSUPPORTED,
+                       "the kernel's first protected launch must be audited by running it, which a "
+                       "capture forbids: launch it once before the capture");
+    }
+    if (work->audits && !work->demands.replay)
+        work->demands.replay = "a first launch cannot be tried on copies during a capture";
+    work->audits = 0;
+    return RK_OK;
+}

@@ -1,0 +1,43 @@
+/* What the library keeps for each calling thread, and what every call does first and last. */
+#ifndef RK_RUNTIME_CALLER_H
+#define RK_RUNTIME_CALLER_H
+
+#include "runtime/ledger.h"
+#include "runtime/work.h"
+
+/* Where unchecked work ends on one stream, so that rk_wait() can wait for it too. */
+typedef struct rk_mark {
+    rk_device *device;
+    rk_stream stream;
+    cudaEvent_t event; /* NULL for a default stream, which cannot be destroyed before the wait */
+    bool pending;
+} rk_mark;
+
+typedef struct rk_caller {
+    rk_ledger *ledger;
+    rk_work work; /* this and the script only save allocations */
+    rk_script script;
+    RK_VECTOR(rk_mark) marks;
+    unsigned open_regions; /* that have not failed */
+    bool inside;
+    bool relaxed;
+    int capture_mode;
+} rk_caller;
+
+/* Begins a call. Until it leaves, rk_memory_release() waits; or, if `alone`, every other call does.
+ * A failure has been booked, as far as it can be, and needs no leaving. */
+rk_status rk_caller_enter(bool alone, rk_caller **caller);
+void rk_caller_leave(rk_caller *caller);
+
+/* Reads the settings, and finds the current device. */
+rk_status rk_caller_device(rk_device **device);
+
+/* To be called before anything that allocates or waits: see rk_capture_relax(). */
+rk_status rk_caller_relax(rk_caller *caller);
+
+/* Unchecked work has been queued on the stream. */
+rk_status rk_caller_mark(rk_caller *caller, rk_device *device, const rk_stream *stream);
+rk_status rk_caller_wait_marks(rk_caller *caller);
+void rk_caller_drop_marks(rk_caller *caller);
+
+#endif

@@ -1,0 +1,250 @@
+/* Keeps the memory that captured work needs, for as long as its graph lives, and reads its totals.
+ */
+#include "runtime/capture.h"
+
+#include "runtime/workspace.h"
+
+#include <stdlib.h>
+
+/* One captured unit of work. */
+typedef struct unit {
+    struct unit *next;
+    rk_ticket ticket;
+    uint64_t state;
+    rk_mailbox mailbox; /* the latest record, and the latest that was not clean */
+    cudaEvent_t done;   /* recorded by each replay */
+    uint64_t booked[RK_OUTCOME_COUNT];
+} unit;
+
+typedef struct holding {
+    rk_block block;
+    rk_home home;
+} holding;
+
+/* The units that one stream has added to one capture. They run in turn, so they share memory. */
+typedef struct scene {
+    struct scene *next;
+    rk_device *device;
+    rk_stream stream;
+    atomic_bool released;
+    RK_VECTOR(holding) holdings;
+    unit *units;
+} scene;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static scene *scenes;
+
+static void on_release(void *owner)
+{
+    ((scene *)owner)->released = true;
+}
+
+static rk_status find_scene(const rk_work *work, scene **out)
+{
+    for (scene *each = scenes; each; each = each->next) {
+        /* The per-thread stream has one name for many streams. */
+        if (!each->released && each->device == work->origin.device &&
+            each->stream.id == work->stream.id && each->stream.handle == work->stream.handle &&
+            work->stream.handle != cudaStreamPerThread) {
+            *out = each;
+            return RK_OK;
+        }
+    }
+    scene *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return rk_fail(RK_ERR_NOMEM, "no memory for a captured launch");
+    fresh->device = work->origin.device;
+    fresh->stream = work->stream;
+    fresh->next = scenes;
+    scenes = fresh;
+    *out = fresh;
+    return rk_capture_adopt(work->stream.handle, on_release, fresh);
+}
+
+/* Smaller blocks stay: earlier units use them. */
+static rk_status hold(scene *s, rk_home home, size_t size, uint64_t *address)
+{
+    for (size_t i = 0; i < s->holdings.count; i++) {
+        if (s->holdings.items[i].home == home && s->holdings.items[i].block.size >= size) {
+            *address = s->holdings.items[i].block.address;
+            return RK_OK;
+        }
+    }
+    RK_TRY(RK_VECTOR_RESERVE(&s->holdings, 1));
+    RK_TRY(rk_quota_take(s->device, home, size));
+    const rk_status status =
+        home == RK_HOME_HOST ? rk_pinned_alloc(size, address) : rk_device_alloc(size, address);
+    if (status != RK_OK) {
+        rk_quota_return(s->device, home, size);
+        return rk_fail(status, "no memory for %zu bytes of copies: %s", size, rk_last_error());
+    }
+    s->holdings.items[s->holdings.count++] = (holding){{*address, size}, home};
+    return RK_OK;
+}
+
+static rk_status zero_state(const rk_device *device, uint64_t state)
+{
+    rk_lanes lanes = {0};
+    cudaStream_t stream = NULL;
+    RK_TRY(rk_lanes_stream(&lanes, device, RK_LANE_SIDE1, &stream));
+    const rk_status status = rk_memory_write(state, &(rk_state){0}, sizeof(rk_state), stream);
+    rk_lanes_destroy(&lanes);
+    return status;
+}
+
+/* The scene owns it from the start, however far this gets. */
+static rk_status add_unit(scene *s, const rk_ticket *ticket, unit **out)
+{
+    unit *u = calloc(1, sizeof *u);
+    if (!u)
+        return rk_fail(RK_ERR_NOMEM, "no memory for a captured launch");
+    u->ticket = *ticket;
+    u->ticket.ledger = NULL;
+    u->next = s->units;
+    s->units = u;
+    *out = u;
+    RK_TRY(rk_device_alloc(sizeof(rk_state), &u->state));
+    RK_TRY(zero_state(s->device, u->state));
+    RK_TRY(rk_event_create(&u->done));
+    return rk_mailbox_create(2 * sizeof(rk_record), &u->mailbox);
+}
+
+static rk_status furnish(const rk_work *work, rk_home slot2, const rk_ticket *ticket, rk_room *room,
+                         unit **u)
+{
+    scene *s = NULL;
+    uint64_t copies = 0;
+    uint64_t checkpoint = 0;
+    RK_TRY(find_scene(work, &s));
+    RK_TRY(hold(s, RK_HOME_DEVICE, rk_copies_size(work, slot2), &copies));
+    if (slot2 == RK_HOME_HOST)
+        RK_TRY(hold(s, RK_HOME_HOST, work->slot_bytes, &checkpoint));
+    RK_TRY(add_unit(s, ticket, u));
+    rk_room_place(work, slot2, copies, checkpoint, room);
+    room->state = (*u)->state;
+    room->records = (*u)->mailbox.device;
+    return RK_OK;
+}
+
+rk_status rk_capture_add(const rk_work *work, const rk_plan *plan, const rk_ticket *ticket,
+                         rk_room *room, rk_script *script)
+{
+    unit *u = NULL;
+    pthread_mutex_lock(&lock);
+    const rk_status status = furnish(work, plan->slot2, ticket, room, &u);
+    pthread_mutex_unlock(&lock);
+    RK_TRY(status);
+
+    /* A plan that is no graph has callbacks, and keeps to the caller's stream. */
+    const rk_device *device = work->origin.device;
+    RK_TRY(rk_lower(plan, work, room, script));
+    RK_TRY(plan->graph ? rk_graph_capture(device, script, work->stream.handle)
+                       : rk_lanes_play(&(rk_lanes){0}, device, script, work->stream.handle));
+    return rk_event_record(u->done, &work->stream);
+}
+
+/* Replays that another thread has launched since may be rewriting the record. */
+static bool read_latest(const unit *u, rk_record *latest)
+{
+    enum {
+        ATTEMPTS = 100000
+    };
+    for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
+        if (rk_record_read(u->mailbox.host, latest))
+            return true;
+        if (latest->sequence == 0 && latest->check == 0)
+            return true; /* It has never run. */
+    }
+    return false;
+}
+
+static void book(unit *u)
+{
+    rk_record latest;
+    if (!read_latest(u, &latest)) {
+        rk_verdict_lost(&u->ticket, rk_fail(RK_ERR_UNCHECKED, "a replay's verdict came damaged"));
+        return;
+    }
+    rk_record trouble;
+    const bool has_trouble = rk_record_read((const rk_record *)u->mailbox.host + 1, &trouble);
+    for (rk_outcome outcome = 0; outcome < RK_OUTCOME_COUNT; outcome++) {
+        if (latest.totals[outcome] <= u->booked[outcome])
+            continue;
+        const rk_record *example = NULL;
+        if (rk_judge(&latest.findings, &u->ticket.terms).outcome == outcome)
+            example = &latest;
+        else if (has_trouble && rk_judge(&trouble.findings, &u->ticket.terms).outcome == outcome)
+            example = &trouble;
+        rk_verdict_book(&u->ticket, outcome, latest.totals[outcome] - u->booked[outcome], example);
+        u->booked[outcome] = latest.totals[outcome];
+    }
+}
+
+static void destroy(scene *s)
+{
+    const bool entered = rk_device_enter(s->device) == RK_OK;
+    const bool gone = !entered && rk_device_gone(s->device);
+    while (s->units) {
+        unit *u = s->units;
+        s->units = u->next;
+        rk_mailbox_destroy(&u->mailbox, gone);
+        if (!gone) {
+            rk_event_destroy(u->done);
+            rk_device_free(u->state);
+        }
+        free(u);
+    }
+    for (size_t i = 0; i < s->holdings.count; i++) {
+        const holding *held = &s->holdings.items[i];
+        if (!gone)
+            (held->home == RK_HOME_HOST ? rk_pinned_free : rk_device_free)(held->block.address);
+        rk_quota_return(s->device, held->home, held->block.size);
+    }
+    if (entered)
+        rk_device_leave();
+    free(s->holdings.items);
+    free(s);
+}
+
+static void settle(scene *s, rk_ledger *ledger)
+{
+    const bool gone = rk_device_gone(s->device);
+    rk_status status = RK_OK;
+    for (unit *u = s->units; u; u = u->next) {
+        if (!u->mailbox.host)
+            continue;
+        if (status == RK_OK && !gone) {
+            status = rk_event_wait_on(s->device, u->done);
+            if (status != RK_OK && ledger)
+                (void)rk_verdict_refused(&u->ticket.origin, ledger, status);
+        }
+        book(u);
+    }
+}
+
+void rk_captures_settle(rk_ledger *ledger)
+{
+    pthread_mutex_lock(&lock);
+    for (scene **link = &scenes; *link;) {
+        scene *s = *link;
+        const bool released = s->released; /* Read first: no replay can follow the booking. */
+        settle(s, ledger);
+        if (released) {
+            *link = s->next;
+            destroy(s);
+        } else {
+            link = &s->next;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool rk_captures_use(const rk_device *device)
+{
+    pthread_mutex_lock(&lock);
+    const scene *s = scenes;
+    while (s && s->device != device)
+        s = s->next;
+    pthread_mutex_unlock(&lock);
+    return s != NULL;
+}

@@ -1,0 +1,50 @@
+/* A channel carries verdicts from one stream of work to the host, so that no launch waits for one.
+ * The device numbers its records and writes them to a ring in pinned memory; the host keeps a
+ * ticket for each number that it expects. */
+#ifndef RK_RUNTIME_CHANNEL_H
+#define RK_RUNTIME_CHANNEL_H
+
+#include "device/memory.h"
+#include "runtime/lower.h"
+#include "runtime/verdict.h"
+
+enum {
+    RK_RING = 1024
+};
+
+/* One thread at a time sends, from rk_channel_begin() to rk_channel_expect() or _abandon(). Any
+ * thread may collect at any time. */
+typedef struct rk_channel {
+    rk_device *device;
+    cudaEvent_t done; /* follows all the work that there are tickets for */
+    uint64_t state;
+    rk_mailbox mailbox;
+    atomic_bool dirty; /* the state on the device is not known to be that between two units */
+
+    pthread_mutex_t lock;
+    uint64_t oldest, next; /* tickets are held for the numbers in [oldest, next) */
+    rk_ticket tickets[RK_RING];
+} rk_channel;
+
+/* The channel is zeroed. After a failure, destroy it. */
+rk_status rk_channel_open(rk_channel *channel, rk_device *device);
+void rk_channel_destroy(rk_channel *channel, bool device_gone);
+
+/* Makes it ready for one more unit, and fills in its part of the room and the script. `spare` is
+ * an idle stream. Waits only if RK_RING verdicts are outstanding. */
+rk_status rk_channel_begin(rk_channel *channel, cudaStream_t spare, rk_room *room,
+                           rk_script *script);
+
+/* The unit is queued on the stream: its verdict will be booked, whatever happens. */
+void rk_channel_expect(rk_channel *channel, const rk_ticket *ticket, const rk_stream *stream);
+
+/* The unit was not queued whole, and what was has ended. */
+void rk_channel_abandon(rk_channel *channel);
+
+/* Books the verdicts that have arrived. Returns whether none is outstanding. Calls no CUDA. */
+bool rk_channel_collect(rk_channel *channel);
+
+/* Waits for the ledger's verdicts, or for all if it is NULL, and books them. */
+void rk_channel_settle(rk_channel *channel, const rk_ledger *ledger);
+
+#endif

@@ -1,0 +1,175 @@
+/* Takes a finished unit of work through audit, plan and script to the device. */
+#include "runtime/engine.h"
+
+#include "runtime/audit.h"
+#include "runtime/capture.h"
+#include "runtime/diagnose.h"
+#include "runtime/reach.h"
+#include "runtime/settings.h"
+#include "runtime/telemetry.h"
+
+void rk_engine_choose(rk_work *work)
+{
+    rk_subject *subject = work->origin.subject;
+    const rk_sample sample = work->options.sample;
+    /* A mismatch must be heard of while launches are going unchecked, to put an end to that. */
+    if (subject->awaited && subject->samples)
+        rk_workspaces_collect();
+    work->origin.scheme =
+        rk_subject_choose(subject, work->options.scheme, sample, work->stream.capturing);
+}
+
+static rk_status run_unchecked(rk_caller *caller, rk_work *work)
+{
+    rk_device *device = work->origin.device;
+    if (work->faults.count || work->launches < work->steps.count) {
+        RK_TRY(rk_caller_relax(caller));
+        RK_TRY(rk_device_equip(device));
+    }
+    rk_plan plan;
+    RK_TRY(rk_plan_make(RK_NONE, &work->demands, &plan));
+    RK_TRY(rk_lower(&plan, work, &(rk_room){0}, &caller->script));
+    RK_TRY(rk_lanes_play(&(rk_lanes){0}, device, &caller->script, work->stream.handle));
+    rk_verdict_skipped(&work->origin, caller->ledger, work->launches);
+    return work->stream.capturing ? RK_OK : rk_caller_mark(caller, device, &work->stream);
+}
+
+/* Never 0. Work with the same kernels, shapes and sizes is taken to write the same bytes. */
+static uint64_t proof_of(const rk_work *work)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < work->areas.count; i++)
+        hash = rk_mix(hash + work->areas.items[i].size) + work->areas.items[i].role;
+    for (size_t i = 0; i < work->steps.count; i++) {
+        const rk_step *step = &work->steps.items[i];
+        if (step->kind != RK_STEP_LAUNCH) {
+            hash = rk_mix(hash + (step->kind == RK_STEP_CALL ? 0 : step->size));
+            continue;
+        }
+        const dim3 extents[] = {step->shape.grid, step->shape.block};
+        hash = rk_mix(hash + (uintptr_t)step->kernel->subject);
+        for (unsigned j = 0; j < 2; j++)
+            hash = rk_mix(hash + extents[j].x + ((uint64_t)extents[j].y << 32) +
+                          ((uint64_t)extents[j].z << 48));
+    }
+    return hash ? hash : 1;
+}
+
+/* Also decides whether the room's write-only copies are poisoned. */
+static rk_ticket ticket_for(const rk_caller *caller, const rk_work *work, const rk_plan *plan,
+                            rk_room *room)
+{
+    const uint64_t proof = work->write_only && !plan->replay ? proof_of(work) : 0;
+    room->poison = proof && !rk_subject_proven(work->origin.subject, proof);
+    rk_ticket ticket = {work->origin,   caller->ledger,           plan->terms,
+                        work->launches, room->poison ? proof : 0, plan->fallback != NULL};
+    ticket.origin.file = rk_intern(work->origin.file);
+    return ticket;
+}
+
+/* Leaves the buffers as they were, unless it fails. */
+static rk_status examine(rk_caller *caller, rk_work *work, rk_probe *probe, bool thorough,
+                         bool diagnoses)
+{
+    rk_probe_begin(probe);
+    if (work->audits || thorough)
+        rk_audit(work, probe, thorough);
+    if (diagnoses)
+        rk_diagnose(probe);
+    const rk_status status = rk_probe_end(probe);
+    if (status == RK_OK || !probe->ran)
+        return status;
+
+    rk_verdict_skipped(&work->origin, caller->ledger, work->launches);
+    if (status == RK_ERR_UNDECLARED || status == RK_ERR_UNSUPPORTED || status == RK_ERR_INVALID)
+        return rk_fail(status, "%s; an audit ran the work once, unchecked, to find that out",
+                       rk_last_error());
+    return status;
+}
+
+static rk_status enqueue(rk_caller *caller, rk_work *work, rk_plan *plan, rk_workspace *workspace,
+                         rk_room *room)
+{
+    const rk_device *device = work->origin.device;
+    rk_script *script = &caller->script;
+    const rk_ticket ticket = ticket_for(caller, work, plan, room);
+    RK_TRY(rk_lower(plan, work, room, script));
+    RK_TRY(plan->graph ? rk_graphs_launch(&workspace->graphs, device, script, work->stream.handle)
+                       : rk_lanes_play(&workspace->lanes, device, script, work->stream.handle));
+    rk_channel_expect(&workspace->channel, &ticket, &work->stream);
+    return RK_OK;
+}
+
+static rk_status run_checked(rk_caller *caller, rk_work *work, rk_plan *plan)
+{
+    const rk_settings *settings = NULL;
+    RK_TRY(rk_settings_get(&settings));
+    const bool diagnoses = settings->diagnose && rk_subject_take_suspicion(work->origin.subject);
+    const bool probes = diagnoses || settings->audit || work->audits;
+    const rk_home slot2 = probes && plan->slot2 == RK_HOME_NONE ? RK_HOME_HOST : plan->slot2;
+
+    rk_workspace *workspace = NULL;
+    rk_room room = {0};
+    RK_TRY(rk_workspace_take(work, slot2, caller->ledger, &workspace, &room));
+    cudaStream_t spare = NULL;
+    rk_status status =
+        rk_lanes_stream(&workspace->lanes, work->origin.device, RK_LANE_SIDE1, &spare);
+    if (status == RK_OK)
+        status = rk_channel_begin(&workspace->channel, spare, &room, &caller->script);
+    if (status == RK_OK && probes) {
+        rk_probe probe = {work, workspace, room, .script = &caller->script};
+        status = examine(caller, work, &probe, settings->audit, diagnoses);
+        if (status == RK_OK)
+            status = rk_plan_make(work->origin.scheme, &work->demands, plan);
+    }
+    if (status == RK_OK)
+        status = enqueue(caller, work, plan, workspace, &room);
+
+    /* Whatever part was queued must end before its memory serves anyone else. */
+    if (status != RK_OK) {
+        rk_lanes_drain(&workspace->lanes, work->stream.handle);
+        rk_channel_abandon(&workspace->channel);
+    }
+    rk_workspace_return(workspace);
+    return status;
+}
+
+static rk_status protect(rk_caller *caller, rk_work *work)
+{
+    rk_device *device = work->origin.device;
+    RK_TRY(rk_reach_finish(work));
+    if (work->demands.replay)
+        work->audits &= ~(unsigned)RK_AUDIT_REDIRECT;
+    if (work->stream.capturing)
+        RK_TRY(rk_audit_avoid(work));
+
+    RK_TRY(rk_caller_relax(caller));
+    RK_TRY(rk_device_equip(device));
+    if (rk_scheme_row_of(work->origin.scheme)->placement == RK_PLACE_PARTITIONS &&
+        !work->demands.whole_gpu)
+        work->demands.no_partitions = rk_device_partition(device);
+    rk_plan plan;
+    RK_TRY(rk_plan_make(work->origin.scheme, &work->demands, &plan));
+
+    if (work->stream.capturing) {
+        rk_room room = {0};
+        const rk_ticket ticket = ticket_for(caller, work, &plan, &room);
+        RK_TRY(rk_capture_add(work, &plan, &ticket, &room, &caller->script));
+    } else {
+        RK_TRY(run_checked(caller, work, &plan));
+    }
+    if (plan.fallback)
+        rk_verdict_fallback(&work->origin, plan.fallback);
+    return RK_OK;
+}
+
+rk_status rk_engine_submit(rk_caller *caller, rk_work *work)
+{
+    rk_script_clear(&caller->script);
+    if (work->origin.scheme == RK_NONE)
+        return run_unchecked(caller, work);
+    rk_range_push(work->origin.subject->name);
+    const rk_status status = protect(caller, work);
+    rk_range_pop();
+    return status;
+}

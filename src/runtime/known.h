@@ -1,0 +1,46 @@
+/* What the library has learnt about a kernel: its parameters, what its PTX says, and what audits
+ * have found. */
+#ifndef RK_RUNTIME_KNOWN_H
+#define RK_RUNTIME_KNOWN_H
+
+#include "device/device.h"
+#include "module/traits.h"
+#include "runtime/subject.h"
+
+/* What an audit can establish. */
+enum rk_audit_bit {
+    RK_AUDIT_WRITES = 1 << 0,   /* it writes only its buffers */
+    RK_AUDIT_REDIRECT = 1 << 1, /* whether it works on copies */
+    RK_AUDIT_FUSED = 1 << 2,    /* shifted left by a layout: it works on that multiplied grid */
+};
+
+typedef struct rk_known {
+    rk_entry *entry;
+    rk_subject *subject;
+    atomic_uint audited; /* rk_audit_bit */
+    atomic_bool needs_replay;
+
+    /* Private to known.c. */
+    struct rk_known *next;
+    const void *stub;
+    const char *mangled;
+    unsigned arch;
+    atomic_bool traits_tried;
+    rk_kernel_traits *traits;
+    char no_traits[200];
+} rk_known;
+
+/* Valid until rk_known_forget(). */
+rk_status rk_known_get(const rk_device *device, const rk_kernel *kernel, rk_known **known);
+
+/* Reads the PTX on the first call. NULL if there is none; `no_traits` then says why. */
+const rk_kernel_traits *rk_known_traits(rk_known *known);
+
+/* Sets every kernel aside, since its handle may come to mean another. Open regions keep theirs. */
+void rk_known_forget(void);
+
+/* A region is open between these. */
+void rk_known_pin(void);
+void rk_known_unpin(void);
+
+#endif

@@ -1,0 +1,39 @@
+/* rk_launch(): a unit of work with one step. */
+#include "runtime/engine.h"
+#include "runtime/step.h"
+#include "runtime/verdict.h"
+
+#include <redundancy/launch.h>
+
+static rk_status launch(rk_caller *caller, rk_work *work, const rk_options *options,
+                        const rk_invocation *given)
+{
+    rk_invocation invocation;
+    RK_TRY(rk_invocation_read(given, &invocation));
+    work->origin.file = invocation.site.file;
+    work->origin.line = invocation.site.line;
+    RK_TRY(rk_caller_device(&work->origin.device));
+
+    rk_known *kernel = NULL;
+    RK_TRY(rk_known_get(work->origin.device, &invocation.kernel, &kernel));
+    work->origin.subject = kernel->subject;
+    RK_TRY(rk_work_open(work, options, &invocation.site));
+    if (work->options.name)
+        RK_TRY(rk_subject_get(work->options.name, NULL, &work->origin.subject));
+    rk_engine_choose(work);
+    RK_TRY(rk_step_add_launch(work, kernel, &invocation));
+    return rk_engine_submit(caller, work);
+}
+
+rk_status rk_launch(const rk_options *options, const rk_invocation *invocation)
+{
+    rk_caller *caller = NULL;
+    RK_TRY(rk_caller_enter(false, &caller));
+    rk_work *work = &caller->work;
+    work->origin = (rk_origin){0};
+    rk_status status = launch(caller, work, options, invocation);
+    if (status != RK_OK)
+        status = rk_verdict_refused(&work->origin, caller->ledger, status);
+    rk_caller_leave(caller);
+    return status;
+}

@@ -1,0 +1,80 @@
+/* The ledgers of all threads, under one lock. */
+#include "runtime/ledger.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct rk_ledger {
+    struct rk_ledger *next;
+    atomic_uint references;
+    rk_sheet sheet;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static rk_ledger *ledgers;
+static rk_sheet everyone;
+
+rk_ledger *rk_ledger_create(void)
+{
+    rk_ledger *ledger = malloc(sizeof *ledger);
+    if (!ledger)
+        return NULL;
+    atomic_init(&ledger->references, 1);
+    pthread_mutex_lock(&lock);
+    ledger->sheet = everyone;
+    ledger->next = ledgers;
+    ledgers = ledger;
+    pthread_mutex_unlock(&lock);
+    return ledger;
+}
+
+rk_ledger *rk_ledger_retain(rk_ledger *ledger)
+{
+    ledger->references++;
+    return ledger;
+}
+
+void rk_ledger_release(rk_ledger *ledger)
+{
+    if (--ledger->references)
+        return;
+    pthread_mutex_lock(&lock);
+    rk_ledger **link = &ledgers;
+    while (*link != ledger)
+        link = &(*link)->next;
+    *link = ledger->next;
+    pthread_mutex_unlock(&lock);
+    free(ledger);
+}
+
+static void enter(rk_sheet *sheet, const rk_posting *posting)
+{
+    const bool graver = posting->counts.uncorrected && !sheet->counts.uncorrected;
+    if (posting->counts.mismatched && (graver || !sheet->counts.mismatched)) {
+        sheet->mismatch = posting->mismatch;
+        sheet->subject = posting->subject;
+    }
+    rk_counts_add(&sheet->counts, &posting->counts);
+    /* The statuses are numbered in order of gravity. */
+    if (posting->status > sheet->status) {
+        sheet->status = posting->status;
+        (void)snprintf(sheet->message, sizeof sheet->message, "%s", posting->message);
+    }
+}
+
+void rk_ledger_post(rk_ledger *ledger, const rk_posting *posting)
+{
+    pthread_mutex_lock(&lock);
+    enter(ledger ? &ledger->sheet : &everyone, posting);
+    for (rk_ledger *each = ledger ? NULL : ledgers; each; each = each->next)
+        enter(&each->sheet, posting);
+    pthread_mutex_unlock(&lock);
+}
+
+void rk_ledger_take(rk_ledger *ledger, rk_sheet *sheet)
+{
+    pthread_mutex_lock(&lock);
+    *sheet = ledger->sheet;
+    ledger->sheet = (rk_sheet){0};
+    pthread_mutex_unlock(&lock);
+}

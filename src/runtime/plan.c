@@ -1,0 +1,246 @@
+/* The one planner. Every scheme prepares copies, runs replicas, compares, and seals a verdict; the
+ * scheme's row says how many, where, and who decides on a third. */
+#include "runtime/plan.h"
+
+#include "base/log.h"
+
+#include <assert.h>
+#include <redundancy/ske.h>
+
+static const rk_scheme_row rows[] = {
+    [RK_NONE] = {1, RK_PLACE_SERIAL, RK_SKE_PLAIN, RK_THIRD_NEVER, RK_HOME_NONE},
+    [RK_DETECT] = {2, RK_PLACE_PARTITIONS, RK_SKE_PLAIN, RK_THIRD_NEVER, RK_HOME_NONE},
+    [RK_AUTO] = {2, RK_PLACE_PARTITIONS, RK_SKE_PLAIN, RK_THIRD_BY_DEVICE, RK_HOME_DEVICE},
+    [RK_LMKE] = {3, RK_PLACE_SERIAL, RK_SKE_PLAIN, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
+    [RK_LMKES] = {3, RK_PLACE_STREAMS, RK_SKE_PLAIN, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
+    [RK_LXTSKE] = {3, RK_PLACE_FUSED, RK_SKE_THREADS_X, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
+    [RK_LYTSKE] = {3, RK_PLACE_FUSED, RK_SKE_THREADS_Y, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
+    [RK_LXBSKE] = {3, RK_PLACE_FUSED, RK_SKE_BLOCKS_X, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
+    [RK_LYBSKE] = {3, RK_PLACE_FUSED, RK_SKE_BLOCKS_Y, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
+    [RK_SMKE] = {2, RK_PLACE_SERIAL, RK_SKE_PLAIN, RK_THIRD_BY_HOST, RK_HOME_HOST},
+    [RK_SMKES] = {2, RK_PLACE_STREAMS, RK_SKE_PLAIN, RK_THIRD_BY_HOST, RK_HOME_HOST},
+    [RK_SXTSKE] = {2, RK_PLACE_FUSED, RK_SKE_THREADS_X, RK_THIRD_BY_HOST, RK_HOME_HOST},
+    [RK_SYTSKE] = {2, RK_PLACE_FUSED, RK_SKE_THREADS_Y, RK_THIRD_BY_HOST, RK_HOME_HOST},
+    [RK_SXBSKE] = {2, RK_PLACE_FUSED, RK_SKE_BLOCKS_X, RK_THIRD_BY_HOST, RK_HOME_HOST},
+    [RK_SYBSKE] = {2, RK_PLACE_FUSED, RK_SKE_BLOCKS_Y, RK_THIRD_BY_HOST, RK_HOME_HOST},
+};
+
+const rk_scheme_row *rk_scheme_row_of(rk_scheme scheme)
+{
+    return (unsigned)scheme < sizeof rows / sizeof *rows ? &rows[scheme] : NULL;
+}
+
+void rk_plan_add(rk_plan *plan, rk_op op)
+{
+    assert(plan->op_count < RK_MAX_OPS);
+    plan->ops[plan->op_count++] = op;
+}
+
+void rk_plan_order(rk_plan *plan, rk_lane waiting, rk_lane after)
+{
+    if (waiting != after)
+        rk_plan_add(plan, (rk_op){.kind = RK_OP_ORDER, .lane = waiting, .lanes = {after}});
+}
+
+typedef struct planner {
+    rk_plan *plan;
+    const rk_demands *demands;
+    rk_scheme_row row;           /* as adapted to the demands */
+    rk_lane lanes[RK_REPLICAS];  /* where each replica runs */
+    unsigned slots[RK_REPLICAS]; /* where each replica's data is by now */
+} planner;
+
+static void add(planner *p, rk_op op)
+{
+    for (unsigned replica = 0; replica < RK_REPLICAS; replica++) {
+        op.slots[replica] = p->slots[replica];
+        op.lanes[replica] = p->lanes[replica];
+    }
+    rk_plan_add(p->plan, op);
+}
+
+static rk_status adapt(planner *p, rk_scheme scheme)
+{
+    const rk_demands *demands = p->demands;
+    rk_scheme_row *row = &p->row;
+    const char *serial = demands->whole_gpu ? demands->whole_gpu : demands->replay;
+
+    if (row->placement == RK_PLACE_FUSED && serial) {
+        return rk_fail(RK_ERR_UNSUPPORTED, "scheme %s runs all replicas in one launch, but %s",
+                       rk_scheme_name(scheme), serial);
+    }
+    if (row->placement == RK_PLACE_PARTITIONS && (demands->whole_gpu || demands->no_partitions)) {
+        p->plan->fallback = demands->whole_gpu ? demands->whole_gpu : demands->no_partitions;
+        row->placement = serial ? RK_PLACE_SERIAL : RK_PLACE_STREAMS;
+    } else if (row->placement == RK_PLACE_STREAMS && serial) {
+        p->plan->fallback = serial;
+        row->placement = RK_PLACE_SERIAL;
+    }
+
+    /* Only the host can call a callback, and during a capture the host cannot wait. */
+    if (row->third == RK_THIRD_BY_HOST || row->third == RK_THIRD_BY_DEVICE) {
+        if (demands->callbacks)
+            row->third = demands->captured ? RK_THIRD_ALWAYS : RK_THIRD_BY_HOST;
+        else if (demands->captured)
+            row->third = RK_THIRD_BY_DEVICE;
+    }
+    if (row->third == RK_THIRD_ALWAYS)
+        row->replicas = 3;
+
+    for (unsigned replica = 0; replica < RK_REPLICAS; replica++) {
+        p->slots[replica] = replica;
+        if (row->placement == RK_PLACE_PARTITIONS)
+            p->lanes[replica] = (rk_lane)(RK_LANE_A + replica);
+        else if (row->placement == RK_PLACE_STREAMS && replica < row->replicas)
+            p->lanes[replica] = (rk_lane)(RK_LANE_MAIN + replica);
+    }
+    return RK_OK;
+}
+
+static void prepare(planner *p)
+{
+    rk_plan *plan = p->plan;
+    if (p->row.placement != RK_PLACE_PARTITIONS) {
+        const unsigned count = p->row.slot2 == RK_HOME_NONE ? 1 : 2;
+        rk_plan_add(plan, (rk_op){.kind = RK_OP_PREPARE, .count = count, .slots = {1, 2}});
+        for (unsigned replica = 1; replica < p->row.replicas; replica++)
+            rk_plan_order(plan, p->lanes[replica], RK_LANE_MAIN);
+        return;
+    }
+
+    /* No SM has a hand in both copies, or one fault could make two replicas wrong alike. */
+    const bool copies_in = p->demands->copies_in || plan->replay;
+    rk_plan_order(plan, RK_LANE_A, RK_LANE_MAIN);
+    rk_plan_order(plan, RK_LANE_B, RK_LANE_MAIN);
+    rk_plan_add(plan, (rk_op){.kind = RK_OP_PREPARE, .lane = RK_LANE_B, .count = 1, .slots = {1}});
+    if (copies_in && p->row.slot2 != RK_HOME_NONE)
+        rk_plan_add(plan,
+                    (rk_op){.kind = RK_OP_PREPARE, .lane = RK_LANE_A, .count = 1, .slots = {2}});
+    if (copies_in)
+        rk_plan_order(plan, RK_LANE_A, RK_LANE_B);
+}
+
+/* Runs a replica at the buffers' own addresses. The one that was there takes its slot. */
+static void run_at_home(planner *p, unsigned replica)
+{
+    const rk_lane lane = p->lanes[replica];
+    const unsigned evicted = p->plan->terms.home;
+    rk_plan_add(p->plan, (rk_op){.kind = RK_OP_EXCHANGE, .lane = lane, .slots = {replica}});
+    p->slots[evicted] = replica;
+    p->slots[replica] = 0;
+    p->plan->terms.home = (uint8_t)replica;
+    add(p, (rk_op){.kind = RK_OP_RUN, .replica = replica, .count = 1});
+}
+
+static void run(planner *p)
+{
+    const unsigned replicas = p->row.replicas;
+    if (p->row.placement == RK_PLACE_FUSED) {
+        add(p, (rk_op){.kind = RK_OP_FUSED, .count = replicas});
+    } else if (!p->plan->replay && p->row.placement != RK_PLACE_SERIAL) {
+        add(p, (rk_op){.kind = RK_OP_RUN, .count = replicas});
+    } else {
+        for (unsigned replica = 0; replica < replicas; replica++) {
+            if (p->plan->replay && replica > 0) {
+                rk_plan_order(p->plan, p->lanes[replica], p->lanes[replica - 1]);
+                run_at_home(p, replica);
+            } else {
+                add(p, (rk_op){.kind = RK_OP_RUN, .replica = replica, .count = 1});
+            }
+        }
+    }
+}
+
+/* Leaves `next` ordered after the comparison. */
+static void compare(planner *p, rk_lane next)
+{
+    rk_plan *plan = p->plan;
+    const unsigned guarded = plan->replay ? 0 : 1U << 1;
+    const bool twice =
+        p->row.placement == RK_PLACE_PARTITIONS && p->demands->bytes < RK_TWICE_BELOW;
+    const rk_lane lanes[2] = {twice ? RK_LANE_A : RK_LANE_MAIN, RK_LANE_B};
+
+    plan->terms.comparisons = twice ? 2 : 1;
+    for (unsigned which = 0; which < plan->terms.comparisons; which++) {
+        rk_plan_order(plan, lanes[which], p->lanes[0]);
+        rk_plan_order(plan, lanes[which], p->lanes[1]);
+    }
+    for (unsigned which = 0; which < plan->terms.comparisons; which++)
+        add(p,
+            (rk_op){
+                .kind = RK_OP_COMPARE, .lane = lanes[which], .which = which, .guarded = guarded});
+    for (unsigned which = 0; which < plan->terms.comparisons; which++)
+        rk_plan_order(plan, next, lanes[which]);
+}
+
+static void vote(planner *p, rk_lane lane, unsigned guarded)
+{
+    p->plan->terms.votes = 1;
+    add(p, (rk_op){.kind = RK_OP_VOTE, .lane = lane, .guarded = p->plan->replay ? 0 : guarded});
+    add(p, (rk_op){.kind = RK_OP_REPAIR, .lane = lane});
+}
+
+static void rerun_on_mismatch(planner *p)
+{
+    const rk_lane lane = p->lanes[2];
+    const bool at_home = p->plan->replay || p->row.slot2 == RK_HOME_HOST;
+
+    add(p, (rk_op){.kind = RK_OP_IF, .lane = lane});
+    if (at_home) {
+        run_at_home(p, 2);
+    } else {
+        rk_plan_add(p->plan, (rk_op){.kind = RK_OP_POISON, .lane = lane, .slots = {2}});
+        add(p, (rk_op){.kind = RK_OP_RUN, .replica = 2, .count = 1});
+    }
+    vote(p, lane, at_home ? 0 : 1U << 2);
+    add(p, (rk_op){.kind = RK_OP_END_IF, .lane = lane});
+}
+
+static void check(planner *p)
+{
+    /* On partitions, a repair is checked by SMs other than those that made it. */
+    const bool reruns = p->row.third == RK_THIRD_BY_HOST || p->row.third == RK_THIRD_BY_DEVICE;
+    const rk_lane last = reruns ? p->lanes[0] : RK_LANE_MAIN;
+
+    if (p->row.third == RK_THIRD_ALWAYS) {
+        for (unsigned replica = 1; replica < RK_REPLICAS; replica++)
+            rk_plan_order(p->plan, last, p->lanes[replica]);
+        vote(p, last, (1U << 1) | (1U << 2));
+    } else if (reruns) {
+        compare(p, p->lanes[2]);
+        rerun_on_mismatch(p);
+        rk_plan_order(p->plan, last, p->lanes[2]);
+    } else {
+        compare(p, last);
+    }
+    if (p->demands->guarded_inputs)
+        add(p, (rk_op){.kind = RK_OP_CHECKSUM, .lane = last, .which = 1});
+    add(p, (rk_op){.kind = RK_OP_SEAL, .lane = last});
+    rk_plan_order(p->plan, RK_LANE_MAIN, last);
+}
+
+rk_status rk_plan_make(rk_scheme scheme, const rk_demands *demands, rk_plan *plan)
+{
+    planner p = {.plan = plan, .demands = demands, .row = *rk_scheme_row_of(scheme)};
+    plan->op_count = 0; /* The ops are many, and an unchecked launch has no time to clear them. */
+    plan->terms = (rk_terms){demands->bytes, demands->input_bytes, .mixes = demands->mixes};
+    plan->slot2 = p.row.slot2;
+    plan->layout = p.row.layout;
+    plan->replay = demands->replay != NULL;
+    plan->graph = false;
+    plan->fallback = NULL;
+
+    if (p.row.replicas == 1) {
+        add(&p, (rk_op){.kind = RK_OP_RUN, .count = 1});
+        return RK_OK;
+    }
+    plan->graph =
+        !demands->callbacks && (demands->captured || p.row.placement == RK_PLACE_PARTITIONS);
+    RK_TRY(adapt(&p, scheme));
+    if (demands->guarded_inputs)
+        add(&p, (rk_op){.kind = RK_OP_CHECKSUM, .which = 0});
+    prepare(&p);
+    run(&p);
+    check(&p);
+    return RK_OK;
+}

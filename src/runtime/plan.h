@@ -1,0 +1,111 @@
+/* From a scheme and what the work demands, to a plan: plain data, made by a pure function.
+ *
+ * A plan moves replicas between three slots. Slot 0 is the caller's buffers, slot 1 is a copy on
+ * the device, and slot 2 is another, on the device or on the host. */
+#ifndef RK_RUNTIME_PLAN_H
+#define RK_RUNTIME_PLAN_H
+
+#include "device/device.h"
+#include "kernels/abi.h"
+
+#include <redundancy/scheme.h>
+
+typedef enum rk_placement {
+    RK_PLACE_SERIAL,
+    RK_PLACE_STREAMS,
+    RK_PLACE_PARTITIONS,
+    RK_PLACE_FUSED, /* one launch on a multiplied grid */
+} rk_placement;
+
+typedef enum rk_third {
+    RK_THIRD_NEVER,
+    RK_THIRD_ALWAYS,
+    RK_THIRD_BY_HOST,   /* on a mismatch, which the host waits to hear of */
+    RK_THIRD_BY_DEVICE, /* on a mismatch, behind a conditional node */
+} rk_third;
+
+typedef enum rk_home {
+    RK_HOME_NONE,
+    RK_HOME_DEVICE,
+    RK_HOME_HOST
+} rk_home;
+
+/* A scheme is a row of this table. */
+typedef struct rk_scheme_row {
+    unsigned replicas; /* that always run */
+    rk_placement placement;
+    unsigned layout; /* RK_SKE_..., when fused */
+    rk_third third;
+    rk_home slot2;
+} rk_scheme_row;
+
+/* NULL for a value that is no scheme. */
+const rk_scheme_row *rk_scheme_row_of(rk_scheme scheme);
+
+/* What the work and the device demand. A string is a reason, and NULL means no. */
+typedef struct rk_demands {
+    const char *replay;        /* replicas must run at the buffers' own addresses */
+    const char *whole_gpu;     /* a replica needs all of the GPU, to itself */
+    const char *no_partitions; /* the device has none */
+    bool callbacks;
+    bool captured;
+    bool copies_in; /* some buffer's contents are copied before the run */
+    bool guarded_inputs;
+    bool mixes;
+    uint64_t bytes, input_bytes; /* compared, and guarded */
+} rk_demands;
+
+/* Outputs smaller than this are compared twice, on different SMs. */
+enum {
+    RK_TWICE_BELOW = 1 << 20
+};
+
+typedef enum rk_op_kind {
+    RK_OP_ORDER,    /* `lane` waits for lanes[0] */
+    RK_OP_PREPARE,  /* start `count` slots from the caller's buffers, each by its own read */
+    RK_OP_POISON,   /* fill slots[0]'s guard bands and write-only buffers */
+    RK_OP_COPY,     /* slots[0] = slots[1], write-only buffers too */
+    RK_OP_EXCHANGE, /* put slot 0's result in slots[0], and that slot's start in slot 0 */
+    RK_OP_RUN,      /* `count` replicas from `replica` on, replica r in slots[r] on lanes[r] */
+    RK_OP_FUSED,    /* replicas 0 to count - 1 in one launch */
+    RK_OP_CHECKSUM, /* the guarded inputs, into digest `which` */
+    RK_OP_COMPARE,  /* this and the rest: replica r is in slots[r] */
+    RK_OP_IF,
+    RK_OP_END_IF,
+    RK_OP_VOTE,
+    RK_OP_REPAIR,
+    RK_OP_SEAL,
+} rk_op_kind;
+
+typedef struct rk_op {
+    rk_op_kind kind;
+    rk_lane lane;
+    unsigned replica, count, which;
+    unsigned guarded; /* bit r: check the guard bands of replica r */
+    unsigned slots[RK_REPLICAS];
+    rk_lane lanes[RK_REPLICAS];
+} rk_op;
+
+enum {
+    RK_MAX_OPS = 40
+};
+
+typedef struct rk_plan {
+    rk_op ops[RK_MAX_OPS];
+    unsigned op_count;
+    rk_terms terms;
+    rk_home slot2;
+    unsigned layout;
+    bool replay;
+    bool graph;           /* run as a CUDA graph, not on streams */
+    const char *fallback; /* why this is less than the scheme's name says, or NULL */
+} rk_plan;
+
+/* Fails with RK_ERR_UNSUPPORTED if the scheme cannot meet the demands. */
+rk_status rk_plan_make(rk_scheme scheme, const rk_demands *demands, rk_plan *plan);
+
+/* For plans made by hand. */
+void rk_plan_add(rk_plan *plan, rk_op op);
+void rk_plan_order(rk_plan *plan, rk_lane waiting, rk_lane after);
+
+#endif

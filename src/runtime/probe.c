@@ -1,0 +1,195 @@
+/* Probes are small plans, made by hand and run by the same executor as any other. */
+#include "runtime/probe.h"
+
+#include <stdlib.h>
+
+static void play(rk_probe *probe)
+{
+    const rk_work *work = probe->work;
+    if (probe->status == RK_OK) {
+        probe->status = rk_lanes_play(&probe->workspace->lanes, work->origin.device, probe->script,
+                                      work->stream.handle);
+    }
+    rk_script_clear(probe->script);
+}
+
+static void perform(rk_probe *probe, rk_op op, unsigned layout)
+{
+    if (probe->status != RK_OK)
+        return;
+    rk_plan plan = {.slot2 = RK_HOME_HOST, .layout = layout}; /* Nothing runs in slot 2. */
+    rk_plan_order(&plan, op.lane, RK_LANE_MAIN);
+    rk_plan_add(&plan, op);
+    rk_plan_order(&plan, RK_LANE_MAIN, op.lane);
+    probe->status = rk_lower(&plan, probe->work, &probe->room, probe->script);
+    play(probe);
+}
+
+static void copy(rk_probe *probe, unsigned to, unsigned from)
+{
+    perform(probe, (rk_op){.kind = RK_OP_COPY, .slots = {to, from}}, RK_SKE_PLAIN);
+}
+
+static void queue_zeroing(rk_probe *probe, uint64_t address, size_t size)
+{
+    const rk_move_span span = {.to = address, .size = size, .kind = RK_MOVE_FILL};
+    if (probe->status == RK_OK)
+        probe->status =
+            rk_lower_moves(probe->work->origin.device, RK_LANE_MAIN, &span, 1, 0, probe->script);
+}
+
+static void fetch(rk_probe *probe, void *to, uint64_t from, size_t size)
+{
+    if (probe->status == RK_OK)
+        probe->status = rk_memory_read(to, from, size, probe->work->stream.handle);
+}
+
+static void checksum_into(rk_probe *probe, rk_digest_span *spans, size_t count, uint64_t on_device,
+                          rk_digest *digests)
+{
+    for (size_t i = 0; i < count; i++)
+        spans[i].digest = on_device + (i * sizeof *digests);
+    queue_zeroing(probe, on_device, count * sizeof *digests);
+    if (probe->status == RK_OK)
+        probe->status = rk_lower_checksums(probe->work->origin.device, RK_LANE_MAIN, spans, count,
+                                           probe->script);
+    play(probe);
+    fetch(probe, digests, on_device, count * sizeof *digests);
+    for (size_t i = 0; i < count && probe->status == RK_OK; i++) {
+        if (digests[i].bytes != spans[i].size)
+            probe->status = rk_fail(RK_ERR_UNCHECKED, "a checksum did not cover its memory");
+    }
+}
+
+void rk_probe_checksums(rk_probe *probe, rk_digest_span *spans, size_t count, uint64_t *sums)
+{
+    if (count == 0)
+        return;
+    memset(sums, 0, count * sizeof *sums);
+    if (probe->status != RK_OK)
+        return;
+
+    rk_device *device = probe->work->origin.device;
+    cudaStream_t stream = probe->work->stream.handle;
+    uint64_t on_device = 0;
+    rk_digest *digests = calloc(count, sizeof *digests);
+    probe->status = digests ? rk_pool_alloc(device, count * sizeof *digests, stream, &on_device)
+                            : rk_fail(RK_ERR_NOMEM, "no memory for %zu checksums", count);
+    if (probe->status == RK_OK) {
+        checksum_into(probe, spans, count, on_device, digests);
+        for (size_t i = 0; i < count; i++)
+            sums[i] = digests[i].sum;
+        const rk_status freed = rk_pool_free(device, on_device, stream);
+        probe->status = probe->status == RK_OK ? freed : probe->status;
+    }
+    free(digests);
+}
+
+rk_print rk_probe_print(rk_probe *probe, unsigned slot)
+{
+    const rk_work *work = probe->work;
+    rk_digest_span spans[RK_MAX_BUFFERS];
+    uint64_t sums[RK_MAX_BUFFERS];
+    size_t count = 0;
+    for (size_t i = 0; i < work->areas.count; i++) {
+        const rk_area *area = &work->areas.items[i];
+        if (rk_area_written(area)) {
+            const uint64_t at = slot == 0 ? area->base : probe->room.slots[slot] + area->offset;
+            spans[count++] = (rk_digest_span){.at = at, .size = area->size, .salt = i};
+        }
+    }
+    rk_probe_checksums(probe, spans, count, sums);
+
+    rk_print print = {0};
+    for (size_t i = 0; i < count; i++) {
+        print.all += sums[i];
+        print.compared += rk_area_compared(&work->areas.items[spans[i].salt]) ? sums[i] : 0;
+    }
+    return print;
+}
+
+void rk_probe_begin(rk_probe *probe)
+{
+    probe->room.faultless = true;
+    probe->start = rk_probe_print(probe, 0);
+    copy(probe, 2, 0);
+}
+
+static void restore(rk_probe *probe)
+{
+    if (probe->ran)
+        copy(probe, 0, 2);
+}
+
+rk_status rk_probe_end(rk_probe *probe)
+{
+    restore(probe);
+    /* Every replica will start from this one copy, so a fault in it would pass any vote. */
+    const rk_print now = rk_probe_print(probe, 0);
+    if (probe->status == RK_OK && now.all != probe->start.all)
+        probe->status =
+            rk_fail(RK_ERR_CORRUPT, "the buffers were not restored intact after trial runs");
+    probe->ran = probe->ran && probe->status != RK_OK;
+    return probe->status;
+}
+
+static void run(rk_probe *probe, unsigned slot, rk_lane lane)
+{
+    probe->ran |= slot == 0 && probe->status == RK_OK;
+    perform(probe,
+            (rk_op){.kind = RK_OP_RUN, .lane = lane, .count = 1, .slots = {slot}, .lanes = {lane}},
+            RK_SKE_PLAIN);
+}
+
+void rk_probe_run(rk_probe *probe, unsigned slot, rk_lane lane)
+{
+    if (slot == 0)
+        restore(probe);
+    else
+        copy(probe, 1, 2);
+    run(probe, slot, lane);
+}
+
+void rk_probe_run_poisoned(rk_probe *probe)
+{
+    copy(probe, 1, 2);
+    perform(probe, (rk_op){.kind = RK_OP_POISON, .slots = {1}}, RK_SKE_PLAIN);
+    run(probe, 1, RK_LANE_MAIN);
+}
+
+void rk_probe_run_fused(rk_probe *probe, unsigned layout)
+{
+    restore(probe);
+    copy(probe, 1, 2);
+    probe->ran |= probe->status == RK_OK;
+    perform(probe, (rk_op){.kind = RK_OP_FUSED, .count = 2, .slots = {0, 1}}, layout);
+}
+
+void rk_probe_keep(rk_probe *probe)
+{
+    copy(probe, 1, 0);
+}
+
+bool rk_probe_agree(rk_probe *probe)
+{
+    rk_findings found = {0};
+    const uint64_t on_device = probe->room.state + offsetof(rk_state, findings);
+    perform(probe, (rk_op){.kind = RK_OP_COMPARE, .guarded = 1U << 1, .slots = {0, 1}},
+            RK_SKE_PLAIN);
+    fetch(probe, &found, on_device, sizeof found);
+    queue_zeroing(probe, on_device, sizeof found);
+    play(probe);
+    if (probe->status != RK_OK)
+        return false;
+
+    if (found.guards.differing) {
+        probe->status =
+            rk_fail(RK_ERR_UNDECLARED,
+                    "the work writes outside buffer %u; is its size, in bytes, too small?",
+                    (unsigned)(~found.guards.first_inverted >> RK_POSITION_SHIFT));
+    } else if (found.compare[0].compared != probe->work->demands.bytes) {
+        probe->status =
+            rk_fail(RK_ERR_UNCHECKED, "the comparison of two trial runs did not cover the buffers");
+    }
+    return probe->status == RK_OK && !found.compare[0].differing;
+}

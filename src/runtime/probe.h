@@ -1,0 +1,53 @@
+/* Trying work out, a step at a time and with the host waiting: what audits and diagnoses do.
+ *
+ * Slot 2 holds the buffers as they were, and slot 1 is free for a second result. The first failure
+ * sticks in `status`: later calls do nothing, and answer false or zero. */
+#ifndef RK_RUNTIME_PROBE_H
+#define RK_RUNTIME_PROBE_H
+
+#include "runtime/workspace.h"
+
+/* Checksums of a slot. */
+typedef struct rk_print {
+    uint64_t compared; /* the buffers that are compared */
+    uint64_t all;      /* and the scratch too */
+} rk_print;
+
+typedef struct rk_probe {
+    const rk_work *work;
+    rk_workspace *workspace;
+    rk_room room;
+    rk_script *script;
+    rk_status status;
+    rk_print start; /* of the buffers as they were */
+    bool ran;       /* the caller's buffers hold a result, or a part of one */
+} rk_probe;
+
+/* Saves the buffers. The first four fields are set, and the rest are zero. */
+void rk_probe_begin(rk_probe *probe);
+
+/* Puts the buffers back as they were, and proves it. */
+rk_status rk_probe_end(rk_probe *probe);
+
+/* Runs the work once, from the buffers as they were, in slot 0 or 1. */
+void rk_probe_run(rk_probe *probe, unsigned slot, rk_lane lane);
+
+/* The same in slot 1, with the write-only buffers poisoned. */
+void rk_probe_run_poisoned(rk_probe *probe);
+
+/* The same in both slots, by launches with two replicas each. */
+void rk_probe_run_fused(rk_probe *probe, unsigned layout);
+
+/* Keeps slot 0's result in slot 1. */
+void rk_probe_keep(rk_probe *probe);
+
+/* Whether slots 0 and 1 agree, by the buffers' own comparisons. Fails with RK_ERR_UNDECLARED if a
+ * run has written around slot 1's buffers. */
+bool rk_probe_agree(rk_probe *probe);
+
+rk_print rk_probe_print(rk_probe *probe, unsigned slot);
+
+/* A checksum of each span into `sums`. The spans' `digest` fields are overwritten. */
+void rk_probe_checksums(rk_probe *probe, rk_digest_span *spans, size_t count, uint64_t *sums);
+
+#endif

@@ -1,0 +1,255 @@
+/* Holds a launch's argument values against what its PTX says it does with them.
+ *
+ * The danger throughout is a replica that does not do what the plain launch does: two such would
+ * agree, and outvote the right answer. Whatever is doubtful is therefore audited, replayed at the
+ * buffers' own addresses, or refused. */
+#include "runtime/reach.h"
+
+#include "device/memory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* One 8-byte word of the arguments. */
+typedef struct word {
+    size_t param;
+    uint32_t offset; /* in the parameter */
+    rk_arg_kind kind;
+    uint64_t value;
+    unsigned access; /* rk_access, as far as it was traced */
+} word;
+
+typedef struct tracer {
+    rk_work *work;
+    rk_step *step;
+    const rk_kernel_traits *traits; /* or NULL */
+    bool precise;                   /* every access was traced */
+    bool fused;                     /* the kernel maps its pointers itself */
+} tracer;
+
+static void demand_replay(const tracer *t, const char *reason)
+{
+    if (!t->fused && !t->work->demands.replay)
+        t->work->demands.replay = reason;
+}
+
+static void demand_audit(const tracer *t, unsigned audits)
+{
+    t->work->audits |= audits & ~t->step->kernel->audited;
+}
+
+static rk_status check_features(rk_work *work, unsigned features)
+{
+    static const struct {
+        unsigned feature;
+        const char *what;
+    } repeated[] = {
+        {RK_USES_PRINTF, "calls printf (RK_ALLOW_PRINTF accepts that)"},
+        {RK_USES_HEAP, "uses the device heap"},
+        {RK_USES_CHILD_LAUNCH, "launches child kernels"},
+        {RK_USES_SURFACE_WRITE, "writes to a surface"},
+    };
+    if (work->options.flags & RK_ALLOW_PRINTF)
+        features &= ~(unsigned)RK_USES_PRINTF;
+    for (size_t i = 0; i < sizeof repeated / sizeof *repeated; i++) {
+        if (features & repeated[i].feature) {
+            return rk_fail(RK_ERR_UNSUPPORTED, "the kernel %s, which every replica would do again",
+                           repeated[i].what);
+        }
+    }
+    if ((features & RK_USES_BLOCK_WAIT) && !work->demands.whole_gpu)
+        work->demands.whole_gpu = "the kernel may wait on other blocks";
+    work->features |= features;
+    return RK_OK;
+}
+
+static bool in_declared_input(const rk_work *work, uint64_t address)
+{
+    for (size_t i = 0; i < work->areas.count; i++) {
+        const rk_area *area = &work->areas.items[i];
+        if (!rk_area_written(area) && rk_area_overlaps(area, address, 1))
+            return true;
+    }
+    return false;
+}
+
+/* A pointer just past one buffer may be its bound, or the start of whatever lies next. `buffer`
+ * comes in as the one that it points into, and goes out as the one that it follows. */
+static rk_status resolve_end(const tracer *t, const word *w, int ended, int *buffer)
+{
+    static const char ambiguous[] =
+        "an argument points both at the end of a buffer and at the start of other memory";
+    rk_allocation next;
+    RK_TRY(rk_allocation_find(w->value, &next));
+
+    const bool only_compared = t->precise && !w->access;
+    if (next.space == RK_SPACE_UNKNOWN || (only_compared && *buffer == RK_NO_BUFFER))
+        *buffer = ended;
+    else if (only_compared || (!t->precise && !in_declared_input(t->work, w->value)))
+        demand_replay(t, ambiguous);
+    return RK_OK;
+}
+
+/* Through a pointer elsewhere in a buffer's allocation, the kernel may read the buffer itself. */
+static bool beside_a_buffer(const rk_work *work, uint64_t address)
+{
+    for (size_t i = 0; i < work->areas.count; i++) {
+        const rk_area *area = &work->areas.items[i];
+        if (rk_area_written(area) && address - area->allocation < area->allocation_size)
+            return !in_declared_input(work, address);
+    }
+    return false;
+}
+
+static rk_status check_undeclared(const tracer *t, const word *w)
+{
+    rk_allocation allocation;
+    RK_TRY(rk_allocation_find(w->value, &allocation));
+    /* Only a pointer is an address for certain: anything else may be an offset. */
+    if (!w->value || (allocation.space == RK_SPACE_UNKNOWN && w->kind != RK_ARG_POINTER))
+        return RK_OK;
+
+    char within[48] = "";
+    if (w->kind == RK_ARG_BYTES)
+        (void)snprintf(within, sizeof within, "the pointer at byte %u of ", w->offset);
+    return rk_fail(RK_ERR_UNDECLARED,
+                   "the kernel may write through %sargument %zu (0x%" PRIx64 "), %s", within,
+                   w->param + 1, w->value,
+                   in_declared_input(t->work, w->value)
+                       ? "which is declared as an input"
+                       : "which points into no declared buffer: add it as in-out or scratch");
+}
+
+static rk_status trace_word(const tracer *t, const word *w)
+{
+    rk_work *work = t->work;
+    int buffer = rk_work_find(work, w->value, 1);
+    const int before = rk_work_find(work, w->value - 1, 1);
+    if (before != RK_NO_BUFFER && before != buffer)
+        RK_TRY(resolve_end(t, w, before, &buffer));
+
+    if (buffer == RK_NO_BUFFER) {
+        if ((w->access || !t->precise) && beside_a_buffer(work, w->value))
+            demand_audit(t, RK_AUDIT_REDIRECT);
+        return w->access & RK_ACCESS_WRITE ? check_undeclared(t, w) : RK_OK;
+    }
+
+    rk_area *area = &work->areas.items[buffer];
+    /* A bound that the kernel never follows is no way in. */
+    area->reached |= w->value < area->base + area->size || w->access || !t->precise;
+    const rk_link link = {t->step->kernel->entry->params[w->param].offset + w->offset,
+                          (uint32_t)buffer};
+    t->step->link_count++;
+    return RK_VECTOR_APPEND(&work->links, &link, 1);
+}
+
+static unsigned access_through(const rk_kernel_traits *traits, size_t param, uint32_t offset)
+{
+    unsigned access = 0;
+    for (size_t i = 0; traits && i < traits->word_count; i++) {
+        if (traits->words[i].param == param && traits->words[i].offset == offset)
+            access |= traits->words[i].access;
+    }
+    return access;
+}
+
+static rk_status trace_arguments(const tracer *t, const rk_arg *args)
+{
+    t->step->links = t->work->links.count;
+    for (size_t param = 0; param < t->step->kernel->entry->param_count; param++) {
+        const rk_arg *arg = &args[param];
+        if (arg->kind == RK_ARG_FLOAT || arg->kind == RK_ARG_SKE)
+            continue;
+        for (uint32_t offset = 0; offset + sizeof(uint64_t) <= arg->size;
+             offset += sizeof(uint64_t)) {
+            word w = {param, offset, arg->kind, 0, access_through(t->traits, param, offset)};
+            memcpy(&w.value, (const char *)arg->value + offset, sizeof w.value);
+            RK_TRY(trace_word(t, &w));
+        }
+    }
+    return RK_OK;
+}
+
+static rk_status trace_global(const tracer *t, const rk_global_access *global)
+{
+    uint64_t address = 0;
+    size_t size = 0;
+    RK_TRY(rk_entry_global(t->step->kernel->entry, global->name, &address, &size));
+
+    bool declared = false;
+    for (size_t i = 0; i < t->work->areas.count; i++) {
+        rk_area *area = &t->work->areas.items[i];
+        if (rk_area_written(area) && rk_area_overlaps(area, address, size))
+            declared = area->reached = true;
+    }
+    if (declared)
+        demand_replay(t, "the kernel names a buffer as a global variable");
+    if (declared || !(global->access & RK_ACCESS_WRITE))
+        return RK_OK;
+    return rk_fail(RK_ERR_UNDECLARED,
+                   "the kernel may write the variable %s, which is no declared buffer: add the "
+                   "address that cudaGetSymbolAddress() gives",
+                   global->name);
+}
+
+rk_status rk_reach_trace(rk_work *work, rk_step *step, const rk_arg *args)
+{
+    const rk_scheme_row *row = rk_scheme_row_of(work->origin.scheme);
+    const rk_kernel_traits *traits = rk_known_traits(step->kernel);
+    const tracer t = {work, step, traits, traits && !traits->unsure,
+                      row->placement == RK_PLACE_FUSED};
+
+    if (traits) {
+        RK_TRY(check_features(work, traits->features));
+        for (size_t i = 0; i < traits->global_count; i++)
+            RK_TRY(trace_global(&t, &traits->globals[i]));
+        if (traits->indirect)
+            demand_replay(&t, "the kernel follows pointers that it loads from memory");
+        /* Within one launch a texture may not alias the output, but it may an earlier step's. */
+        if ((traits->features & RK_USES_TEXTURES) && work->region)
+            demand_replay(&t, "a kernel of the region reads textures");
+        work->opaque |= ((traits->indirect | traits->unsure) & RK_ACCESS_WRITE) != 0;
+    } else {
+        work->opaque |= (work->options.flags & RK_REPLAY) != 0;
+    }
+    if (step->kernel->needs_replay)
+        demand_replay(&t, "an audit found that the kernel does not work on copies");
+
+    if (!traits || ((traits->indirect | traits->unsure) & RK_ACCESS_WRITE))
+        demand_audit(&t, RK_AUDIT_WRITES);
+    if (!t.precise)
+        demand_audit(&t, RK_AUDIT_REDIRECT);
+    if (t.fused)
+        demand_audit(&t, (unsigned)RK_AUDIT_FUSED << row->layout);
+    return trace_arguments(&t, args);
+}
+
+/* A part of a region need not touch every buffer, but must touch one. */
+int rk_reach_missing(const rk_work *work)
+{
+    int missing = RK_NO_BUFFER;
+    for (size_t i = work->areas.count; i-- > 0;) {
+        const rk_area *area = &work->areas.items[i];
+        if (rk_area_written(area) && !area->reached)
+            missing = (int)i;
+        else if (rk_area_written(area) && work->region)
+            return RK_NO_BUFFER;
+    }
+    return missing;
+}
+
+rk_status rk_reach_finish(rk_work *work)
+{
+    const int missing = rk_reach_missing(work);
+    if (missing == RK_NO_BUFFER)
+        return RK_OK;
+    if (!work->opaque) {
+        return rk_fail(RK_ERR_INVALID,
+                       "no argument points into buffer %d, so comparing it would prove nothing; "
+                       "a kernel without PTX that gets there another way needs RK_REPLAY",
+                       missing);
+    }
+    if (!work->demands.replay && rk_scheme_row_of(work->origin.scheme)->placement != RK_PLACE_FUSED)
+        work->demands.replay = "no argument points into a buffer";
+    return RK_OK;
+}

@@ -1,0 +1,17 @@
+/* How a launch gets at memory: which arguments must follow a buffer to its copies, whether copies
+ * can serve at all, and whether it writes anything that was not declared. */
+#ifndef RK_RUNTIME_REACH_H
+#define RK_RUNTIME_REACH_H
+
+#include "runtime/work.h"
+
+/* Adds the step's links, demands and audits to the work, or refuses it. */
+rk_status rk_reach_trace(rk_work *work, rk_step *step, const rk_arg *args);
+
+/* After the last step: refuses work whose comparison would say nothing about it. */
+rk_status rk_reach_finish(rk_work *work);
+
+/* The first buffer that should have been reached and has not, or RK_NO_BUFFER. */
+int rk_reach_missing(const rk_work *work);
+
+#endif

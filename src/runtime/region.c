@@ -1,0 +1,217 @@
+/* Regions: a unit of work that the caller adds steps to. */
+#include "runtime/engine.h"
+#include "runtime/step.h"
+#include "runtime/verdict.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct rk_region {
+    rk_work work;
+    rk_status status; /* its first failure, and the description of that */
+    char message[RK_MESSAGE_SIZE];
+};
+
+/* What a caller adds, in one form for all four kinds. */
+typedef struct addition {
+    rk_step_kind kind;
+    const rk_invocation *invocation;
+    void *to;
+    const void *from;
+    size_t size;
+    int value;
+    rk_work_fn function;
+    void *user;
+} addition;
+
+static rk_status keep_failure(rk_region *region, rk_status status)
+{
+    region->status = status;
+    (void)snprintf(region->message, sizeof region->message, "%s", rk_last_error());
+    return status;
+}
+
+/* Ends a call that entered the library. */
+static rk_status leave(rk_region *region, rk_caller *caller, rk_status status)
+{
+    if (status != RK_OK) {
+        keep_failure(region, rk_verdict_refused(&region->work.origin, caller->ledger, status));
+        caller->open_regions--;
+    }
+    rk_caller_leave(caller);
+    return status;
+}
+
+static rk_status enter(rk_region *region, rk_caller **caller)
+{
+    if (region->status != RK_OK)
+        return rk_fail(region->status, "%s", region->message);
+    const rk_status status = rk_caller_enter(false, caller);
+    return status == RK_OK ? RK_OK : keep_failure(region, status);
+}
+
+static rk_status refuse_without_region(rk_status status)
+{
+    rk_caller *caller = NULL;
+    RK_TRY(rk_caller_enter(false, &caller));
+    status = rk_verdict_refused(&(rk_origin){0}, caller->ledger, status);
+    rk_caller_leave(caller);
+    return status;
+}
+
+static rk_status open_work(rk_work *work, const rk_options *options, const rk_site *site)
+{
+    if (!site)
+        return rk_fail(RK_ERR_INVALID, "the site is NULL");
+    work->region = true;
+    work->origin.file = rk_intern(site->file);
+    work->origin.line = site->line;
+    RK_TRY(rk_caller_device(&work->origin.device));
+    RK_TRY(rk_work_open(work, options, site));
+
+    char unnamed[RK_MESSAGE_SIZE];
+    const char *slash = strrchr(work->origin.file, '/');
+    (void)snprintf(unnamed, sizeof unnamed, "%s:%d", slash ? slash + 1 : work->origin.file,
+                   site->line);
+    RK_TRY(rk_subject_get(work->options.name ? work->options.name : unnamed, NULL,
+                          &work->origin.subject));
+    rk_engine_choose(work);
+    return RK_OK;
+}
+
+rk_region *rk_region_open(const rk_options *options, const rk_site *site)
+{
+    rk_region *region = calloc(1, sizeof *region);
+    if (!region) {
+        (void)refuse_without_region(rk_fail(RK_ERR_NOMEM, "no memory for a region"));
+        return NULL;
+    }
+    rk_known_pin();
+    rk_caller *caller = NULL;
+    if (enter(region, &caller) == RK_OK) {
+        caller->open_regions++;
+        (void)leave(region, caller, open_work(&region->work, options, site));
+    }
+    return region;
+}
+
+/* The stream must still be what it was, or the copies would be of the wrong kind. */
+static rk_status flush(rk_caller *caller, rk_work *work)
+{
+    if (work->steps.count == 0)
+        return RK_OK;
+    rk_stream now;
+    RK_TRY(rk_stream_inspect(work->origin.device, work->stream.handle, &now));
+    if (now.capturing != work->stream.capturing || now.id != work->stream.id)
+        return rk_fail(RK_ERR_INVALID,
+                       "a capture of the stream began or ended while the region was open");
+    return rk_engine_submit(caller, work);
+}
+
+/* A write-only promise is about the whole region, so no part of one can rely on it. */
+static rk_status flush_part(rk_caller *caller, rk_work *work)
+{
+    for (size_t i = 0; i < work->areas.count; i++) {
+        if (work->areas.items[i].role == RK_WRITE_ONLY)
+            work->areas.items[i].role = RK_INOUT;
+    }
+    work->write_only = false;
+    work->demands.copies_in = true;
+    RK_TRY(flush(caller, work));
+    rk_work_restart(work);
+    work->faults.count = 0; /* They are planted once. */
+    return RK_OK;
+}
+
+static rk_status check_device(const rk_work *work)
+{
+    rk_device *device = NULL;
+    RK_TRY(rk_device_current(&device));
+    if (device != work->origin.device)
+        return rk_fail(RK_ERR_INVALID, "the region began on device %d, in another context",
+                       work->origin.device->ordinal);
+    return RK_OK;
+}
+
+static rk_status add_launch(rk_work *work, const rk_invocation *given)
+{
+    rk_invocation invocation;
+    rk_known *kernel = NULL;
+    RK_TRY(rk_invocation_read(given, &invocation));
+    RK_TRY(rk_known_get(work->origin.device, &invocation.kernel, &kernel));
+    const rk_status status = rk_step_add_launch(work, kernel, &invocation);
+    if (status == RK_OK)
+        return RK_OK;
+    return rk_fail(status, "%.200s at line %d: %s", kernel->subject->name, invocation.site.line,
+                   rk_last_error());
+}
+
+static rk_status add_step(rk_caller *caller, rk_work *work, const addition *what)
+{
+    RK_TRY(check_device(work));
+    if (work->steps.count == RK_REGION_STEPS)
+        RK_TRY(flush_part(caller, work));
+    switch (what->kind) {
+    case RK_STEP_LAUNCH:
+        return add_launch(work, what->invocation);
+    case RK_STEP_COPY:
+        return rk_step_add_copy(work, what->to, what->from, what->size);
+    case RK_STEP_FILL:
+        return rk_step_add_fill(work, what->to, what->value, what->size);
+    case RK_STEP_CALL:
+        break;
+    }
+    return rk_step_add_call(work, what->function, what->user);
+}
+
+static rk_status add(rk_region *region, const addition *what)
+{
+    if (!region)
+        return refuse_without_region(rk_fail(RK_ERR_INVALID, "the region is NULL"));
+    rk_caller *caller = NULL;
+    RK_TRY(enter(region, &caller));
+    return leave(region, caller, add_step(caller, &region->work, what));
+}
+
+rk_status rk_region_launch(rk_region *region, const rk_invocation *invocation)
+{
+    return add(region, &(addition){RK_STEP_LAUNCH, .invocation = invocation});
+}
+
+rk_status rk_region_copy(rk_region *region, void *to, const void *from, size_t size)
+{
+    return add(region, &(addition){RK_STEP_COPY, .to = to, .from = from, .size = size});
+}
+
+rk_status rk_region_memset(rk_region *region, void *to, int value, size_t size)
+{
+    return add(region, &(addition){RK_STEP_FILL, .to = to, .value = value, .size = size});
+}
+
+rk_status rk_region_call(rk_region *region, rk_work_fn work, void *user)
+{
+    return add(region, &(addition){RK_STEP_CALL, .function = work, .user = user});
+}
+
+static rk_status finish(rk_caller *caller, rk_work *work)
+{
+    RK_TRY(check_device(work));
+    return flush(caller, work);
+}
+
+rk_status rk_region_end(rk_region *region)
+{
+    if (!region)
+        return refuse_without_region(rk_fail(RK_ERR_INVALID, "the region is NULL"));
+    rk_caller *caller = NULL;
+    rk_status status = enter(region, &caller);
+    if (status == RK_OK) {
+        status = finish(caller, &region->work);
+        caller->open_regions -= status == RK_OK;
+        status = leave(region, caller, status);
+    }
+    rk_work_free(&region->work);
+    free(region);
+    rk_known_unpin();
+    return status;
+}

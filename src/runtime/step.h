@@ -1,0 +1,16 @@
+/* Adding steps to a unit of work whose scheme has been chosen. After a failure the work is fit
+ * only to be dropped. */
+#ifndef RK_RUNTIME_STEP_H
+#define RK_RUNTIME_STEP_H
+
+#include "runtime/work.h"
+
+/* A checked copy of the caller's. */
+rk_status rk_invocation_read(const rk_invocation *given, rk_invocation *invocation);
+
+rk_status rk_step_add_launch(rk_work *work, rk_known *kernel, const rk_invocation *invocation);
+rk_status rk_step_add_copy(rk_work *work, void *to, const void *from, size_t size);
+rk_status rk_step_add_fill(rk_work *work, void *to, int value, size_t size);
+rk_status rk_step_add_call(rk_work *work, rk_work_fn function, void *user);
+
+#endif

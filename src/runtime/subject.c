@@ -1,0 +1,230 @@
+/* The table of subjects, and each one's memory of its past. */
+#include "runtime/subject.h"
+
+#include "base/log.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    BUCKETS = 1024,
+    FREE_DIAGNOSES = 3,
+    LAUNCHES_PER_DIAGNOSIS = 1000, /* that earn another */
+};
+
+typedef struct interned {
+    struct interned *next;
+    char text[];
+} interned;
+
+static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+static interned *texts[BUCKETS];
+static rk_subject *subjects[BUCKETS];
+
+/* In the order they were met. Grows at the end only, so it is read without the lock. */
+static _Atomic(rk_subject *) first_subject;
+static _Atomic(rk_subject *) *last_subject = &first_subject;
+
+/* Subjects that are sampled by time, and share the budget equally. */
+static atomic_uint budgeted_subjects;
+
+static size_t bucket_of(const char *text)
+{
+    size_t hash = 0;
+    for (; *text; text++)
+        hash = (hash * 31) + (unsigned char)*text;
+    return hash % BUCKETS;
+}
+
+static const char *intern_locked(const char *text)
+{
+    interned **bucket = &texts[bucket_of(text)];
+    for (const interned *known = *bucket; known; known = known->next) {
+        if (strcmp(known->text, text) == 0)
+            return known->text;
+    }
+    const size_t size = strlen(text) + 1;
+    interned *copy = malloc(sizeof *copy + size);
+    if (!copy)
+        return NULL;
+    copy->next = *bucket;
+    *bucket = copy;
+    return memcpy(copy->text, text, size);
+}
+
+const char *rk_intern(const char *text)
+{
+    pthread_mutex_lock(&table_lock);
+    const char *copy = text ? intern_locked(text) : NULL;
+    pthread_mutex_unlock(&table_lock);
+    return copy ? copy : "";
+}
+
+/* Interned strings are equal when their addresses are. */
+static rk_subject *find_or_add(const char *name, const char *mangled)
+{
+    rk_subject **bucket = &subjects[bucket_of(name)];
+    for (rk_subject *known = *bucket; known; known = known->next_in_bucket) {
+        if (known->name == name && known->mangled == mangled)
+            return known;
+    }
+    rk_subject *subject = calloc(1, sizeof *subject);
+    if (!subject)
+        return NULL;
+    subject->name = name;
+    subject->mangled = mangled;
+    pthread_mutex_init(&subject->lock, NULL);
+    subject->next_in_bucket = *bucket;
+    *bucket = subject;
+    *last_subject = subject;
+    last_subject = &subject->next;
+    return subject;
+}
+
+rk_status rk_subject_get(const char *name, const char *mangled, rk_subject **subject)
+{
+    pthread_mutex_lock(&table_lock);
+    const char *own_name = intern_locked(name);
+    const char *own_mangled = mangled ? intern_locked(mangled) : NULL;
+    *subject = own_name && (own_mangled || !mangled) ? find_or_add(own_name, own_mangled) : NULL;
+    pthread_mutex_unlock(&table_lock);
+    return *subject ? RK_OK : rk_fail(RK_ERR_NOMEM, "no memory for the totals of %s", name);
+}
+
+static bool sampled(rk_subject *subject, rk_sample sample)
+{
+    struct timespec now = {0};
+    atomic_store_explicit(&subject->samples, sample.every > 1 || sample.budget > 0,
+                          memory_order_relaxed);
+    if (sample.budget > 0) {
+        if (!subject->budgeted)
+            budgeted_subjects++;
+        subject->budgeted = true;
+        sample.budget /= budgeted_subjects;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    }
+    return rk_sampler_next(&subject->sampler, sample, (now.tv_sec * 1000000000LL) + now.tv_nsec);
+}
+
+rk_scheme rk_subject_choose(rk_subject *subject, rk_scheme scheme, rk_sample sample, bool captured)
+{
+    const unsigned generation = rk_settings_generation();
+    pthread_mutex_lock(&subject->lock);
+    if (subject->generation != generation) {
+        subject->choice = rk_settings_choose(subject->name, subject->mangled);
+        subject->generation = generation;
+    }
+    if (subject->choice.has_scheme)
+        scheme = subject->choice.scheme;
+    if (subject->choice.has_sample)
+        sample = subject->choice.sample;
+    /* A graph replays what was captured: sampled out once, it would never be checked. */
+    if (scheme != RK_NONE && !captured && !sampled(subject, sample))
+        scheme = RK_NONE;
+    pthread_mutex_unlock(&subject->lock);
+    return scheme;
+}
+
+void rk_counts_add(rk_counts *sum, const rk_counts *counts)
+{
+    sum->launches += counts->launches;
+    sum->checked += counts->checked;
+    sum->skipped += counts->skipped;
+    sum->mismatched += counts->mismatched;
+    sum->corrected += counts->corrected;
+    sum->uncorrected += counts->uncorrected;
+    sum->refused += counts->refused;
+    sum->fallbacks += counts->fallbacks;
+}
+
+rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts)
+{
+    pthread_mutex_lock(&subject->lock);
+    rk_counts_add(&subject->counts, counts);
+    const rk_counts totals = subject->counts;
+    pthread_mutex_unlock(&subject->lock);
+    return totals;
+}
+
+static bool cause_lasts(rk_cause cause)
+{
+    return cause == RK_CAUSE_PERSISTENT || cause == RK_CAUSE_NOT_REPRODUCIBLE;
+}
+
+void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, bool mismatched, uint64_t proof)
+{
+    pthread_mutex_lock(&subject->lock);
+    rk_sampler_learn(&subject->sampler, cost_ns, mismatched);
+    if (mismatched) {
+        /* It may be a write-only promise that held until now. */
+        memset(subject->proofs, 0, sizeof subject->proofs);
+        if (!cause_lasts(subject->cause)) {
+            subject->cause = RK_CAUSE_UNDIAGNOSED;
+            subject->suspect = true;
+        }
+    } else if (proof) {
+        subject->proofs[proof % RK_PROOFS] = proof;
+    }
+    pthread_mutex_unlock(&subject->lock);
+}
+
+bool rk_subject_proven(rk_subject *subject, uint64_t proof)
+{
+    pthread_mutex_lock(&subject->lock);
+    const bool proven = subject->proofs[proof % RK_PROOFS] == proof;
+    pthread_mutex_unlock(&subject->lock);
+    return proven;
+}
+
+bool rk_subject_new_fallback(rk_subject *subject, const char *reason)
+{
+    pthread_mutex_lock(&subject->lock);
+    unsigned i = 0;
+    while (i < RK_FALLBACK_REASONS && subject->fallbacks[i] && subject->fallbacks[i] != reason)
+        i++;
+    const bool is_new = i < RK_FALLBACK_REASONS && !subject->fallbacks[i];
+    if (is_new)
+        subject->fallbacks[i] = reason;
+    pthread_mutex_unlock(&subject->lock);
+    return is_new;
+}
+
+bool rk_subject_take_suspicion(rk_subject *subject)
+{
+    pthread_mutex_lock(&subject->lock);
+    const bool due =
+        subject->suspect &&
+        subject->diagnoses < FREE_DIAGNOSES + (subject->counts.checked / LAUNCHES_PER_DIAGNOSIS);
+    subject->diagnoses += due;
+    subject->suspect = false;
+    pthread_mutex_unlock(&subject->lock);
+    return due;
+}
+
+void rk_subject_set_cause(rk_subject *subject, rk_cause cause)
+{
+    pthread_mutex_lock(&subject->lock);
+    subject->cause = cause;
+    subject->suspect = false;
+    pthread_mutex_unlock(&subject->lock);
+}
+
+rk_cause rk_subject_cause(rk_subject *subject)
+{
+    pthread_mutex_lock(&subject->lock);
+    const rk_cause cause = subject->cause;
+    pthread_mutex_unlock(&subject->lock);
+    return cause;
+}
+
+void rk_totals_visit(void (*visit)(void *user, const rk_totals *totals), void *user)
+{
+    for (rk_subject *subject = first_subject; subject && visit; subject = subject->next) {
+        pthread_mutex_lock(&subject->lock);
+        const rk_totals totals = {sizeof totals, subject->name, subject->counts, subject->cause};
+        pthread_mutex_unlock(&subject->lock);
+        /* A kernel that ran only inside regions is counted under their names. */
+        if (totals.counts.launches || totals.counts.refused)
+            visit(user, &totals);
+    }
+}

@@ -1,0 +1,69 @@
+/* A subject is what verdicts are about: a kernel or a region, by name. It holds their totals and
+ * what past launches mean for the next one, and lives as long as the process. */
+#ifndef RK_RUNTIME_SUBJECT_H
+#define RK_RUNTIME_SUBJECT_H
+
+#include "runtime/sampler.h"
+#include "runtime/settings.h"
+
+#include <pthread.h>
+#include <redundancy/telemetry.h>
+#include <stdatomic.h>
+
+enum {
+    RK_PROOFS = 8,
+    RK_FALLBACK_REASONS = 8
+};
+
+typedef struct rk_subject {
+    const char *name;
+    atomic_uint awaited; /* verdicts on their way */
+    atomic_bool samples; /* its last launch was subject to sampling */
+
+    /* The rest is private to subject.c. */
+    const char *mangled;
+    struct rk_subject *next_in_bucket;
+    _Atomic(struct rk_subject *) next;
+    pthread_mutex_t lock;
+    rk_counts counts;
+    unsigned generation;
+    rk_choice choice;
+    rk_sampler sampler;
+    bool budgeted;
+    rk_cause cause;
+    bool suspect;
+    unsigned diagnoses;
+    uint64_t proofs[RK_PROOFS];
+    const char *fallbacks[RK_FALLBACK_REASONS];
+} rk_subject;
+
+/* Finds or makes one. `mangled` may be NULL. */
+rk_status rk_subject_get(const char *name, const char *mangled, rk_subject **subject);
+
+/* A copy of the text that lives as long as the process; "" if there is no memory for one. */
+const char *rk_intern(const char *text);
+
+/* The scheme for its next launch, given the program's wishes: RK_NONE if it is sampled out. */
+rk_scheme rk_subject_choose(rk_subject *subject, rk_scheme scheme, rk_sample sample, bool captured);
+
+void rk_counts_add(rk_counts *sum, const rk_counts *counts);
+
+/* Returns the new totals. */
+rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts);
+
+/* A check has ended. `proof` is the work's, if its write-only copies were poisoned; else 0. */
+void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, bool mismatched, uint64_t proof);
+
+/* Whether work of this form has been seen to write all of its write-only buffers. */
+bool rk_subject_proven(rk_subject *subject, uint64_t proof);
+
+/* True the first time for each reason, which is compared by address. */
+bool rk_subject_new_fallback(rk_subject *subject, const char *reason);
+
+/* True, once, if a mismatch waits for a diagnosis and the subject has not had too many. */
+bool rk_subject_take_suspicion(rk_subject *subject);
+
+void rk_subject_set_cause(rk_subject *subject, rk_cause cause);
+rk_cause rk_subject_cause(rk_subject *subject);
+
+#endif

@@ -1,0 +1,244 @@
+/* Puts verdicts into numbers and words. */
+#include "runtime/verdict.h"
+
+#include "device/memory.h"
+#include "runtime/telemetry.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Past this many like messages about one subject, only every doubling of their count is logged. */
+enum {
+    LOGGED_IN_FULL = 8
+};
+
+typedef struct line {
+    char text[RK_MESSAGE_SIZE];
+} line;
+
+bool rk_record_read(const rk_record *from, rk_record *record)
+{
+    uint64_t words[RK_RECORD_WORDS];
+    rk_mailbox_read(from, RK_RECORD_WORDS, words);
+    memcpy(record, words, sizeof *record);
+
+    uint64_t check = 0;
+    for (unsigned i = 0; i < RK_RECORD_WORDS - 1; i++)
+        check += rk_record_term(i, words[i]);
+    return check == record->check;
+}
+
+/* "gemm at main.cu:12: " and the rest. */
+__attribute__((format(printf, 3, 4))) static void compose(line *out, const rk_origin *origin,
+                                                          const char *format, ...)
+{
+    const int length =
+        snprintf(out->text, sizeof out->text,
+                 "%.200s at %.200s:%d: ", origin->subject ? origin->subject->name : "launch",
+                 origin->file ? origin->file : "?", origin->line);
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(out->text + length, sizeof out->text - (size_t)length, format, args);
+    va_end(args);
+}
+
+static void log_nth(rk_log_level level, uint64_t nth, uint64_t times, const line *message)
+{
+    const uint64_t before = nth - times;
+    if (before < LOGGED_IN_FULL)
+        rk_log(level, "%s", message->text);
+    else if ((before ^ nth) > before) /* A higher bit has been set. */
+        rk_log(level, "%s (%" PRIu64 " times so far)", message->text, nth);
+}
+
+static rk_mismatch mismatch_at(const rk_origin *origin)
+{
+    return (rk_mismatch){.kernel = origin->subject ? origin->subject->name : "",
+                         .file = origin->file ? origin->file : "",
+                         .line = origin->line,
+                         .outvoted = RK_NOBODY};
+}
+
+static void emit(const rk_origin *origin, rk_verdict verdict, uint64_t launches,
+                 const rk_mismatch *mismatch, const char *message)
+{
+    rk_event event = {
+        .device = origin->device ? origin->device->ordinal : -1,
+        .gpu = origin->device ? origin->device->uuid : "",
+        .verdict = verdict,
+        .scheme = origin->scheme,
+        .launches = launches,
+        .mismatch = *mismatch,
+        .message = message,
+    };
+    rk_telemetry_emit(&event);
+}
+
+/* Returns the subject's new totals. */
+static rk_counts post(const rk_origin *origin, rk_ledger *ledger, const rk_posting *posting)
+{
+    rk_ledger_post(ledger, posting);
+    return origin->subject ? rk_subject_count(origin->subject, &posting->counts) : posting->counts;
+}
+
+/* Where the loser differs from a winner; with no loser, the first difference that was found. */
+static void locate(const rk_findings *found, const rk_ruling *ruling, rk_mismatch *mismatch)
+{
+    const rk_tally *tallies[] = {&found->guards,   &found->compare[0], &found->compare[1],
+                                 &found->apart[2], &found->apart[1],   &found->apart[0]};
+    const rk_tally *tally = tallies[0];
+    for (size_t i = 1; i < sizeof tallies / sizeof *tallies && !tally->differing; i++)
+        tally = tallies[i];
+    if (ruling->outvoted != RK_NOBODY &&
+        found->apart[(ruling->outvoted + 1) % RK_REPLICAS].differing)
+        tally = &found->apart[(ruling->outvoted + 1) % RK_REPLICAS];
+
+    const uint64_t position = tally->differing ? ~tally->first_inverted : 0;
+    mismatch->outvoted = ruling->outvoted;
+    mismatch->buffer = position >> RK_POSITION_SHIFT;
+    mismatch->offset = position & ((UINT64_C(1) << RK_POSITION_SHIFT) - 1);
+    mismatch->bytes = tally->differing;
+}
+
+static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_mismatch *mismatch,
+                    line *message)
+{
+    const rk_origin *origin = &ticket->origin;
+    char where[128];
+    (void)snprintf(where, sizeof where,
+                   "%" PRIu64 " byte%s, first at offset %" PRIu64 " of buffer %zu", mismatch->bytes,
+                   mismatch->bytes == 1 ? "" : "s", mismatch->offset, mismatch->buffer);
+    const char *cause = rk_cause_name(mismatch->cause);
+
+    if (outcome == RK_OUTCOME_UNPROVEN) {
+        compose(message, origin,
+                "NOT checked: the comparison did not cover exactly %" PRIu64 " bytes",
+                ticket->terms.bytes);
+    } else if (outcome == RK_OUTCOME_INPUT_CHANGED) {
+        compose(message, origin, "NOT corrected: a guarded input changed while the work ran");
+    } else if (outcome == RK_OUTCOME_OVERRUN) {
+        compose(
+            message, origin,
+            "NOT corrected: a replica wrote outside buffer %zu; is its size, in bytes, too small?",
+            mismatch->buffer);
+    } else if (outcome == RK_OUTCOME_UNCORRECTED) {
+        compose(message, origin, "mismatch NOT corrected: %s (cause: %s)", where, cause);
+    } else if (mismatch->outvoted == RK_NOBODY) {
+        compose(message, origin, "mismatch corrected: %s (cause: %s)", where, cause);
+    } else {
+        compose(message, origin, "mismatch corrected, replica %d outvoted: %s (cause: %s)",
+                mismatch->outvoted, where, cause);
+    }
+}
+
+static void book_unchecked(const rk_ticket *ticket, rk_status status, uint64_t times,
+                           const line *message)
+{
+    const uint64_t launches = times * ticket->launches;
+    const rk_posting posting = {
+        {.launches = launches, .skipped = launches}, status, .message = message->text};
+    const rk_mismatch place = mismatch_at(&ticket->origin);
+    (void)post(&ticket->origin, ticket->ledger, &posting);
+    static atomic_uint_fast64_t count; /* One error loses every verdict behind it. */
+    log_nth(RK_LOG_ERROR, ++count, 1, message);
+    emit(&ticket->origin, RK_VERDICT_UNCHECKED, launches, &place, message->text);
+}
+
+void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times,
+                     const rk_record *record)
+{
+    const rk_origin *origin = &ticket->origin;
+    const uint64_t launches = times * ticket->launches;
+    rk_posting posting = {
+        .counts = {.launches = launches,
+                   .checked = launches,
+                   .fallbacks = ticket->fallback ? times : 0},
+        .subject = origin->subject,
+        .mismatch = mismatch_at(origin),
+    };
+    line message;
+    if (outcome == RK_OUTCOME_UNPROVEN) {
+        explain(ticket, outcome, &posting.mismatch, &message);
+        book_unchecked(ticket, RK_ERR_UNCHECKED, times, &message);
+        return;
+    }
+
+    const uint64_t cost_ns = record ? record->finished_ns - record->findings.started_ns : 0;
+    rk_subject_learn(origin->subject, cost_ns, outcome != RK_OUTCOME_CLEAN, ticket->proof);
+    if (outcome == RK_OUTCOME_CLEAN) {
+        (void)post(origin, ticket->ledger, &posting);
+        emit(origin, RK_VERDICT_CLEAN, launches, &posting.mismatch, "");
+        return;
+    }
+
+    if (record) {
+        const rk_ruling ruling = rk_judge(&record->findings, &ticket->terms);
+        locate(&record->findings, &ruling, &posting.mismatch);
+    }
+    posting.mismatch.cause = rk_subject_cause(origin->subject);
+    explain(ticket, outcome, &posting.mismatch, &message);
+
+    const bool corrected = outcome == RK_OUTCOME_CORRECTED;
+    posting.counts.mismatched = times;
+    *(corrected ? &posting.counts.corrected : &posting.counts.uncorrected) = times;
+    posting.status = corrected ? RK_OK : RK_ERR_CORRUPT;
+    posting.message = message.text;
+    const rk_counts totals = post(origin, ticket->ledger, &posting);
+    log_nth(corrected ? RK_LOG_WARNING : RK_LOG_ERROR,
+            corrected ? totals.corrected : totals.uncorrected, times, &message);
+    emit(origin, corrected ? RK_VERDICT_CORRECTED : RK_VERDICT_UNCORRECTED, launches,
+         &posting.mismatch, message.text);
+}
+
+void rk_verdict_lost(const rk_ticket *ticket, rk_status status)
+{
+    line message;
+    compose(&message, &ticket->origin, "NOT checked: %s", rk_last_error());
+    book_unchecked(ticket, status, 1, &message);
+}
+
+void rk_verdict_skipped(const rk_origin *origin, rk_ledger *ledger, uint64_t launches)
+{
+    (void)post(origin, ledger,
+               &(rk_posting){.counts = {.launches = launches, .skipped = launches}});
+}
+
+rk_status rk_verdict_refused(const rk_origin *origin, rk_ledger *ledger, rk_status status)
+{
+    static atomic_uint_fast64_t nameless;
+    line message;
+    compose(&message, origin, "%s", rk_last_error());
+
+    const rk_posting posting = {{.refused = 1}, status, .message = message.text};
+    const rk_mismatch place = mismatch_at(origin);
+    const rk_counts totals = post(origin, ledger, &posting);
+    log_nth(RK_LOG_ERROR, origin->subject ? totals.refused : ++nameless, 1, &message);
+    emit(origin, RK_VERDICT_REFUSED, 0, &place, message.text);
+    return rk_fail(status, "%s", message.text);
+}
+
+void rk_verdict_fallback(const rk_origin *origin, const char *reason)
+{
+    if (!rk_subject_new_fallback(origin->subject, reason))
+        return;
+    line message;
+    const bool disjoint = rk_scheme_row_of(origin->scheme)->placement == RK_PLACE_PARTITIONS;
+    compose(&message, origin, "fallback: under scheme %s its replicas %s, because %s",
+            rk_scheme_name(origin->scheme), disjoint ? "may share SMs" : "run one after another",
+            reason);
+    const rk_mismatch place = mismatch_at(origin);
+    rk_log(RK_LOG_WARNING, "%s", message.text);
+    emit(origin, RK_VERDICT_FALLBACK, 0, &place, message.text);
+}
+
+void rk_verdict_diagnosed(const rk_origin *origin, rk_cause cause, const char *evidence)
+{
+    line message;
+    compose(&message, origin, "diagnosis: %s; %s", rk_cause_name(cause), evidence);
+    rk_mismatch place = mismatch_at(origin);
+    place.cause = cause;
+    rk_subject_set_cause(origin->subject, cause);
+    rk_log(cause == RK_CAUSE_PERSISTENT ? RK_LOG_ERROR : RK_LOG_WARNING, "%s", message.text);
+    emit(origin, RK_VERDICT_DIAGNOSED, 0, &place, message.text);
+}

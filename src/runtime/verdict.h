@@ -1,0 +1,40 @@
+/* Booking what became of work: in a ledger, in its subject's totals, in the log and as an event. */
+#ifndef RK_RUNTIME_VERDICT_H
+#define RK_RUNTIME_VERDICT_H
+
+#include "kernels/judge.h"
+#include "runtime/ledger.h"
+#include "runtime/work.h"
+
+/* What the host keeps of a unit of work until its record arrives. */
+typedef struct rk_ticket {
+    rk_origin origin;  /* its file is interned */
+    rk_ledger *ledger; /* NULL for a captured graph's */
+    rk_terms terms;
+    uint64_t launches;
+    uint64_t proof; /* see rk_subject_learn() */
+    bool fallback;
+} rk_ticket;
+
+/* Copies a record out of a mailbox. False if it has not arrived whole. */
+bool rk_record_read(const rk_record *from, rk_record *record);
+
+/* Books `times` checks that ended with `outcome`. The record, of one of them, may be NULL. */
+void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times,
+                     const rk_record *record);
+
+/* No record will come. rk_last_error() says why. */
+void rk_verdict_lost(const rk_ticket *ticket, rk_status status);
+
+/* Launches that ran unchecked, and need no word in the log. */
+void rk_verdict_skipped(const rk_origin *origin, rk_ledger *ledger, uint64_t launches);
+
+/* A call failed. Puts the origin in front of rk_last_error(), and returns the status. */
+rk_status rk_verdict_refused(const rk_origin *origin, rk_ledger *ledger, rk_status status);
+
+/* Logged once for each subject and reason. */
+void rk_verdict_fallback(const rk_origin *origin, const char *reason);
+
+void rk_verdict_diagnosed(const rk_origin *origin, rk_cause cause, const char *evidence);
+
+#endif

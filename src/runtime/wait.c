@@ -1,0 +1,114 @@
+/* The three occasions on which the host waits for everything: rk_wait(), rk_memory_release() and
+ * the process's exit. */
+#include "runtime/wait.h"
+
+#include "runtime/caller.h"
+#include "runtime/capture.h"
+#include "runtime/settings.h"
+#include "runtime/telemetry.h"
+#include "runtime/workspace.h"
+
+#include <redundancy/memory.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define FIRST_REPORT_SIZE (offsetof(rk_report, mismatch) + sizeof(rk_mismatch))
+
+static _Atomic pid_t started_in;
+
+/* Waits for the thread's own work, or for every thread's. Failures go to the ledgers; that of the
+ * unchecked work is returned too. */
+static rk_status settle(rk_caller *caller, bool everyone)
+{
+    (void)rk_caller_relax(caller); /* Failing, it endangers only another thread's capture. */
+    rk_workspaces_settle(everyone ? NULL : caller->ledger);
+    rk_captures_settle(caller->ledger);
+    const rk_status status = rk_caller_wait_marks(caller);
+    if (status != RK_OK)
+        rk_ledger_post(caller->ledger, &(rk_posting){.status = status, .message = rk_last_error()});
+    return status;
+}
+
+rk_status rk_wait(rk_report *report)
+{
+    const size_t size = report && report->size ? report->size : FIRST_REPORT_SIZE;
+    if (size < FIRST_REPORT_SIZE)
+        return rk_fail(RK_ERR_INVALID, "rk_report.size is %zu: start from RK_REPORT_INIT", size);
+
+    rk_caller *caller = NULL;
+    rk_sheet sheet;
+    RK_TRY(rk_caller_enter(false, &caller));
+    (void)settle(caller, false);
+    if (caller->open_regions) {
+        const rk_posting open = {.status = RK_ERR_UNCHECKED,
+                                 .message = "a region is still open, so its work has not run"};
+        rk_ledger_post(caller->ledger, &open);
+    }
+    rk_ledger_take(caller->ledger, &sheet);
+    rk_caller_leave(caller);
+
+    if (report) {
+        rk_report full = {size, sheet.counts, sheet.mismatch};
+        if (sheet.subject)
+            full.mismatch.cause = rk_subject_cause(sheet.subject);
+        else
+            full.mismatch.outvoted = RK_NOBODY;
+        memcpy(report, &full, size < sizeof full ? size : sizeof full);
+    }
+    return sheet.status == RK_OK ? RK_OK : rk_fail(sheet.status, "%s", sheet.message);
+}
+
+rk_status rk_memory_release(void)
+{
+    rk_caller *caller = NULL;
+    RK_TRY(rk_caller_enter(true, &caller));
+    const rk_status status = settle(caller, true);
+    rk_caller_drop_marks(caller);
+    rk_workspaces_destroy();
+    rk_devices_strip(rk_captures_use);
+    rk_known_forget();
+    rk_caller_leave(caller);
+    return status;
+}
+
+/* Not in a forked child, whose parent will hear the verdicts. */
+static bool settle_last(void)
+{
+    rk_caller *caller = NULL;
+    if (started_in != getpid() || rk_caller_enter(false, &caller) != RK_OK)
+        return false;
+    (void)rk_caller_relax(caller);
+    rk_workspaces_settle(NULL);
+    rk_captures_settle(NULL);
+    rk_caller_leave(caller);
+    return true;
+}
+
+static void on_exit_of_process(void)
+{
+    if (!settle_last())
+        return;
+    rk_settings_finish();
+    rk_telemetry_finish();
+}
+
+/* For work launched by exit handlers that ran after ours. CUDA may be gone by now. */
+__attribute__((destructor)) static void on_unload(void)
+{
+    if (started_in == getpid())
+        rk_workspaces_collect();
+}
+
+static void register_handler(void)
+{
+    started_in = getpid();
+    if (atexit(on_exit_of_process) != 0)
+        rk_log(RK_LOG_WARNING,
+               "no exit handler could be registered: call rk_wait() before exiting");
+}
+
+void rk_wait_at_exit(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_handler);
+}

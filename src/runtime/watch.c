@@ -1,0 +1,172 @@
+/* Follows pointers from a launch's arguments, and checksums what they lead to. */
+#include "runtime/watch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    TABLE_BYTES = 65536, /* searched for pointers, from where one leads */
+    MAX_DEPTH = 3,
+    MAX_ALLOCATIONS = 2048, /* below 2^12, which is what a span's salt can tell apart */
+};
+
+static rk_status follow(rk_watch *watch, const rk_work *work, uint64_t pointer, rk_trail trail)
+{
+    /* No GPU address lies in the first 4 GiB or past 57 bits, and most data does. */
+    if (pointer >> 32 == 0 || pointer >> 57 != 0)
+        return RK_OK;
+    const int buffer = rk_work_find(work, pointer, 1);
+    if (buffer != RK_NO_BUFFER && trail.depth > 0)
+        watch->in_table[buffer] = true;
+    for (size_t i = 0; i < watch->allocations.count; i++) {
+        if (pointer - watch->allocations.items[i].base < watch->allocations.items[i].size)
+            return RK_OK;
+    }
+
+    rk_allocation found;
+    RK_TRY(rk_allocation_find_mapped(pointer, &found));
+    if (found.space == RK_SPACE_UNKNOWN || watch->allocations.count == MAX_ALLOCATIONS ||
+        (found.space == RK_SPACE_DEVICE && found.ordinal != work->origin.device->ordinal))
+        return RK_OK;
+    const rk_watched watched = {found.base, found.size, pointer, trail};
+    return RK_VECTOR_APPEND(&watch->allocations, &watched, 1);
+}
+
+static rk_status follow_variables(rk_watch *watch, rk_known *kernel)
+{
+    const rk_kernel_traits *traits = rk_known_traits(kernel);
+    for (size_t i = 0; traits && i < traits->global_count; i++) {
+        rk_watched watched = {.trail = {kernel, .variable = traits->globals[i].name}};
+        size_t size = 0;
+        RK_TRY(rk_entry_global(kernel->entry, watched.trail.variable, &watched.base, &size));
+        watched.entry = watched.base;
+        watched.size = size;
+        bool known = size == 0 || watch->allocations.count == MAX_ALLOCATIONS;
+        for (size_t j = 0; j < watch->allocations.count && !known; j++)
+            known = watch->allocations.items[j].base == watched.base;
+        if (!known)
+            RK_TRY(RK_VECTOR_APPEND(&watch->allocations, &watched, 1));
+    }
+    return RK_OK;
+}
+
+static rk_status follow_arguments(rk_watch *watch, const rk_work *work, const rk_step *step)
+{
+    const rk_entry *entry = step->kernel->entry;
+    for (size_t param = 0; param < entry->param_count; param++) {
+        const unsigned char *value =
+            work->params.items + step->params + entry->params[param].offset;
+        for (size_t at = 0; at + sizeof(uint64_t) <= entry->params[param].size;
+             at += sizeof(uint64_t)) {
+            uint64_t pointer = 0;
+            memcpy(&pointer, value + at, sizeof pointer);
+            RK_TRY(follow(watch, work, pointer, (rk_trail){step->kernel, .argument = param + 1}));
+        }
+    }
+    return RK_OK;
+}
+
+static rk_status follow_table(rk_watch *watch, const rk_work *work, rk_watched table,
+                              uint64_t *words)
+{
+    const uint64_t begin = rk_round_up(table.entry, sizeof *words);
+    const uint64_t end = table.base + table.size;
+    if (begin >= end || table.trail.depth == MAX_DEPTH)
+        return RK_OK;
+    const size_t count = (end - begin < TABLE_BYTES ? end - begin : TABLE_BYTES) / sizeof *words;
+    if (count)
+        RK_TRY(rk_memory_read(words, begin, count * sizeof *words, work->stream.handle));
+    table.trail.depth++;
+    for (size_t i = 0; i < count; i++)
+        RK_TRY(follow(watch, work, words[i], table.trail));
+    return RK_OK;
+}
+
+/* The stretches of the allocation between the work's own buffers. */
+static rk_status add_spans(rk_watch *watch, const rk_work *work, size_t index)
+{
+    const rk_watched *watched = &watch->allocations.items[index];
+    const uint64_t end = watched->base + watched->size;
+    for (uint64_t at = watched->base; at < end;) {
+        uint64_t stop = end;
+        uint64_t resume = end;
+        for (size_t i = 0; i < work->areas.count; i++) {
+            const rk_area *area = &work->areas.items[i];
+            if (rk_area_written(area) && rk_area_overlaps(area, at, stop - at)) {
+                stop = area->base > at ? area->base : at;
+                resume = area->base + area->size;
+            }
+        }
+        const rk_digest_span span = {.at = at, .size = stop - at, .salt = index};
+        RK_TRY(RK_VECTOR_APPEND(&watch->spans, &span, span.size > 0));
+        at = resume;
+    }
+    return RK_OK;
+}
+
+static rk_status gather(rk_watch *watch, const rk_work *work)
+{
+    bool tables = false;
+    for (size_t i = 0; i < work->steps.count; i++) {
+        const rk_step *step = &work->steps.items[i];
+        if (step->kind != RK_STEP_LAUNCH)
+            continue;
+        const rk_kernel_traits *traits = rk_known_traits(step->kernel);
+        tables |= !traits || traits->indirect || traits->unsure;
+        RK_TRY(follow_arguments(watch, work, step));
+        RK_TRY(follow_variables(watch, step->kernel));
+    }
+
+    uint64_t *words = malloc(TABLE_BYTES);
+    rk_status status = words ? RK_OK : rk_fail(RK_ERR_NOMEM, "no memory for an audit");
+    for (size_t i = 0; i < watch->allocations.count && status == RK_OK; i++) {
+        if (tables)
+            status = follow_table(watch, work, watch->allocations.items[i], words);
+        if (status == RK_OK)
+            status = add_spans(watch, work, i);
+    }
+    free(words);
+    RK_TRY(status);
+
+    watch->before = calloc((2 * watch->spans.count) + 1, sizeof *watch->before);
+    if (!watch->before)
+        return rk_fail(RK_ERR_NOMEM, "no memory for an audit");
+    watch->after = watch->before + watch->spans.count;
+    return RK_OK;
+}
+
+void rk_watch_begin(rk_watch *watch, rk_probe *probe)
+{
+    if (probe->status == RK_OK)
+        probe->status = gather(watch, probe->work);
+    if (probe->status == RK_OK)
+        rk_probe_checksums(probe, watch->spans.items, watch->spans.count, watch->before);
+}
+
+void rk_watch_check(rk_watch *watch, rk_probe *probe)
+{
+    if (probe->status == RK_OK)
+        rk_probe_checksums(probe, watch->spans.items, watch->spans.count, watch->after);
+    for (size_t i = 0; i < watch->spans.count && probe->status == RK_OK; i++) {
+        if (watch->before[i] == watch->after[i])
+            continue;
+        const rk_trail *trail = &watch->allocations.items[watch->spans.items[i].salt].trail;
+        char source[160];
+        if (trail->variable)
+            (void)snprintf(source, sizeof source, "the variable %s", trail->variable);
+        else
+            (void)snprintf(source, sizeof source, "argument %zu", trail->argument);
+        probe->status =
+            rk_fail(RK_ERR_UNDECLARED,
+                    "memory outside the declared buffers changed, in the allocation that "
+                    "%s%s of %s leads to",
+                    trail->depth ? "a pointer behind " : "", source, trail->kernel->subject->name);
+    }
+}
+
+void rk_watch_free(rk_watch *watch)
+{
+    free(watch->allocations.items);
+    free(watch->spans.items);
+    free(watch->before);
+}

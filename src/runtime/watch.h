@@ -1,0 +1,39 @@
+/* The memory that a unit of work could get at, and must not change: every allocation that its
+ * arguments and its kernels' variables lead to, directly or through tables of pointers, less the
+ * buffers that it declares as written. */
+#ifndef RK_RUNTIME_WATCH_H
+#define RK_RUNTIME_WATCH_H
+
+#include "runtime/probe.h"
+
+/* How a piece of memory was found. */
+typedef struct rk_trail {
+    const rk_known *kernel;
+    size_t argument; /* from 1, or 0 for a variable */
+    const char *variable;
+    unsigned depth; /* pointers followed from there */
+} rk_trail;
+
+typedef struct rk_watched {
+    uint64_t base, size; /* the allocation */
+    uint64_t entry;      /* where the pointer led */
+    rk_trail trail;
+} rk_watched;
+
+/* Zero at first. */
+typedef struct rk_watch {
+    RK_VECTOR(rk_watched) allocations;
+    RK_VECTOR(rk_digest_span) spans; /* `salt` is the index of the allocation */
+    uint64_t *before, *after;
+    bool in_table[RK_MAX_BUFFERS]; /* some pointer in memory leads into that buffer */
+} rk_watch;
+
+/* Finds the memory and takes its checksums. Failures stick in the probe. */
+void rk_watch_begin(rk_watch *watch, rk_probe *probe);
+
+/* Fails the probe with RK_ERR_UNDECLARED, naming the way there, if any of it has changed. */
+void rk_watch_check(rk_watch *watch, rk_probe *probe);
+
+void rk_watch_free(rk_watch *watch);
+
+#endif

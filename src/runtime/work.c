@@ -1,0 +1,248 @@
+/* Checks the caller's options and buffers, and lays out their copies. */
+#include "runtime/work.h"
+
+#include "device/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <redundancy/comparator.h>
+#include <stdlib.h>
+
+enum {
+    ALIGNMENT = 256, /* modulo which a copy keeps its buffer's address */
+    KNOWN_FLAGS = RK_REPLAY | RK_VOTE_ELEMENTS | RK_COOPERATIVE | RK_ALLOW_PRINTF,
+    MAX_STRUCT_SIZE = 4096,
+};
+
+#define FIRST_OPTIONS_SIZE (offsetof(rk_options, fault_count) + sizeof(size_t))
+#define FIRST_COMPARE_SIZE (offsetof(rk_compare, context) + sizeof(void *))
+
+rk_status rk_struct_read(const void *from, size_t first_size, const char *what, void *to,
+                         size_t size)
+{
+    if (!from)
+        return rk_fail(RK_ERR_INVALID, "the %s is NULL", what);
+    size_t given = *(const size_t *)from;
+    given = given ? given : first_size;
+    if (given < first_size || given > MAX_STRUCT_SIZE)
+        return rk_fail(RK_ERR_INVALID, "%s.size is %zu: set it to sizeof(%s)", what, given, what);
+    for (size_t i = size; i < given; i++) {
+        if (((const unsigned char *)from)[i]) {
+            return rk_fail(RK_ERR_UNSUPPORTED,
+                           "the %s sets a field, at byte %zu, that version %s lacks", what, i,
+                           rk_version());
+        }
+    }
+    memset(to, 0, size);
+    memcpy(to, from, given < size ? given : size);
+    return RK_OK;
+}
+
+static rk_status check_options(const rk_options *options)
+{
+    if (!rk_scheme_row_of(options->scheme))
+        return rk_fail(RK_ERR_INVALID, "unknown scheme %d", (int)options->scheme);
+    if (options->flags & ~(unsigned)KNOWN_FLAGS)
+        return rk_fail(RK_ERR_INVALID, "unknown flags 0x%x",
+                       options->flags & ~(unsigned)KNOWN_FLAGS);
+    if (!options->buffers || options->buffer_count == 0)
+        return rk_fail(RK_ERR_INVALID, "there are no buffers to compare");
+    if (options->buffer_count > RK_MAX_BUFFERS) {
+        return rk_fail(RK_ERR_INVALID, "%zu buffers are more than the limit of %d",
+                       options->buffer_count, RK_MAX_BUFFERS);
+    }
+    if (!(options->sample.budget >= 0 && options->sample.budget <= 1)) {
+        return rk_fail(RK_ERR_INVALID, "the sampling budget is %g, not a share from 0 to 1",
+                       options->sample.budget);
+    }
+    if (options->sample.budget > 0 && options->sample.every)
+        return rk_fail(RK_ERR_INVALID, "sampling is given both a count and a budget");
+    if (options->fault_count && !options->faults)
+        return rk_fail(RK_ERR_INVALID, "the list of %zu faults is NULL", options->fault_count);
+    return RK_OK;
+}
+
+static rk_status locate(const rk_work *work, size_t index, rk_area *area)
+{
+    if (!area->base)
+        return rk_fail(RK_ERR_INVALID, "buffer %zu is a null pointer", index);
+
+    rk_allocation allocation;
+    RK_TRY(rk_allocation_find(area->base, &allocation));
+    if (allocation.space == RK_SPACE_UNKNOWN ||
+        (allocation.space == RK_SPACE_PINNED && rk_area_written(area))) {
+        return rk_fail(RK_ERR_INVALID, "buffer %zu at 0x%" PRIx64 " is %s, not device memory",
+                       index, area->base,
+                       allocation.space == RK_SPACE_PINNED ? "pinned host memory"
+                                                           : "a host pointer or a freed one");
+    }
+    if (allocation.space == RK_SPACE_DEVICE && area->role != RK_INPUT &&
+        allocation.ordinal != work->origin.device->ordinal) {
+        return rk_fail(RK_ERR_INVALID, "buffer %zu is on device %d, but device %d is current",
+                       index, allocation.ordinal, work->origin.device->ordinal);
+    }
+    const size_t room = allocation.base + allocation.size - area->base;
+    if (area->size > room) {
+        return rk_fail(
+            RK_ERR_INVALID,
+            "buffer %zu has %zu bytes, which is past its allocation: that ends after %zu", index,
+            area->size, room);
+    }
+    area->allocation = allocation.base;
+    area->allocation_size = allocation.size;
+    return RK_OK;
+}
+
+static rk_status read_comparator(const rk_work *work, size_t index, rk_area *area)
+{
+    const rk_compare *compare = &area->compare;
+    if (compare->element != RK_BITS)
+        return rk_fail(RK_ERR_INVALID, "buffer %zu has both a comparator and a tolerance", index);
+    rk_known *known = NULL;
+    RK_TRY(rk_known_get(work->origin.device, &compare->comparator, &known));
+    if (known->entry->param_count != 1 || known->entry->param_bytes != sizeof(rk_comparison)) {
+        return rk_fail(RK_ERR_INVALID, "the comparator %s must take one rk_comparison",
+                       known->subject->name);
+    }
+    area->comparator = known->entry;
+    return RK_OK;
+}
+
+static rk_status read_compare(const rk_work *work, size_t index, const rk_compare *given,
+                              rk_area *area)
+{
+    static const size_t widths[] = {
+        [RK_BITS] = 1, [RK_F16] = 2, [RK_BF16] = 2, [RK_F32] = 4, [RK_F64] = 8};
+    rk_compare *compare = &area->compare;
+    RK_TRY(rk_struct_read(given, FIRST_COMPARE_SIZE, "rk_compare", compare, sizeof *compare));
+
+    if ((unsigned)compare->element > RK_F64)
+        return rk_fail(RK_ERR_INVALID, "buffer %zu has unknown element type %d", index,
+                       (int)compare->element);
+    if (!(compare->relative >= 0 && compare->absolute >= 0) || isinf(compare->relative) ||
+        isinf(compare->absolute)) {
+        return rk_fail(RK_ERR_INVALID,
+                       "buffer %zu has tolerances %g and %g: each must be finite and not negative",
+                       index, compare->relative, compare->absolute);
+    }
+    if (compare->element == RK_BITS &&
+        (compare->ulps || compare->relative > 0 || compare->absolute > 0))
+        return rk_fail(RK_ERR_INVALID, "buffer %zu has a tolerance but no element type", index);
+    const size_t width = widths[compare->element];
+    if (area->base % width || area->size % width) {
+        return rk_fail(RK_ERR_INVALID,
+                       "buffer %zu, %zu bytes at 0x%" PRIx64 ", is no array of %zu-byte elements",
+                       index, area->size, area->base, width);
+    }
+    if (compare->comparator.handle || compare->comparator.error)
+        RK_TRY(read_comparator(work, index, area));
+    if ((work->options.flags & RK_VOTE_ELEMENTS) &&
+        (area->comparator || compare->element != RK_BITS))
+        return rk_fail(RK_ERR_INVALID, "RK_VOTE_ELEMENTS needs buffer %zu to be compared as bits",
+                       index);
+    return RK_OK;
+}
+
+static rk_status add_area(rk_work *work, const rk_buffer *buffer)
+{
+    const size_t index = work->areas.count;
+    rk_area area = {.base = (uintptr_t)buffer->data, .size = buffer->size, .role = buffer->role};
+    if ((unsigned)area.role > RK_GUARDED_INPUT)
+        return rk_fail(RK_ERR_INVALID, "buffer %zu has unknown role %d", index, (int)area.role);
+    if (area.size)
+        RK_TRY(locate(work, index, &area));
+    if (buffer->compare)
+        RK_TRY(read_compare(work, index, buffer->compare, &area));
+    for (size_t other = 0; other < index; other++) {
+        const rk_area *earlier = &work->areas.items[other];
+        if ((rk_area_written(&area) || rk_area_written(earlier)) &&
+            rk_area_overlaps(earlier, area.base, area.size))
+            return rk_fail(RK_ERR_INVALID, "buffers %zu and %zu overlap", other, index);
+    }
+
+    if (rk_area_written(&area)) {
+        area.offset = work->slot_bytes + RK_GUARD_BYTES + (area.base % ALIGNMENT);
+        work->slot_bytes = rk_round_up(area.offset + area.size + RK_GUARD_BYTES, ALIGNMENT);
+        work->write_only |= area.role == RK_WRITE_ONLY;
+        work->demands.copies_in |= area.role != RK_WRITE_ONLY;
+    }
+    work->demands.bytes += rk_area_compared(&area) ? area.size : 0;
+    work->demands.input_bytes += area.role == RK_GUARDED_INPUT ? area.size : 0;
+    return RK_VECTOR_APPEND(&work->areas, &area, 1);
+}
+
+static rk_status add_fault(rk_work *work, const rk_fault *fault)
+{
+    if (fault->replica >= RK_REPLICAS || fault->buffer >= work->areas.count || !fault->bits ||
+        fault->offset >= work->areas.items[fault->buffer].size) {
+        return rk_fail(RK_ERR_INVALID,
+                       "no fault can flip bits 0x%02x at offset %zu of buffer %u in replica %u",
+                       fault->bits, fault->offset, fault->buffer, fault->replica);
+    }
+    return RK_VECTOR_APPEND(&work->faults, fault, 1);
+}
+
+rk_status rk_work_open(rk_work *work, const rk_options *given, const rk_site *site)
+{
+    rk_options *options = &work->options;
+    RK_TRY(rk_struct_read(given, FIRST_OPTIONS_SIZE, "rk_options", options, sizeof *options));
+    RK_TRY(check_options(options));
+    work->origin.scheme = options->scheme;
+
+    cudaStream_t stream = options->stream ? options->stream : site->default_stream;
+    RK_TRY(
+        rk_stream_inspect(work->origin.device, stream ? stream : cudaStreamLegacy, &work->stream));
+
+    work->areas.count = 0;
+    work->faults.count = 0;
+    work->slot_bytes = 0;
+    work->write_only = false;
+    work->demands = (rk_demands){.mixes = options->flags & RK_VOTE_ELEMENTS};
+    for (size_t i = 0; i < options->buffer_count; i++)
+        RK_TRY(add_area(work, &options->buffers[i]));
+    if (work->demands.bytes == 0)
+        return rk_fail(RK_ERR_INVALID,
+                       "there is nothing to compare: no output buffer has any bytes");
+    work->demands.guarded_inputs = work->demands.input_bytes > 0;
+    work->demands.captured = work->stream.capturing;
+    for (size_t i = 0; i < options->fault_count; i++)
+        RK_TRY(add_fault(work, &options->faults[i]));
+    rk_work_restart(work);
+    return RK_OK;
+}
+
+void rk_work_restart(rk_work *work)
+{
+    work->steps.count = 0;
+    work->params.count = 0;
+    work->links.count = 0;
+    work->launches = 0;
+    work->audits = 0;
+    work->features = 0;
+    work->opaque = false;
+    work->demands.replay = work->options.flags & RK_REPLAY ? "RK_REPLAY was asked for" : NULL;
+    work->demands.whole_gpu = NULL;
+    work->demands.callbacks = false;
+    for (size_t i = 0; i < work->areas.count; i++)
+        work->areas.items[i].reached = false;
+}
+
+void rk_work_free(rk_work *work)
+{
+    free(work->areas.items);
+    free(work->faults.items);
+    free(work->steps.items);
+    free(work->params.items);
+    free(work->links.items);
+    *work = (rk_work){0};
+}
+
+int rk_work_find(const rk_work *work, uint64_t base, size_t size)
+{
+    for (size_t i = 0; i < work->areas.count; i++) {
+        const rk_area *area = &work->areas.items[i];
+        if (rk_area_written(area) && rk_area_overlaps(area, base, size))
+            return (int)i;
+    }
+    return RK_NO_BUFFER;
+}

@@ -1,0 +1,124 @@
+/* The unit of protected work: a list of buffers and a list of steps. RK_LAUNCH is the case of one
+ * each. Everything in it has been checked, and nothing points into the caller's memory. */
+#ifndef RK_RUNTIME_WORK_H
+#define RK_RUNTIME_WORK_H
+
+#include "device/script.h"
+#include "device/stream.h"
+#include "runtime/known.h"
+#include "runtime/plan.h"
+
+enum {
+    RK_MAX_BUFFERS = 256,
+    RK_NO_BUFFER = -1,
+    RK_NO_SKE = -1
+};
+
+/* A buffer, checked. */
+typedef struct rk_area {
+    uint64_t base;
+    size_t size;
+    rk_role role;
+    rk_compare compare;
+    const rk_entry *comparator;
+    uint64_t allocation, allocation_size; /* that it lies in */
+    size_t offset;                        /* of its copy in a slot */
+    bool reached;                         /* some step is known to get at it */
+} rk_area;
+
+/* A pointer among a launch's arguments that follows a buffer to its copies. */
+typedef struct rk_link {
+    uint32_t offset; /* in the parameters */
+    uint32_t buffer;
+} rk_link;
+
+typedef enum rk_step_kind {
+    RK_STEP_LAUNCH,
+    RK_STEP_COPY,
+    RK_STEP_FILL,
+    RK_STEP_CALL
+} rk_step_kind;
+
+typedef struct rk_step {
+    rk_step_kind kind;
+    union {
+        struct {
+            rk_known *kernel;
+            rk_shape shape;
+            size_t params; /* where they begin in the work's */
+            size_t links, link_count;
+            int ske; /* the offset of its rk_ske parameter, or RK_NO_SKE */
+        };
+        struct {
+            uint64_t to, from, size;
+            int to_buffer, from_buffer;
+            unsigned char byte;
+        };
+        struct {
+            rk_work_fn work;
+            void *user;
+        };
+    };
+} rk_step;
+
+/* Who asked for the work: all that a verdict or a refusal needs to be booked. */
+typedef struct rk_origin {
+    rk_subject *subject; /* this and the device are NULL until they are known */
+    rk_device *device;
+    rk_scheme scheme;
+    const char *file;
+    int line;
+} rk_origin;
+
+/* Zero at first; it can be opened again and again, and keeps its memory. */
+typedef struct rk_work {
+    rk_origin origin;
+    rk_options options; /* but for its pointers */
+    rk_stream stream;
+    bool region;
+    RK_VECTOR(rk_area) areas;
+    RK_VECTOR(rk_fault) faults;
+    size_t slot_bytes;
+    bool write_only; /* some buffer is */
+
+    RK_VECTOR(rk_step) steps;
+    RK_VECTOR(unsigned char) params;
+    RK_VECTOR(rk_link) links;
+    uint64_t launches; /* among the steps: kernels and callbacks */
+    rk_demands demands;
+    unsigned audits;   /* rk_audit_bit: what must be established before it is protected */
+    unsigned features; /* rk_feature, of all its kernels */
+    bool opaque;       /* some step may reach memory in ways that its arguments do not show */
+} rk_work;
+
+/* Checks and copies the options. The caller then names the subject and chooses the scheme. */
+rk_status rk_work_open(rk_work *work, const rk_options *options, const rk_site *site);
+
+/* Drops the steps, and keeps the buffers. */
+void rk_work_restart(rk_work *work);
+void rk_work_free(rk_work *work);
+
+/* A copy of a struct that begins with its size, from a caller whose headers may be older or newer
+ * than ours. A size of 0 stands for `first_size`, that of the first release. */
+rk_status rk_struct_read(const void *from, size_t first_size, const char *what, void *to,
+                         size_t size);
+
+static inline bool rk_area_written(const rk_area *area)
+{
+    return area->role <= RK_SCRATCH && area->size;
+}
+
+static inline bool rk_area_compared(const rk_area *area)
+{
+    return area->role <= RK_WRITE_ONLY && area->size;
+}
+
+static inline bool rk_area_overlaps(const rk_area *area, uint64_t base, size_t size)
+{
+    return size && area->size && base < area->base + area->size && area->base < base + size;
+}
+
+/* The first buffer that the work writes and the range overlaps, or RK_NO_BUFFER. */
+int rk_work_find(const rk_work *work, uint64_t base, size_t size);
+
+#endif
