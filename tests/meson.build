@@ -17,9 +17,7 @@ emulator_tests = {}
 
 subdir('ptx')
 subdir('runtime')
-if is_variable('runtime_support_sources')
-  subdir('settings')
-endif
+subdir('settings')
 subdir('differential')
 subdir('emulator/exec')
 subdir('emulator')

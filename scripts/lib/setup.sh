@@ -18,6 +18,15 @@ have() {
     command -v "$1" >/dev/null
 }
 
+# quietly COMMAND...: show its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        printf '%s\n' "$output" >&2
+        return 1
+    }
+}
+
 # at_least VERSION MINIMUM
 at_least() {
     [[ $1 == [0-9]* ]] && printf '%s\n' "$2" "$1" | sort -C -V
@@ -34,7 +43,7 @@ apt_install() {
     say "Installing $*"
     # One unreachable source fails the update, yet the others may have all that is wanted.
     "${apt[@]}" update >&2 || say "Not every package list could be updated"
-    "${apt[@]}" install -y --no-install-recommends "$@" >&2 || die "could not install $*"
+    quietly "${apt[@]}" install -y --no-install-recommends "$@" || die "could not install $*"
 }
 
 # need_programs PROGRAM[:PACKAGE]...
@@ -128,22 +137,23 @@ need_meson() {
     at_least "$(meson --version)" 1.0.0 || pip_install 'meson>=1.0'
 }
 
-# need_build_tools [PKG_CONFIG_NAME:PACKAGE]...: all that the library and rk need, and these.
 need_build_tools() {
     need_programs gcc g++ ninja:ninja-build pkg-config
     need_meson
-    need_libraries libzstd:libzstd-dev liblz4:liblz4-dev jansson:libjansson-dev "$@"
+    need_libraries libzstd:libzstd-dev liblz4:liblz4-dev jansson:libjansson-dev
     need_nvcc
 }
 
-# configure DIRECTORY [-Doption=value]...: quiet unless it fails.
+need_test_tools() {
+    need_build_tools
+    need_libraries criterion:libcriterion-dev
+}
+
+# configure DIRECTORY [-Doption=value]...
 configure() {
-    local directory=$1 again=() output
+    local directory=$1 again=()
     shift
     [[ ! -e $directory/meson-private/coredata.dat ]] || again=(--reconfigure)
     say "Configuring $directory"
-    if ! output=$(meson setup "${again[@]}" "$directory" "-Dnvcc=$nvcc" "$@" 2>&1); then
-        printf '%s\n' "$output" >&2
-        return 1
-    fi
+    quietly meson setup "${again[@]}" "$directory" "-Dnvcc=$nvcc" "$@"
 }
