@@ -70,7 +70,7 @@ static uint64_t float_edge(const rk_format *format, unsigned which)
         infinity,
         infinity + (which % 2 ? 1 : (least_normal / 2) + 2), /* Signalling and quiet NaN. */
     };
-    return (which % 2 ? rk_format_sign(format) : 0) | edges[which / 2];
+    return (which % 2 ? format->sign : 0) | edges[which / 2];
 }
 
 /* Any bits; or a size at which sums cancel and conversions fit; or that, with few digits, for ties.
@@ -116,9 +116,9 @@ uint64_t variant_operand(const variant *v, unsigned operand, unsigned index)
                rk_low_bits(bits);
 
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < bits; shift += format->bits) {
+    for (unsigned i = 0; i * format->bits < bits; i++) {
         uint64_t element = is_edge ? float_edge(format, which) : random_float(format, random);
-        value |= (element & rk_low_bits(format->bits)) << shift;
+        value |= rk_format_place(format, element, i);
         random = scramble(random);
         which = random % EDGES;
     }

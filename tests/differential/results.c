@@ -145,9 +145,9 @@ static verdict judge(const variant *v, unsigned index, uint64_t gpu, uint64_t em
     if (!format)
         return v->from->allowed == UNLESS_DIVIDED_BY_ZERO && in[1] == 0 ? WITHIN_ERROR : WRONG;
     verdict worst = SAME;
-    uint64_t keep = rk_low_bits(format->bits);
-    for (unsigned shift = 0; shift < 8 * rk_ptx_type_size(v->result); shift += format->bits) {
-        verdict one = judge_float(v, format, in, (gpu >> shift) & keep, (emulated >> shift) & keep);
+    for (unsigned i = 0; i * format->bits < 8 * rk_ptx_type_size(v->result); i++) {
+        verdict one = judge_float(v, format, in, rk_format_element(format, gpu, i),
+                                  rk_format_element(format, emulated, i));
         worst = one > worst ? one : worst;
     }
     return worst;

@@ -29,13 +29,13 @@ static uint64_t update_float(const rk_step *step, const rk_format *format, uint6
     }
 
     uint64_t result = 0;
-    for (unsigned shift = 0; shift < 8U * step->size; shift += format->bits) {
-        uint64_t x = (old >> shift) & rk_low_bits(format->bits);
-        uint64_t y = (b >> shift) & rk_low_bits(format->bits);
+    for (unsigned i = 0; i * format->bits < 8U * step->size; i++) {
+        uint64_t x = rk_format_element(format, old, i);
+        uint64_t y = rk_format_element(format, b, i);
         double sum = rk_format_value(format, x) + rk_format_value(format, y);
-        result |= (step->mode == ADD ? rk_format_round(format, sum, RK_ROUND_EVEN)
-                                     : rk_format_extreme(format, x, y, step->mode == MAX))
-                  << shift;
+        uint64_t element = step->mode == ADD ? rk_format_round(format, sum, RK_ROUND_EVEN)
+                                             : rk_format_extreme(format, x, y, step->mode == MAX);
+        result |= rk_format_place(format, element, i);
     }
     return result;
 }
@@ -129,6 +129,12 @@ static void run_atomic(rk_warp *warp, const rk_step *step, uint32_t mask)
     uint64_t at[RK_LANES];
     size_t bytes = (size_t)step->size * step->count;
     rk_memory_addresses(warp, step, at);
+    RK_EACH_LANE (lane, mask) {
+        if (at[lane] - RK_LOCAL_WINDOW < RK_WINDOW_SIZE) {
+            rk_warp_fail(warp, step, lane, RK_EXEC_ERR_ILLEGAL_ADDRESS, "atomic on local memory");
+            return;
+        }
+    }
     if (!rk_memory_locate_all(warp, step, mask, (rk_access){step->form->space, bytes, bytes, true},
                               at))
         return;
@@ -138,11 +144,7 @@ static void run_atomic(rk_warp *warp, const rk_step *step, uint32_t mask)
     bool changed = false;
     RK_EACH_LANE (lane, mask) {
         uint8_t *host = rk_host_pointer(at[lane]);
-        if ((uintptr_t)host % step->size != 0) {
-            /* Only local memory can be aligned for the thread and not for the host. */
-            rk_warp_fail(warp, step, lane, RK_EXEC_ERR_ILLEGAL_ADDRESS, "atomic on local memory");
-            return;
-        }
+
         if (rk_step_type(step) == RK_TYPE_B128) {
             update_wide(warp, step, lane, host, old, &changed);
             continue;
@@ -184,6 +186,9 @@ bool rk_decode_atomic(rk_decoder *d)
     if (step->mode == OPERATIONS || !rk_decode_data_shape(d, &type) || step->size < 2 ||
         values * step->count >= RK_MAX_IN || d->insn->operand_count < results + 1 + values)
         return false;
+    rk_ptx_space space = d->form->space;
+    if (space != RK_SPACE_GENERIC && space != RK_SPACE_GLOBAL && space != RK_SPACE_SHARED)
+        return false;
     if (rk_format_of(type) && step->mode != ADD &&
         (step->mode > MAX || rk_format_of(type)->bits != 16))
         return false;
@@ -196,5 +201,5 @@ bool rk_decode_atomic(rk_decoder *d)
         if (!rk_decode_elements(d, &operands[results + 1 + i], type, step->count, false,
                                 step->in + 1 + (i * step->count)))
             return false;
-    return rk_decode_address(d, &operands[results], d->form->space, &step->in[0], &step->offset);
+    return rk_decode_address(d, &operands[results], space, &step->in[0], &step->offset);
 }

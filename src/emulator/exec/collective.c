@@ -26,22 +26,35 @@ enum {
     SHUFFLE_MODES
 };
 
-static void shuffle(const rk_step *step, rk_collective *group)
+RK_INLINE void shuffle_in_mode(unsigned mode, rk_collective *group)
 {
-    RK_EACH_LANE (lane, group->lanes) {
+    RK_ALL_LANES (lane) {
         int self = (int)lane;
         int b = (int)(group->in[1][lane] & 31);
         int segment = (int)((group->in[2][lane] >> 8) & 31);
         int bound = (self & segment) | ((int)(group->in[2][lane] & 31) & ~segment);
         const int sources[] = {self - b, self + b, self ^ b, (self & segment) | (b & ~segment)};
-        int source = sources[step->mode];
-        bool in_range = step->mode == SHUFFLE_UP ? source >= bound : source <= bound;
+        int source = sources[mode];
+        bool in_range = mode == SHUFFLE_UP ? source >= bound : source <= bound;
         if (!in_range)
             source = self;
         bool present = (group->lanes & rk_lane_bit[source]) != 0;
         group->out[0][lane] = present ? group->in[0][source] : POISON_WORD;
         group->out[1][lane] = in_range;
     }
+}
+
+/* A loop for each mode, so that no lane has to ask. */
+RK_WIDE static void shuffle(const rk_step *step, rk_collective *group)
+{
+    if (step->mode == SHUFFLE_UP)
+        shuffle_in_mode(SHUFFLE_UP, group);
+    else if (step->mode == SHUFFLE_DOWN)
+        shuffle_in_mode(SHUFFLE_DOWN, group);
+    else if (step->mode == SHUFFLE_BUTTERFLY)
+        shuffle_in_mode(SHUFFLE_BUTTERFLY, group);
+    else
+        shuffle_in_mode(SHUFFLE_INDEX, group);
 }
 
 static uint32_t lanes_holding(const rk_collective *group, uint64_t value)

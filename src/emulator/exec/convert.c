@@ -80,7 +80,7 @@ static uint64_t carry_nan(const rk_format *to, const rk_format *from, uint64_t b
     if (to->bits != 64 && from->bits != 64)
         return rk_format_nan(to);
     uint64_t payload = (bits << (64 - from->fraction_bits)) | (UINT64_C(1) << 63);
-    uint64_t sign = bits & rk_format_sign(from) ? rk_format_sign(to) : 0;
+    uint64_t sign = bits & from->sign ? to->sign : 0;
     return sign | (to->largest + 1) | (payload >> (64 - to->fraction_bits));
 }
 
@@ -120,7 +120,7 @@ static uint64_t to_pair(const rk_step *step, rk_lane *x)
 /* cvt.pack.sat: two saturated integers, below whatever fits of c. */
 static uint64_t pack_integers(const rk_step *step, rk_lane *x)
 {
-    unsigned bits = 8 * rk_ptx_type_size(rk_step_type(step));
+    unsigned bits = rk_ptx_type_size(rk_step_type(step)) == 1 ? 8 : 16;
     bool is_signed = rk_ptx_type_is_signed(rk_step_type(step));
     uint64_t a = (uint64_t)rk_clamp((int64_t)x->a, bits, is_signed) & rk_low_bits(bits);
     uint64_t b = (uint64_t)rk_clamp((int64_t)x->b, bits, is_signed) & rk_low_bits(bits);

@@ -30,6 +30,15 @@
 #define F64(x) rk_f64((x)[i])
 #define ONES_IF(bits, condition) ((uint##bits##_t)0 - (condition))
 
+RK_INLINE uint32_t truncate_to_s32(float value)
+{
+    if (value >= 0x1p31F)
+        return INT32_MAX;
+    if (value < -0x1p31F)
+        return (uint32_t)INT32_MIN;
+    return isnan(value) ? 0 : (uint32_t)(int32_t)value;
+}
+
 /* clang-format off */
 BOTH_WIDTHS(move, a[i])
 BOTH_WIDTHS(add, a[i] + b[i])
@@ -49,12 +58,16 @@ LOOP(min_s64, 64, 64, S64(a) < S64(b) ? S64(a) : S64(b))
 LOOP(max_s64, 64, 64, S64(a) > S64(b) ? S64(a) : S64(b))
 LOOP(mul_wide_u32, 64, 32, (uint64_t)a[i] * b[i])
 LOOP(mul_wide_s32, 64, 32, (int64_t)S32(a) * S32(b))
+LOOP(mad_wide_u32, 64, 32, ((uint64_t)a[i] * b[i]) + c[i])
+LOOP(mad_wide_s32, 64, 32, (uint64_t)((int64_t)S32(a) * S32(b)) + c[i])
 LOOP(mul_hi_u32, 32, 32, ((uint64_t)a[i] * b[i]) >> 32)
 LOOP(mul_hi_s32, 32, 32, ((int64_t)S32(a) * S32(b)) >> 32)
 LOOP(div_u32, 32, 32, b[i] ? a[i] / b[i] : UINT32_MAX)
 LOOP(rem_u32, 32, 32, b[i] ? a[i] % b[i] : UINT32_MAX)
 LOOP(div_s32, 32, 32, b[i] ? (int64_t)S32(a) / S32(b) : -1)
 LOOP(rem_s32, 32, 32, b[i] ? (int64_t)S32(a) % S32(b) : -1)
+LOOP(abs_s32, 32, 32, S32(a) < 0 ? 0 - a[i] : a[i])
+LOOP(funnel_left, 32, 32, (b[i] << (c[i] & 31)) | (a[i] >> 1 >> (~c[i] & 31)))
 LOOP(popc_32, 32, 32, __builtin_popcount(a[i]))
 LOOP(shl_32, 32, 32, (a[i] << (b[i] & 31)) & ONES_IF(32, b[i] < 32))
 LOOP(shr_u32, 32, 32, (a[i] >> (b[i] & 31)) & ONES_IF(32, b[i] < 32))
@@ -70,6 +83,9 @@ LOOP(u32_of_u64, 32, 64, a[i])
 LOOP(u32_of_u16, 32, 32, a[i] & 0xffff)
 LOOP(f32_of_s32, 32, 32, rk_f32_bits((float)S32(a)))
 LOOP(f32_of_u32, 32, 32, rk_f32_bits((float)a[i]))
+LOOP(s32_of_f32, 32, 32, truncate_to_s32(F32(a)))
+LOOP(f32_of_f64, 32, 64, rk_f32_bits((float)F64(a)))
+LOOP(f64_of_f32, 64, 32, rk_f64_bits((double)F32(a)))
 LOOP(f64_of_s32, 64, 32, rk_f64_bits((double)S32(a)))
 
 LOOP(add_f32, 32, 32, rk_f32_result(F32(a) + F32(b)))
@@ -82,6 +98,7 @@ LOOP(abs_f32, 32, 32, rk_f32_result(fabsf(F32(a))))
 LOOP(add_f64, 64, 64, rk_f64_result(F64(a) + F64(b), a[i], b[i], 0))
 LOOP(sub_f64, 64, 64, rk_f64_result(F64(a) - F64(b), a[i], b[i], 0))
 LOOP(mul_f64, 64, 64, rk_f64_result(F64(a) * F64(b), a[i], b[i], 0))
+LOOP(abs_f64, 64, 64, rk_f64_result(fabs(F64(a)), a[i], 0, 0))
 LOOP(div_f64, 64, 64, rk_f64_result(F64(a) / F64(b), a[i], b[i], 0))
 LOOP_FOR(RK_WIDE_FMA, fma_f32, 32, 32, 32, 32, rk_f32_result(fmaf(F32(a), F32(b), F32(c))))
 LOOP_FOR(RK_WIDE_FMA, fma_f64, 64, 64, 64, 64, rk_f64_result(fma(F64(a), F64(b), F64(c)), a[i], b[i], c[i]))
@@ -160,9 +177,10 @@ static const fast_form fast_forms[] = {
     {"add.s16", add_32}, {"add.s32", add_32}, {"add.u32", add_32},
     {"add.s64", add_64}, {"add.u64", add_64},
     {"sub.s32", sub_32}, {"sub.u32", sub_32}, {"sub.s64", sub_64}, {"sub.u64", sub_64},
-    {"neg.s32", neg_32}, {"neg.s64", neg_64},
+    {"neg.s32", neg_32}, {"neg.s64", neg_64}, {"abs.s32", abs_s32},
     {"mul.lo.?32", mul_32}, {"mul.lo.?64", mul_64}, {"mad.lo.?32", mad_32}, {"mad.lo.?64", mad_64},
     {"mul.wide.u32", mul_wide_u32}, {"mul.wide.s32", mul_wide_s32},
+    {"mad.wide.u32", mad_wide_u32}, {"mad.wide.s32", mad_wide_s32},
     {"mul.hi.u32", mul_hi_u32}, {"mul.hi.s32", mul_hi_s32},
     {"div.u32", div_u32}, {"div.s32", div_s32}, {"rem.u32", rem_u32}, {"rem.s32", rem_s32},
     {"min.u32", min_u_32}, {"min.s32", min_s32}, {"min.u64", min_u_64}, {"min.s64", min_s64},
@@ -173,6 +191,7 @@ static const fast_form fast_forms[] = {
     {"not.b32", not_32}, {"not.b64", not_64}, {"not.pred", not_pred}, {"popc.b32", popc_32},
     {"shl.b32", shl_32}, {"shr.u32", shr_u32}, {"shr.b32", shr_u32}, {"shr.s32", shr_s32},
     {"shl.b64", shl_64}, {"shr.u64", shr_u64}, {"shr.b64", shr_u64}, {"shr.s64", shr_s64},
+    {"shf.l.wrap.b32", funnel_left},
     {"selp.?16", select_32}, {"selp.?32", select_32}, {"selp.?64", select_64},
     {"setp.??.s16", compare_s16}, {"setp.??.u16", compare_u16}, {"setp.??.b16", compare_u16},
     {"setp.??.s32", compare_s32}, {"setp.??.u32", compare_u32}, {"setp.??.b32", compare_u32},
@@ -182,13 +201,15 @@ static const fast_form fast_forms[] = {
     {"cvta.to.global.u64", move_64}, {"cvta.global.u64", move_64},
     {"cvta.shared.u64", add_window}, {"cvta.local.u64", add_window}, {"cvta.param.u64", add_window},
     {"cvt.u64.u32", u64_of_u32}, {"cvt.s64.s32", s64_of_s32}, {"cvt.u32.u64", u32_of_u64},
-    {"cvt.u32.u16", u32_of_u16},
+    {"cvt.u32.u16", u32_of_u16}, {"cvt.u16.u32", move_32}, {"cvt.rzi.s32.f32", s32_of_f32},
+    {"cvt.rn.f32.f64", f32_of_f64}, {"cvt.f64.f32", f64_of_f32},
     {"cvt.rn.f32.s32", f32_of_s32}, {"cvt.rn.f32.u32", f32_of_u32}, {"cvt.rn.f64.s32", f64_of_s32},
     {"add.f32", add_f32}, {"add.rn.f32", add_f32}, {"add.f64", add_f64}, {"add.rn.f64", add_f64},
     {"sub.f32", sub_f32}, {"sub.rn.f32", sub_f32}, {"sub.f64", sub_f64}, {"sub.rn.f64", sub_f64},
     {"mul.f32", mul_f32}, {"mul.rn.f32", mul_f32}, {"mul.f64", mul_f64}, {"mul.rn.f64", mul_f64},
     {"div.rn.f32", div_f32}, {"div.rn.f64", div_f64}, {"sqrt.rn.f32", sqrt_f32},
-    {"fma.rn.f32", fma_f32}, {"fma.rn.f64", fma_f64}, {"neg.f32", neg_f32}, {"abs.f32", abs_f32},
+    {"fma.rn.f32", fma_f32}, {"fma.rn.f64", fma_f64},
+    {"neg.f32", neg_f32}, {"abs.f32", abs_f32}, {"abs.f64", abs_f64},
 };
 /* clang-format on */
 

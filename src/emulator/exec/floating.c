@@ -91,7 +91,7 @@ static uint64_t extreme(const rk_step *step, const rk_format *format, uint64_t a
         (rk_format_is_nan(format, a) || rk_format_is_nan(format, b)))
         return rk_format_nan(format);
     if (rk_step_has(step, RK_MOD_XORSIGN)) {
-        sign = (a ^ b) & rk_format_sign(format);
+        sign = (a ^ b) & format->sign;
         a = rk_format_magnitude(format, a);
         b = rk_format_magnitude(format, b);
     }
@@ -103,8 +103,7 @@ static uint64_t change_sign(const rk_step *step, const rk_format *format, uint64
 {
     if (rk_format_is_nan(format, a))
         return format->bits == 64 ? a | RK_F64_QUIET : rk_format_nan(format);
-    return step->form->op == RK_OP_ABS ? rk_format_magnitude(format, a)
-                                       : a ^ rk_format_sign(format);
+    return step->form->op == RK_OP_ABS ? rk_format_magnitude(format, a) : a ^ format->sign;
 }
 
 static uint64_t compute(const rk_step *step, const rk_format *format, const uint64_t in[3])
@@ -115,7 +114,7 @@ static uint64_t compute(const rk_step *step, const rk_format *format, const uint
     if (op == RK_OP_ABS || op == RK_OP_NEG)
         return change_sign(step, format, in[0]);
     if (op == RK_OP_COPYSIGN)
-        return (in[0] & rk_format_sign(format)) | rk_format_magnitude(format, in[1]);
+        return (in[0] & format->sign) | rk_format_magnitude(format, in[1]);
     if (rk_step_has(step, RK_MOD_APPROX))
         return approximate(step, format, in[0], in[1]);
 
@@ -135,10 +134,10 @@ static uint64_t each_element(const rk_step *step, rk_lane *x)
     const rk_format *format = rk_format_of(rk_step_type(step));
     bool flush = rk_step_has(step, RK_MOD_FTZ);
     uint64_t result = 0;
-    for (unsigned shift = 0; shift < step->out[0].bits; shift += format->bits) {
-        uint64_t in[] = {x->a >> shift, x->b >> shift, x->c >> shift};
-        for (unsigned i = 0; i < step->count; i++) {
-            in[i] &= rk_low_bits(format->bits);
+    for (unsigned element = 0; element * format->bits < step->out[0].bits; element++) {
+        uint64_t in[] = {x->a, x->b, x->c};
+        for (unsigned i = 0; i < 3; i++) {
+            in[i] = rk_format_element(format, in[i], element);
             in[i] = flush ? rk_format_flush(format, in[i]) : in[i];
         }
         uint64_t bits = compute(step, format, in);
@@ -148,7 +147,7 @@ static uint64_t each_element(const rk_step *step, rk_lane *x)
             bits = rk_format_saturate(format, bits);
         if (rk_step_has(step, RK_MOD_RELU))
             bits = rk_format_relu(format, bits);
-        result |= bits << shift;
+        result |= rk_format_place(format, bits, element);
     }
     return result;
 }

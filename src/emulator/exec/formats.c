@@ -3,13 +3,13 @@
 
 #include <math.h>
 
-static const rk_format e4m3 = {8, 3, 0x7e, false};
-static const rk_format e5m2 = {8, 2, 0x7b, true};
-static const rk_format f16 = {16, 10, 0x7bff, true};
-static const rk_format bf16 = {16, 7, 0x7f7f, true};
-static const rk_format tf32 = {19, 10, 0x3fbff, true};
-static const rk_format f32 = {32, 23, 0x7f7fffff, true};
-static const rk_format f64 = {64, 52, UINT64_C(0x7fefffffffffffff), true};
+static const rk_format e4m3 = {8, 3, 0x7e, 0x80, false};
+static const rk_format e5m2 = {8, 2, 0x7b, 0x80, true};
+static const rk_format f16 = {16, 10, 0x7bff, 0x8000, true};
+static const rk_format bf16 = {16, 7, 0x7f7f, 0x8000, true};
+static const rk_format tf32 = {19, 10, 0x3fbff, 0x40000, true};
+static const rk_format f32 = {32, 23, 0x7f7fffff, 0x80000000, true};
+static const rk_format f64 = {64, 52, UINT64_C(0x7fefffffffffffff), UINT64_C(1) << 63, true};
 
 const rk_format *rk_format_of(rk_ptx_type type)
 {
@@ -51,7 +51,7 @@ double rk_format_value(const rk_format *format, uint64_t bits)
         int64_t significand = (int64_t)unpack(format, bits, &exponent);
         magnitude = (double)significand * rk_f64((uint64_t)(exponent + 1023) << 52);
     }
-    return bits & rk_format_sign(format) ? -magnitude : magnitude;
+    return bits & format->sign ? -magnitude : magnitude;
 }
 
 /* `lost` is the part that was cut off, in units of 2^-64 of the last place that is kept. */
@@ -76,7 +76,7 @@ static bool rounds_outward(rk_rounding rounding, bool negative, uint64_t kept, u
 static uint64_t pack(const rk_format *format, bool negative, uint64_t significand, int exponent,
                      rk_rounding rounding)
 {
-    uint64_t sign = negative ? rk_format_sign(format) : 0;
+    uint64_t sign = negative ? format->sign : 0;
     if (significand == 0)
         return sign;
 
@@ -111,7 +111,7 @@ uint64_t rk_format_round(const rk_format *format, double value, rk_rounding roun
     if (isnan(value))
         return rk_format_nan(format);
     if (isinf(value))
-        return (negative ? rk_format_sign(format) : 0) | (format->largest + format->has_infinity);
+        return (negative ? format->sign : 0) | (format->largest + format->has_infinity);
 
     int exponent;
     uint64_t significand = unpack(&f64, rk_f64_bits(value), &exponent);
@@ -128,7 +128,7 @@ uint64_t rk_format_round_integer(const rk_format *format, uint64_t value, bool i
 uint64_t rk_format_saturate(const rk_format *format, uint64_t bits)
 {
     uint64_t one = (uint64_t)(1 - least_exponent(format)) << format->fraction_bits;
-    if (rk_format_is_nan(format, bits) || (bits & rk_format_sign(format)))
+    if (rk_format_is_nan(format, bits) || (bits & format->sign))
         return 0;
     return bits < one ? bits : one;
 }
@@ -140,6 +140,6 @@ uint64_t rk_format_extreme(const rk_format *format, uint64_t a, uint64_t b, bool
     if (rk_format_is_nan(format, a) || rk_format_is_nan(format, b))
         return rk_format_is_nan(format, a) ? b : a;
     /* Bits order values of one sign; with a negative one among them, in reverse. */
-    bool a_is_larger = (a | b) & rk_format_sign(format) ? a < b : a > b;
+    bool a_is_larger = (a | b) & format->sign ? a < b : a > b;
     return a_is_larger == larger ? a : b;
 }

@@ -22,6 +22,7 @@ typedef enum {
 typedef struct {
     unsigned bits, fraction_bits;
     uint64_t largest; /* The bits of the largest finite value. */
+    uint64_t sign;
     bool has_infinity;
 } rk_format;
 
@@ -41,19 +42,25 @@ uint64_t rk_format_extreme(const rk_format *format, uint64_t a, uint64_t b, bool
 /* Clamps to [+0, 1]; NaN becomes +0. */
 uint64_t rk_format_saturate(const rk_format *format, uint64_t bits);
 
-static inline uint64_t rk_format_sign(const rk_format *format)
+/* Element `index` of a packed value, and the bits that put an element there. */
+static inline uint64_t rk_format_element(const rk_format *format, uint64_t packed, unsigned index)
 {
-    return UINT64_C(1) << (format->bits - 1);
+    return (packed >> (index * format->bits % 64)) & ((2 * format->sign) - 1);
+}
+
+static inline uint64_t rk_format_place(const rk_format *format, uint64_t element, unsigned index)
+{
+    return rk_format_element(format, element, 0) << (index * format->bits % 64);
 }
 
 static inline uint64_t rk_format_nan(const rk_format *format)
 {
-    return rk_format_sign(format) - 1;
+    return format->sign - 1;
 }
 
 static inline uint64_t rk_format_magnitude(const rk_format *format, uint64_t bits)
 {
-    return bits & (rk_format_sign(format) - 1);
+    return bits & (format->sign - 1);
 }
 
 static inline bool rk_format_is_nan(const rk_format *format, uint64_t bits)
@@ -65,7 +72,7 @@ static inline bool rk_format_is_nan(const rk_format *format, uint64_t bits)
 static inline uint64_t rk_format_flush(const rk_format *format, uint64_t bits)
 {
     bool tiny = rk_format_magnitude(format, bits) >> format->fraction_bits == 0;
-    return tiny ? bits & rk_format_sign(format) : bits;
+    return tiny ? bits & format->sign : bits;
 }
 
 /* Negative values become +0. */
@@ -73,7 +80,7 @@ static inline uint64_t rk_format_relu(const rk_format *format, uint64_t bits)
 {
     if (rk_format_is_nan(format, bits))
         return rk_format_nan(format);
-    return bits & rk_format_sign(format) ? 0 : bits;
+    return bits & format->sign ? 0 : bits;
 }
 
 static inline float rk_f32(uint32_t bits)

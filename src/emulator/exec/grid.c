@@ -53,10 +53,10 @@ static const char *launch_problem(const rk_exec_kernel *kernel, const rk_exec_la
     if (info->required_cluster[0] &&
         memcmp(cluster, info->required_cluster, sizeof launch->cluster) != 0)
         return "its cluster is not the one that the kernel requires";
-    if (volume(cluster) == 0 || volume(cluster) > MAX_CLUSTER_BLOCKS)
-        return "a cluster has 1 to 16 blocks";
+    if (volume(cluster) > MAX_CLUSTER_BLOCKS)
+        return "a cluster has at most 16 blocks";
     for (int i = 0; i < 3; i++)
-        if (launch->grid[i] % cluster[i] != 0)
+        if (cluster[i] == 0 || launch->grid[i] % cluster[i] != 0)
             return "its grid is not a whole number of clusters";
     if (launch->dynamic_shared_bytes > shared_limit ||
         kernel->dynamic_shared_offset > shared_limit - launch->dynamic_shared_bytes)
@@ -104,7 +104,7 @@ rk_exec_grid *rk_exec_grid_start(rk_exec_kernel *kernel, const rk_exec_launch *l
     }
 
     size_t params_at = rk_align_up(sizeof(rk_exec_grid), 16);
-    size_t sms_at = rk_align_up(params_at + info->param_bytes, 16);
+    size_t sms_at = rk_align_up(params_at + info->param_bytes + RK_PARAM_PADDING, 16);
     rk_routine *entry = rk_kernel_routine(kernel, kernel->func);
     rk_exec_grid *grid = entry ? malloc(sms_at + (launch->sm_count * sizeof *launch->sms)) : NULL;
     if (!grid)
@@ -120,6 +120,7 @@ rk_exec_grid *rk_exec_grid_start(rk_exec_kernel *kernel, const rk_exec_launch *l
         .id = ++kernel->module->launch_count,
         .random = launch->seed,
     };
+    memset(grid->params + info->param_bytes, 0, RK_PARAM_PADDING);
     if (info->param_bytes > 0)
         memcpy(grid->params, launch->params, info->param_bytes);
     memcpy(grid->sms, launch->sms, launch->sm_count * sizeof *launch->sms);
@@ -141,7 +142,7 @@ no_memory:
 }
 
 /* One piece of memory holds a cluster, its blocks, their warps and their shared memory. */
-static rk_cluster *allocate_cluster(const rk_exec_grid *grid)
+static rk_cluster *allocate_cluster(rk_exec_grid *grid)
 {
     size_t warps_at = sizeof(rk_cluster) + (grid->cluster_blocks * sizeof(rk_block));
     size_t shared_at = rk_align_up(warps_at + (grid->cluster_warps * sizeof(rk_warp)), 16);
@@ -157,6 +158,11 @@ static rk_cluster *allocate_cluster(const rk_exec_grid *grid)
         block->rank = (uint32_t)rank;
         block->warps = cluster->warps + (rank * grid->block_warps);
         block->shared = (uint8_t *)cluster + shared_at + (rank * shared_stride);
+        for (uint32_t i = 0; i < grid->block_warps; i++) {
+            block->warps[i].grid = grid;
+            block->warps[i].block = block;
+            block->warps[i].index = i;
+        }
     }
     return cluster;
 }
@@ -192,10 +198,9 @@ static void start_block(rk_exec_grid *grid, rk_block *block, uint64_t cluster_in
 
     for (uint32_t i = 0; i < grid->block_warps; i++) {
         rk_warp *warp = &block->warps[i];
-        memset(warp, 0, offsetof(rk_warp, paths));
-        warp->grid = grid;
-        warp->block = block;
-        warp->index = i;
+        warp->started = warp->yielded = warp->syncing = warp->arrived = false;
+        warp->turns = warp->repeated_polls = warp->cluster_arrivals = warp->path_count = 0;
+        memset(warp->polled, 0, sizeof warp->polled);
         warp->live = (uint32_t)rk_low_bits(grid->block_threads - (i * RK_LANES));
     }
 }

@@ -124,7 +124,8 @@ static void load_parameter(rk_warp *warp, const rk_step *step, uint32_t mask)
 {
     for (size_t i = 0; i < step->count; i++) {
         const uint8_t *from = warp->grid->params + step->offset + (i * step->size);
-        uint64_t value = step->size == 8 ? read_bytes(from, 8) : read_bytes(from, step->size);
+        /* Bytes past the parameter are dropped with the slot's upper bits. */
+        uint64_t value = read_bytes(from, sizeof value);
         rk_frame_fill(warp->frame, step->out[i], mask, value);
     }
 }

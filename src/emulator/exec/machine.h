@@ -9,18 +9,23 @@
 #include "emulator/exec/program.h"
 
 #define RK_BARRIERS 16
+#define RK_PARAM_PADDING 8 /* So that any parameter can be read as 64 bits. */
 #define RK_CACHED_RANGES 16
 #define RK_WATCHED_POLLS 8
 #define RK_CLUSTERS_PER_WAVE 64
 
-/* Marks a function whose lane loops are worth compiling again for wider vectors. */
+/* Marks a function whose lane loops are worth compiling again for wider vectors. Its copying loops
+ * must stay loops: turned into memcpy, they would use narrower stores than the next step's loads.
+ */
 #if defined(__x86_64__) && !defined(__clang__)
-#define RK_WIDE __attribute__((target_clones("avx2", "default")))
-#define RK_WIDE_FMA __attribute__((target_clones("fma", "default")))
+#define RK_WIDE_FOR(target)                                                              \
+    __attribute__((target_clones(target, "default"), optimize("no-tree-loop-distribute-" \
+                                                              "patterns")))
 #else
-#define RK_WIDE
-#define RK_WIDE_FMA
+#define RK_WIDE_FOR(target)
 #endif
+#define RK_WIDE RK_WIDE_FOR("avx2")
+#define RK_WIDE_FMA RK_WIDE_FOR("fma")
 #define RK_INLINE static inline __attribute__((always_inline))
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `lane` is a name to declare. */

@@ -7,10 +7,8 @@ emulator_exec_lib = static_library('emulator_exec',
   c_args: cc.get_supported_arguments(
     '-ffp-contract=off',     # A product and a sum must round twice.
     '-fno-math-errno', '-fno-trapping-math',
-    '-fno-strict-aliasing',  # Registers and device memory are bytes that take any type.
-    '-fvect-cost-model=dynamic',
-    '-fno-tree-loop-distribute-patterns'),  # Keep lane loops as vectors, not calls of memcpy.
-  override_options: ['optimization=2'],
+    '-fno-strict-aliasing'), # Registers and device memory are bytes that take any type.
+  override_options: ['optimization=3'],
   include_directories: internal_inc,
   dependencies: [ptx_dep, m_dep],
   gnu_symbol_visibility: 'hidden',

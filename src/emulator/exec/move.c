@@ -185,12 +185,10 @@ static uint64_t copy(const rk_step *step, rk_lane *x)
 /* Lays `count` inputs end to end, and cuts the same bits into `mode` outputs. */
 RK_WIDE static void run_regroup(rk_warp *warp, const rk_step *step, uint32_t mask)
 {
-    uint64_t words[RK_MAX_OUT][RK_LANES];
+    uint64_t words[RK_MAX_OUT][RK_LANES] = {0};
     uint64_t values[RK_LANES];
     for (unsigned i = 0, at = 0; i < step->count; at += step->in[i++].bits) {
-        rk_frame_read(warp->frame, step->in[i], at % 64 ? values : words[at / 64]);
-        if (at % 64 == 0)
-            continue;
+        rk_frame_read(warp->frame, step->in[i], values);
         RK_ALL_LANES (lane)
             words[at / 64][lane] |= values[lane] << (at % 64);
     }

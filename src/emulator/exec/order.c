@@ -88,6 +88,7 @@ static void find_blocks(graph *g)
 }
 
 /* Also records the edges between the blocks that can be reached. */
+/* NOLINTBEGIN(clang-analyzer-security.ArrayBound): it cannot see the bounds on blocks and edges. */
 static void sort_in_reverse_postorder(graph *g)
 {
     uint32_t *stack = g->scratch;
@@ -117,6 +118,7 @@ static void sort_in_reverse_postorder(graph *g)
         g->blocks[g->order[i]].position = i;
     }
 }
+/* NOLINTEND(clang-analyzer-security.ArrayBound) */
 
 /* Marks the blocks from which `header` is reached again. Returns the number of back edges, and in
  * `last` the position of the loop's last block. */

@@ -6,6 +6,7 @@
 #include "emulator/exec/program.h"
 
 typedef struct {
+    const rk_ptx_module *ptx;
     rk_exec_kernel *kernel;
     size_t capacity; /* Of kernel->shared_vars. */
     size_t dynamic_align;
@@ -42,6 +43,7 @@ static void reach(layout *l, const rk_ptx_func *func)
     if (l->reached_by[func->index] == l->kernel || (func->is_kernel && func != l->kernel->func))
         return;
     l->reached_by[func->index] = l->kernel;
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): each function is pending at most once. */
     l->pending[l->pending_count++] = func;
 }
 
@@ -76,7 +78,7 @@ static void place_variable(void *context, const rk_ptx_operand *operand)
 
 static void scan_insn(layout *l, const rk_ptx_insn *insn)
 {
-    const rk_ptx_module *ptx = l->kernel->module->ptx;
+    const rk_ptx_module *ptx = l->ptx;
     rk_ptx_call call;
     if (insn->form->op != RK_OP_CALL || !rk_ptx_call_of(insn, &call)) {
         for (unsigned i = 0; i < insn->operand_count; i++)
@@ -110,6 +112,7 @@ bool rk_module_lay_out_shared(rk_exec_module *module)
 {
     size_t count = (size_t)module->ptx->func_count + 1;
     layout l = {
+        .ptx = module->ptx,
         .address_taken = calloc(count, sizeof(bool)),
         .reached_by = (const rk_exec_kernel **)calloc(count, sizeof(rk_exec_kernel *)),
         .pending = (const rk_ptx_func **)calloc(count, sizeof(rk_ptx_func *)),

@@ -49,6 +49,7 @@ Test(machine, each_fault_has_its_kind_and_stays_silent_until_reached)
         {"ld.shared.u32 a, [0];", RK_EXEC_ERR_ILLEGAL_ADDRESS, "shared address 0x0 "},
         {"ld.param.u64 x, [words+8];", RK_EXEC_ERR_ILLEGAL_ADDRESS, "param"},
         {"st.u32 [words], id;", RK_EXEC_ERR_ILLEGAL_ADDRESS, "read-only"},
+        {"atom.add.u32 a, [stack], 1;", RK_EXEC_ERR_ILLEGAL_ADDRESS, "atomic on local"},
         {"trap;", RK_EXEC_ERR_TRAP, "trap"},
         {"call out, (), shape;", RK_EXEC_ERR_ILLEGAL_ADDRESS, "no function"},
         {"call forever;", RK_EXEC_ERR_STACK, "stack overflow"},
@@ -61,8 +62,8 @@ Test(machine, each_fault_has_its_kind_and_stays_silent_until_reached)
     };
     for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
         char body[200];
-        snprintf(body, sizeof body, "shape: .callprototype _ (); setp.eq.u32 p, id, 32; @p %s",
-                 cases[i].fault);
+        snprintf(body, sizeof body,
+                 LOCAL "shape: .callprototype _ (); setp.eq.u32 p, id, 32; @p %s", cases[i].fault);
         load_body(MEMORIES ".extern .func cudaLaunchDeviceV2(); .func forever() { call forever; }",
                   body);
         run_kernel("k", 1, 32);
