@@ -75,7 +75,9 @@ static void set_shape(rk_exec_grid *grid, const rk_exec_launch *launch, const un
     grid->block_warps = (grid->block_threads + RK_LANES - 1) / RK_LANES;
     grid->cluster_blocks = (uint32_t)volume(cluster);
     grid->cluster_warps = grid->cluster_blocks * grid->block_warps;
-    grid->cluster_count = volume(launch->grid) / grid->cluster_blocks;
+    const unsigned clusters[3] = {launch->grid[0] / cluster[0], launch->grid[1] / cluster[1],
+                                  launch->grid[2] / cluster[2]};
+    grid->cluster_count = volume(clusters);
 
     grid->dynamic_shared_bytes = launch->dynamic_shared_bytes;
     grid->shared_bytes = launch->dynamic_shared_bytes

@@ -171,6 +171,7 @@ KERNEL grid_barrier(unsigned *out)
 
 KERNEL __cluster_dims__(4) neighbours(unsigned *out)
 {
+#ifdef __CUDA_ARCH__ /* Not every compiler declares clusters to the host. */
     __shared__ unsigned mine;
     cg::cluster_group cluster = cg::this_cluster();
     mine = blockIdx.x * 10;
@@ -178,6 +179,9 @@ KERNEL __cluster_dims__(4) neighbours(unsigned *out)
     out[blockIdx.x] =
         *cluster.map_shared_rank(&mine, static_cast<int>((cluster.block_rank() + 1) % 4));
     cluster.sync(); /* No block leaves while another reads it. */
+#else
+    (void)out;
+#endif
 }
 
 KERNEL __launch_bounds__(64) places(unsigned *out)

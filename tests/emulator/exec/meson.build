@@ -5,7 +5,7 @@ interpreter_fixture_dep = declare_dependency(
   dependencies: [criterion_dep, emulator_exec_dep])
 
 unit_tests += {'interpreter': executable('test-interpreter',
-  'test_formats.c', 'test_machine.c', 'test_opcodes.c', 'test_variants.c',
+  'test_flow.c', 'test_formats.c', 'test_machine.c', 'test_opcodes.c', 'test_variants.c',
   dependencies: [interpreter_fixture_dep, variants_dep])}
 
 foreach name, flags : {'optimized': [], 'debug': ['-G']}
