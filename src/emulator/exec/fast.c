@@ -81,6 +81,7 @@ LOOP(u64_of_u32, 64, 32, a[i])
 LOOP(s64_of_s32, 64, 32, (int64_t)S32(a))
 LOOP(u32_of_u64, 32, 64, a[i])
 LOOP(u32_of_u16, 32, 32, a[i] & 0xffff)
+LOOP(u64_of_u16, 64, 32, a[i] & 0xffff)
 LOOP(f32_of_s32, 32, 32, rk_f32_bits((float)S32(a)))
 LOOP(f32_of_u32, 32, 32, rk_f32_bits((float)a[i]))
 LOOP(s32_of_f32, 32, 32, truncate_to_s32(F32(a)))
@@ -202,6 +203,7 @@ static const fast_form fast_forms[] = {
     {"cvta.shared.u64", add_window}, {"cvta.local.u64", add_window}, {"cvta.param.u64", add_window},
     {"cvt.u64.u32", u64_of_u32}, {"cvt.s64.s32", s64_of_s32}, {"cvt.u32.u64", u32_of_u64},
     {"cvt.u32.u16", u32_of_u16}, {"cvt.u16.u32", move_32}, {"cvt.rzi.s32.f32", s32_of_f32},
+    {"cvt.u16.u64", u32_of_u64}, {"cvt.u64.u16", u64_of_u16},
     {"cvt.rn.f32.f64", f32_of_f64}, {"cvt.f64.f32", f64_of_f32},
     {"cvt.rn.f32.s32", f32_of_s32}, {"cvt.rn.f32.u32", f32_of_u32}, {"cvt.rn.f64.s32", f64_of_s32},
     {"add.f32", add_f32}, {"add.rn.f32", add_f32}, {"add.f64", add_f64}, {"add.rn.f64", add_f64},
