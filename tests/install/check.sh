@@ -38,9 +38,10 @@ needed_by() {
     readelf --dynamic "$1" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p'
 }
 
-# Absolute symbols are the names of versions.
+# Leaves out the names of versions (A), and NVTX's weak symbols, of which a program keeps one copy.
 symbols_of() {
-    nm --extern-only --defined-only "$@" | awk 'NF == 3 && $2 != "A" { print $3 }'
+    nm --extern-only --defined-only "$@" |
+        awk 'NF == 3 && $2 != "A" && !($2 ~ /[VW]/ && tolower($3) ~ /nvtx/) { print $3 }'
 }
 
 exports_what_the_headers_declare() {
