@@ -1,7 +1,7 @@
 /* Turns a kernel's provenance into JSON, and that into a table. */
 #include "cli/analysis.h"
 
-#include "cli/demangle.h"
+#include "base/demangle.h"
 
 #include <stdlib.h>
 #include <string.h>

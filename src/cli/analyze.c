@@ -1,7 +1,7 @@
 /* `rk analyze FILE`: what each kernel in a file may read, write and use. */
+#include "base/demangle.h"
 #include "cli/analysis.h"
 #include "cli/cli.h"
-#include "cli/demangle.h"
 #include "ptx/fatbin.h"
 #include "ptx/mapped_file.h"
 
@@ -138,6 +138,14 @@ static void analyze_kernel(job *j, const rk_ptx_func *kernel, const char *name)
     rk_ptx_provenance_release(&found);
 }
 
+/* With -rdc, a static kernel's symbol has a prefix that names its file. */
+static const char *without_file_prefix(const char *symbol)
+{
+    const char *mangled = strstr(symbol, "__Z");
+    return mangled && strncmp(symbol, "__nv_static_", strlen("__nv_static_")) == 0 ? mangled + 1
+                                                                                   : symbol;
+}
+
 static void analyze_module(job *j, const rk_fatbin_entry *entry)
 {
     rk_ptx_error error;
@@ -151,7 +159,7 @@ static void analyze_module(job *j, const rk_fatbin_entry *entry)
         if (!func->is_kernel || !func->has_body)
             continue;
         j->kernels_seen++;
-        char *name = rk_demangle(func->name);
+        char *name = rk_demangle(without_file_prefix(func->name));
         if (!name)
             note_failure(j, "out of memory");
         else if (!j->filter || strstr(name, j->filter) || strstr(func->name, j->filter))

@@ -1,8 +1,8 @@
 cli_sources = files(
+  '../base/demangle.c',
   'analysis.c',
   'analyze.c',
   'cli.c',
-  'demangle.c',
   'emulate.c',
   'main.c',
 ) + emulator_settings_sources
@@ -18,7 +18,7 @@ endforeach
 
 rk_exe = executable('rk', cli_sources,
   include_directories: internal_inc,
-  dependencies: [jansson_dep, dl_dep, ptx_dep],
+  dependencies: [jansson_dep, dl_dep, threads_dep, ptx_dep],
   c_args: cli_args,
   link_depends: emulator_libraries,  # So that whatever builds rk can emulate.
   install: true)

@@ -1,6 +1,7 @@
 ptx_sources = files(
   'arena.c',
   'cfg.c',
+  'edit.c',
   'elf_file.c',
   'fatbin.c',
   'lex.c',

@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Bytes that initialisers may take beyond what their text accounts for. */
-#define INIT_ALLOWANCE ((uint64_t)4 << 20)
-
 static void add_item(rk_parser *p, rk_ptx_item item)
 {
     RK_PARSE_PUSH(p, p->module->items, p->module->item_count, item);
@@ -258,6 +255,17 @@ static void parse_item(rk_parser *p)
         rk_parse_expected(p, "a function, a variable or a directive");
 }
 
+static void note_fresh_names(const rk_parser *p)
+{
+    struct rk_ptx_store *store = p->module->store;
+    for (const char *at = p->text; (at = strstr(at, RK_PTX_FRESH_MARK));) {
+        at += strlen(RK_PTX_FRESH_MARK);
+        uint64_t number = *at >= '0' && *at <= '9' ? strtoull(at, NULL, 10) : 0;
+        if (number > store->fresh_names && number < INT64_MAX)
+            store->fresh_names = number;
+    }
+}
+
 /* module: header {item} */
 static bool parse_module(rk_parser *p)
 {
@@ -269,6 +277,7 @@ static bool parse_module(rk_parser *p)
     while (*p->at)
         if (!rk_lex_accept(p, ';'))
             parse_item(p);
+    note_fresh_names(p);
     return true;
 }
 
@@ -278,8 +287,7 @@ rk_ptx_module *rk_ptx_parse(const char *text, size_t size, rk_ptx_error *error)
         rk_ptx_fail(error, "%zu bytes of PTX exceed the limit of %zu", size, RK_PTX_MAX_TEXT);
         return NULL;
     }
-    rk_parser parser = {
-        .line = 1, .error = error, .init_budget = INIT_ALLOWANCE + 8 * (uint64_t)size};
+    rk_parser parser = {.line = 1, .error = error};
     parser.text = parser.at = rk_arena_string(&parser.scratch, size ? text : "", size);
     parser.module = calloc(1, sizeof *parser.module);
     if (parser.module)

@@ -100,6 +100,7 @@ static rk_ptx_operand parse_address(rk_parser *p)
     else
         push_operand(
             p, (rk_ptx_operand){.kind = RK_OPERAND_INT, .bits = (uint64_t)rk_parse_integer(p)});
+    bool offset_written = *p->at == '+' || *p->at == '-';
     int64_t offset = rk_parse_offset(p);
     while (rk_lex_accept(p, ','))
         push_operand(p, parse_operand(p, false));
@@ -107,6 +108,7 @@ static rk_ptx_operand parse_address(rk_parser *p)
 
     rk_ptx_operand address = pop_group(p, base, RK_OPERAND_ADDRESS);
     address.offset = offset;
+    address.offset_written = offset_written;
     return address;
 }
 
@@ -395,6 +397,7 @@ void rk_parse_body(rk_parser *p, rk_ptx_func *func)
     p->func = func;
     p->loc = NULL;
     p->range_regs = (rk_table){0};
+    p->names = p->ranges = (rk_names){0};
     rk_scope_open(p);
     for (uint32_t i = 0; i < func->result_count; i++)
         rk_scope_declare_var(p, func->results[i], p->at);

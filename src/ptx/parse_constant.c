@@ -254,6 +254,16 @@ static constant parse_conditional(rk_parser *p)
 
 rk_ptx_operand rk_parse_constant(rk_parser *p)
 {
+    /* Tables hold millions of small decimal numbers; spare them the descent. */
+    uint64_t number = 0;
+    size_t size = 0;
+    for (; size < 18 && p->at[size] >= '0' && p->at[size] <= '9'; size++)
+        number = number * 10 + (uint64_t)(p->at[size] - '0');
+    if (size && (size == 1 || *p->at != '0') && (p->at[size] == ',' || p->at[size] == ';')) {
+        rk_lex_take(p, size);
+        return (rk_ptx_operand){.kind = RK_OPERAND_INT, .bits = number};
+    }
+
     constant value = parse_conditional(p);
     return (rk_ptx_operand){.kind = (uint8_t)value.kind, .bits = value.bits};
 }

@@ -110,7 +110,9 @@ rk_ptx_var *rk_parse_declarator(rk_parser *p, const rk_ptx_var *specifiers, rk_w
     return var;
 }
 
-/* An initialiser being read. Its levels of braces are the dimensions, then the vector. */
+/* An initialiser being read. Its levels of braces are the dimensions, then the vector.
+ * Values follow each other without gaps: ptxas does not pad a short row, whatever the manual says.
+ */
 typedef struct filling {
     rk_ptx_var *var;
     unsigned levels;
@@ -119,15 +121,12 @@ typedef struct filling {
     uint64_t capacity;
 } filling;
 
-static void store_element(rk_parser *p, filling *fill, uint64_t offset, uint64_t bits)
+static void store_element(rk_parser *p, filling *fill, uint64_t bits)
 {
     rk_ptx_var *var = fill->var;
     unsigned size = rk_ptx_type_size(var->type);
+    uint64_t offset = var->init_size;
     uint64_t end = offset + size;
-    if (end - var->init_size > p->init_budget)
-        rk_parse_fail(p, p->at, "initialisers with gaps this large are not supported");
-    p->init_budget -= end - var->init_size;
-
     if (end > fill->capacity) {
         fill->capacity = end * 2;
         uint8_t *larger = rk_parse_need(p, rk_arena_alloc(&p->scratch, fill->capacity, 1));
@@ -215,10 +214,10 @@ static uint64_t parse_element(rk_parser *p, rk_ptx_var *var, uint64_t offset)
 }
 
 /* value: element | "{" [value {"," value}] "}". Returns how many values the braces hold. */
-static uint64_t parse_value(rk_parser *p, filling *fill, unsigned level, uint64_t offset)
+static uint64_t parse_value(rk_parser *p, filling *fill, unsigned level)
 {
     if (level == fill->levels) {
-        store_element(p, fill, offset, parse_element(p, fill->var, offset));
+        store_element(p, fill, parse_element(p, fill->var, fill->var->init_size));
         return 1;
     }
     uint64_t count = 0;
@@ -226,7 +225,7 @@ static uint64_t parse_value(rk_parser *p, filling *fill, unsigned level, uint64_
     for (bool more = *p->at != '}'; more; more = rk_lex_accept(p, ','), count++) {
         if (count == fill->extents[level])
             rk_parse_fail(p, p->at, "more values than '%.100s' has room for", fill->var->name);
-        parse_value(p, fill, level + 1, offset + count * fill->strides[level]);
+        parse_value(p, fill, level + 1);
     }
     rk_lex_expect(p, '}');
     return count;
@@ -256,7 +255,7 @@ void rk_parse_initializer(rk_parser *p, rk_ptx_var *var)
         fill.strides[level] = stride;
         stride *= fill.extents[level];
     }
-    uint64_t count = parse_value(p, &fill, 0, 0);
+    uint64_t count = parse_value(p, &fill, 0);
 
     rk_arena *arena = &p->module->store->arena;
     var->init = rk_parse_need(p, rk_arena_copy(arena, fill.bytes, var->init_size, 1));

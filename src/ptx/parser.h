@@ -36,13 +36,13 @@ typedef struct rk_parser {
     uint32_t line, nesting;
     rk_ptx_module *module;
     rk_arena scratch;
-    uint64_t init_budget; /* bytes that initialisers may still take */
-    rk_table var_items;   /* module variable's index -> its item's */
+    rk_table var_items; /* module variable's index -> its item's */
 
     rk_ptx_func *func;
     const rk_ptx_loc *loc;
     uint32_t depth;
-    rk_names names, ranges; /* innermost bindings of "x", and of "%r" for %r<N> */
+    rk_names names, ranges;  /* innermost bindings of "x", and of "%r" for %r<N> */
+    bool has_numbered_range; /* such as %r1<4>, which makes %r12 ambiguous */
     rk_binding *latest;
     rk_table range_regs; /* (variable's index, number) -> register + 1 */
     rk_pending *pending;

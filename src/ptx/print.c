@@ -96,7 +96,8 @@ static void put_address(printer *out, const rk_ptx_operand *address)
 {
     put(out, "[");
     put_operand(out, address->items);
-    put_offset(out, address->offset);
+    if (address->offset || address->offset_written)
+        put_number(out, "+", address->offset);
     put_operands(out, address->count > 1 ? ", " : "", address->items + 1, address->count - 1U, ", ",
                  "]");
 }

@@ -156,6 +156,7 @@ typedef struct rk_ptx_operand {
     union {
         uint32_t reg; /* index into the function's regs */
         rk_ptx_sreg sreg;
+        bool offset_written; /* ADDRESS: under -G, ptxas compiles [a+0] unlike [a] */
     };
     union {
         uint64_t bits;

@@ -42,6 +42,7 @@ static uint32_t add_reg(rk_parser *p, const rk_ptx_var *decl, uint32_t number)
 void rk_scope_declare_var(rk_parser *p, rk_ptx_var *var, const char *where)
 {
     bind(p, (rk_binding){.var = var}, var->name, where);
+    p->has_numbered_range |= var->range && strchr("0123456789", var->name[strlen(var->name) - 1]);
     if (var->space == RK_SPACE_REG && var->role != RK_VAR_BODY)
         var->reg = add_reg(p, var, 0);
 }
@@ -62,7 +63,9 @@ static const rk_binding *find_in_ranges(const rk_parser *p, rk_word name, const 
         if (digit < '0' || digit > '9')
             break;
         value += scale * (uint64_t)(digit - '0');
-        if (digit == '0' && digits > 1)
+        char before = name.text[name.size - digits - 1];
+        if ((digit == '0' && digits > 1) ||
+            (before >= '0' && before <= '9' && !p->has_numbered_range))
             continue;
         const rk_binding *range = rk_names_get(&p->ranges, name.text, name.size - digits);
         while (range && value >= range->var->range)

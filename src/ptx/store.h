@@ -5,10 +5,12 @@
 #include "ptx/arena.h"
 #include "ptx/ptx.h"
 
+#define RK_PTX_FRESH_MARK "$rk"
+
 struct rk_ptx_store {
     rk_arena arena;
     rk_names forms, funcs, vars;
-    uint32_t fresh_names; /* how many names passes have been given */
+    uint64_t fresh_names; /* the highest number after RK_PTX_FRESH_MARK in any name */
 };
 
 /* The module's one form for this mnemonic; NULL if memory ran out. */

@@ -1,0 +1,61 @@
+ptx_test_args = ['-DSOURCE_DIR="@0@"'.format(meson.current_source_dir()),
+                 '-DBUILD_DIR="@0@"'.format(meson.current_build_dir())]
+
+ptx_samples_dir = meson.current_build_dir()
+ptx_samples = []
+foreach source : ['pointers', 'features']
+  foreach build, flags : {'90': ['-arch=compute_90', '-lineinfo'], '100': ['-arch=compute_100'],
+                          'debug': ['-arch=compute_90', '-G']}
+    ptx_samples += custom_target(input: 'kernels' / source + '.cu',
+      output: '@0@-@1@.ptx'.format(source, build),
+      command: [nvcc, '-std=c++17', '-ptx', flags, '@INPUT@', '-o', '@OUTPUT@'])
+  endforeach
+endforeach
+
+ptx_samples += custom_target(input: 'kernels/namesake.cu', output: 'architectures.fatbin',
+  command: [nvcc, '-fatbin', '-gencode', 'arch=compute_75,code=compute_75',
+            '-gencode', 'arch=compute_80,code=[compute_80,sm_80]',
+            '-gencode', 'arch=compute_90a,code=compute_90a', '@INPUT@', '-o', '@OUTPUT@'])
+
+unit_tests += {'ptx': executable('test-ptx',
+  'summary.c', 'test_fatbin.c', 'test_flow.c', 'test_kernels.c', 'test_parser.c',
+  c_args: ptx_test_args,
+  dependencies: [criterion_dep, ptx_dep],
+  link_depends: ptx_samples)}
+
+# Objects whose static kernels share a name. The last has machine code alone.
+namesakes = {}
+foreach name, how : {'first': ['first', 'compute_90'], 'second': ['second', 'compute_90'],
+                     'third': ['third', 'compute_90'], 'no-ptx': ['third', 'sm_90']}
+  namesakes += {name: custom_target(input: 'kernels/namesake.cu', output: 'namesake-@0@.o'.format(name),
+    command: [nvcc, '-Xcompiler', '-fPIC', '-DWRITTEN=' + how[0], '-gencode', 'arch=compute_90,code=' + how[1],
+              '-c', '@INPUT@', '-o', '@OUTPUT@'])}
+endforeach
+namesake_libraries = {}
+foreach name, how : {'linked': [[namesakes['third']], []],
+                     'stripped': [[namesakes['first'], namesakes['second']], ['-s', '-Wl,-Bsymbolic']],
+                     'mixed': [[namesakes['second'], namesakes['no-ptx']], ['-Wl,-Bsymbolic']]}
+  namesake_libraries += {name: shared_library('namesakes-' + name, how[0],
+    link_args: how[1], link_language: 'c', dependencies: cu_dep)}
+endforeach
+
+foreach name, how : {'traits': [['-fPIE'], ['-pie']], 'traits-fixed': [['-fno-pie'], ['-no-pie']]}
+  unit_tests += {name: executable('test-' + name,
+    'test_traits.c', module_sources, namesakes['first'], namesakes['second'],
+    c_args: ptx_test_args + how[0],
+    link_args: how[1],
+    link_with: namesake_libraries['linked'],
+    link_depends: [namesake_libraries['stripped'], namesake_libraries['mixed']],
+    dependencies: [criterion_dep, ptx_dep, cu_dep, dl_dep])}
+endforeach
+
+ptx_reprint = executable('reprint', 'reprint.c', dependencies: ptx_dep)
+foreach part : ['tree', 'libraries']
+  foreach mode : ['plain', 'lineinfo', 'debug']
+    program_tests += {'same-code-@0@-@1@'.format(part, mode): {'on': 'host', 'command': [
+      files('same_code.sh'), ptx_reprint, nvcc.full_path(), mode, part, nvcc_args]}}
+  endforeach
+endforeach
+
+benchmark('parse-speed', executable('parse-speed', 'parse_speed.c', dependencies: ptx_dep),
+  args: [ptx_samples[3], ptx_samples[5]])

@@ -126,7 +126,8 @@ static bool may_straddle_words(rk_tracer *t, const rk_origins *pieces)
             continue;
         const rk_ptx_word_access *word = &t->words[pieces->items[i].index];
         const rk_ptx_var *param = t->kernel->params[word->param];
-        if (++words > 1 || param->align < POINTER_SIZE || word->offset + POINTER_SIZE > param->size)
+        words += param->dim_count != 0;
+        if (words > 1 || param->align < POINTER_SIZE || word->offset + POINTER_SIZE > param->size)
             return true;
     }
     return false;

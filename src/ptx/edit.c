@@ -1,0 +1,233 @@
+/* Adds to a function, and copies one. */
+#include "ptx/edit.h"
+
+#include "ptx/store.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Evaluates to false, and changes nothing, if memory ran out. */
+#define PUSH(arena, array, count, item)                                \
+    (make_room((arena), (void *)&(array), (count), sizeof *(array)) && \
+     ((array)[(count)++] = (item), true))
+
+static bool make_room(rk_arena *arena, void *array, size_t count, size_t size)
+{
+    void *items;
+    memcpy((void *)&items, array, sizeof items);
+    items = rk_arena_grow(arena, items, count, size);
+    if (items)
+        memcpy(array, (const void *)&items, sizeof items);
+    return items;
+}
+
+static rk_arena *arena_of(const rk_ptx_func *func)
+{
+    return &func->module->store->arena;
+}
+
+/* The parser notes the highest N of any name that ends in $rkN, so a module can be edited, printed
+ * and edited again. */
+static const char *fresh_name(rk_ptx_func *func, const char *stem)
+{
+    char name[48];
+    int size = snprintf(name, sizeof name, "%s" RK_PTX_FRESH_MARK "%llu", stem,
+                        (unsigned long long)++func->module->store->fresh_names);
+    return rk_arena_string(arena_of(func), name, (size_t)size);
+}
+
+static rk_ptx_stmt *insert_stmt(rk_ptx_func *func, rk_ptx_stmt *before, rk_ptx_stmt content)
+{
+    rk_ptx_stmt *stmt = rk_arena_copy(arena_of(func), &content, 1, sizeof content);
+    if (!stmt)
+        return NULL;
+    stmt->next = before;
+    stmt->prev = before ? before->prev : func->last;
+    *(stmt->prev ? &stmt->prev->next : &func->first) = stmt;
+    *(before ? &before->prev : &func->last) = stmt;
+    return stmt;
+}
+
+void rk_ptx_remove(rk_ptx_func *func, rk_ptx_stmt *stmt)
+{
+    *(stmt->prev ? &stmt->prev->next : &func->first) = stmt->next;
+    *(stmt->next ? &stmt->next->prev : &func->last) = stmt->prev;
+}
+
+static rk_ptx_var *new_scalar(rk_ptx_func *func, rk_ptx_space space, rk_ptx_type type)
+{
+    bool is_reg = space == RK_SPACE_REG;
+    rk_ptx_var var = {
+        .name = fresh_name(func, is_reg ? "%r" : "param"),
+        .func = func,
+        .role = is_reg ? RK_VAR_BODY : RK_VAR_PARAM,
+        .index = is_reg ? func->var_count : func->param_count,
+        .space = space,
+        .type = type,
+        .vector = 1,
+        .align = rk_ptx_type_size(type),
+        .size = rk_ptx_type_size(type),
+        .reg = RK_PTX_NO_REG,
+    };
+    return var.name ? rk_arena_copy(arena_of(func), &var, 1, sizeof var) : NULL;
+}
+
+uint32_t rk_ptx_add_reg(rk_ptx_func *func, rk_ptx_type type)
+{
+    rk_ptx_var *var = new_scalar(func, RK_SPACE_REG, type);
+    bool added = var && PUSH(arena_of(func), func->vars, func->var_count, var) &&
+                 insert_stmt(func, func->first, (rk_ptx_stmt){.kind = RK_STMT_VAR, .var = var}) &&
+                 PUSH(arena_of(func), func->regs, func->reg_count, ((rk_ptx_reg){var, 0}));
+    return added ? func->reg_count - 1 : RK_PTX_NO_REG;
+}
+
+rk_ptx_var *rk_ptx_add_param(rk_ptx_func *func, rk_ptx_type type)
+{
+    rk_ptx_var *var = new_scalar(func, RK_SPACE_PARAM, type);
+    return var && PUSH(arena_of(func), func->params, func->param_count, var) ? var : NULL;
+}
+
+/* The variable of `func` that corresponds to `var`, which may be of the function it copies. */
+static rk_ptx_var *counterpart(const rk_ptx_func *func, const rk_ptx_var *var)
+{
+    switch (var->role) {
+    case RK_VAR_PARAM:
+        return func->params[var->index];
+    case RK_VAR_RESULT:
+        return func->results[var->index];
+    case RK_VAR_BODY:
+        return func->vars[var->index];
+    default:
+        return func->module->vars[var->index];
+    }
+}
+
+static rk_ptx_operand *copy_operands(rk_ptx_func *func, const rk_ptx_operand *operands,
+                                     size_t count)
+{
+    rk_ptx_operand *copy = rk_arena_copy(arena_of(func), operands, count, sizeof *operands);
+    for (size_t i = 0; copy && i < count; i++) {
+        if (copy[i].kind == RK_OPERAND_VAR)
+            copy[i].var = counterpart(func, copy[i].var);
+        else if (copy[i].kind == RK_OPERAND_LABEL)
+            copy[i].label = func->labels[copy[i].label->index];
+        else if (copy[i].count &&
+                 !(copy[i].items = copy_operands(func, copy[i].items, copy[i].count)))
+            return NULL;
+    }
+    return copy;
+}
+
+rk_ptx_stmt *rk_ptx_insert(rk_ptx_func *func, rk_ptx_stmt *before, const char *mnemonic,
+                           const rk_ptx_operand *operands, uint16_t count)
+{
+    rk_ptx_insn insn = {
+        .form = rk_ptx_intern_form(func->module, mnemonic, strlen(mnemonic)),
+        .operands = copy_operands(func, operands, count),
+        .operand_count = count,
+        .guard = RK_PTX_NO_REG,
+        .loc = before && before->kind == RK_STMT_INSN ? before->insn.loc : NULL,
+    };
+    if (!insn.form || !insn.operands)
+        return NULL;
+    return insert_stmt(func, before, (rk_ptx_stmt){.kind = RK_STMT_INSN, .insn = insn});
+}
+
+rk_ptx_label *rk_ptx_insert_label(rk_ptx_func *func, rk_ptx_stmt *before)
+{
+    rk_ptx_label *label = rk_arena_alloc(arena_of(func), 1, sizeof *label);
+    if (!label)
+        return NULL;
+    label->name = fresh_name(func, "$L");
+    label->index = func->label_count;
+    label->stmt = insert_stmt(func, before, (rk_ptx_stmt){.kind = RK_STMT_LABEL, .label = label});
+    return label->name && label->stmt &&
+                   PUSH(arena_of(func), func->labels, func->label_count, label)
+               ? label
+               : NULL;
+}
+
+static bool copy_vars(rk_ptx_func *copy, rk_ptx_var *const *vars, uint32_t count, rk_ptx_var ***to,
+                      uint32_t *to_count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        rk_ptx_var *var = rk_arena_copy(arena_of(copy), vars[i], 1, sizeof *var);
+        if (!var || !PUSH(arena_of(copy), *to, *to_count, var))
+            return false;
+        var->func = copy;
+    }
+    return true;
+}
+
+static bool copy_tables(rk_ptx_func *copy, const rk_ptx_func *func)
+{
+    rk_arena *arena = arena_of(func);
+    bool copied =
+        copy_vars(copy, func->params, func->param_count, &copy->params, &copy->param_count) &&
+        copy_vars(copy, func->results, func->result_count, &copy->results, &copy->result_count) &&
+        copy_vars(copy, func->vars, func->var_count, &copy->vars, &copy->var_count);
+    for (uint32_t i = 0; copied && i < func->reg_count; i++)
+        copied = PUSH(arena, copy->regs, copy->reg_count,
+                      ((rk_ptx_reg){counterpart(copy, func->regs[i].decl), func->regs[i].number}));
+    for (uint32_t i = 0; copied && i < func->tuning_count; i++)
+        copied = PUSH(arena, copy->tunings, copy->tuning_count, func->tunings[i]);
+    for (uint32_t i = 0; copied && i < func->label_count; i++) {
+        rk_ptx_label *label = rk_arena_copy(arena, func->labels[i], 1, sizeof *label);
+        copied = label && PUSH(arena, copy->labels, copy->label_count, label);
+    }
+    return copied;
+}
+
+static bool copy_body(rk_ptx_func *copy, const rk_ptx_func *func)
+{
+    const rk_ptx_loc *loc = NULL;
+    for (const rk_ptx_stmt *original = func->first; original; original = original->next) {
+        rk_ptx_stmt *stmt = insert_stmt(copy, NULL, *original);
+        if (!stmt)
+            return false;
+        if (stmt->kind == RK_STMT_LOC) {
+            loc = &stmt->loc;
+        } else if (stmt->kind == RK_STMT_VAR) {
+            stmt->var = counterpart(copy, stmt->var);
+        } else if (stmt->kind == RK_STMT_LABEL) {
+            rk_ptx_label *label = stmt->label = copy->labels[stmt->label->index];
+            label->stmt = stmt;
+            if (!(label->targets = copy_operands(copy, label->targets, label->target_count)))
+                return false;
+        } else if (stmt->kind == RK_STMT_INSN) {
+            stmt->insn.loc = loc;
+            if (!(stmt->insn.operands =
+                      copy_operands(copy, stmt->insn.operands, stmt->insn.operand_count)))
+                return false;
+        }
+    }
+    return true;
+}
+
+rk_ptx_func *rk_ptx_clone(const rk_ptx_func *func, const char *name)
+{
+    rk_ptx_module *module = func->module;
+    rk_arena *arena = arena_of(func);
+    if (rk_ptx_find_func(module, name) || rk_ptx_find_var(module, name))
+        return NULL;
+    rk_ptx_func header = {
+        .name = rk_arena_string(arena, name, strlen(name)),
+        .module = module,
+        .index = module->func_count,
+        .linkage = func->linkage,
+        .is_kernel = func->is_kernel,
+        .has_body = true,
+        .attributes = func->attributes,
+    };
+    rk_ptx_func *copy = header.name ? rk_arena_copy(arena, &header, 1, sizeof header) : NULL;
+    if (!copy || !copy_tables(copy, func) || !copy_body(copy, func) ||
+        !PUSH(arena, module->funcs, module->func_count, copy) ||
+        !PUSH(arena, module->items, module->item_count,
+              ((rk_ptx_item){.kind = RK_ITEM_FUNC, .func = copy})))
+        return NULL;
+    void **slot = rk_names_put(&module->store->funcs, arena, copy->name, strlen(name));
+    if (!slot)
+        return NULL;
+    *slot = copy;
+    return copy;
+}

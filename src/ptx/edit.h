@@ -1,0 +1,39 @@
+/* What rewriting passes need. Each function fails only if memory runs out, and then returns NULL,
+ * false or RK_PTX_NO_REG; the caller discards the module.
+ *
+ * New registers, labels and parameters get names that nothing else has, and are visible in the
+ * whole function. An instruction that names one from an inner scope must stay within that scope. */
+#ifndef RK_PTX_EDIT_H
+#define RK_PTX_EDIT_H
+
+#include "ptx/ptx.h"
+
+static inline rk_ptx_operand rk_ptx_reg_operand(uint32_t reg)
+{
+    return (rk_ptx_operand){.kind = RK_OPERAND_REG, .reg = reg};
+}
+
+static inline rk_ptx_operand rk_ptx_int_operand(int64_t value)
+{
+    return (rk_ptx_operand){.kind = RK_OPERAND_INT, .bits = (uint64_t)value};
+}
+
+uint32_t rk_ptx_add_reg(rk_ptx_func *func, rk_ptx_type type);
+
+/* A last parameter, of one scalar. */
+rk_ptx_var *rk_ptx_add_param(rk_ptx_func *func, rk_ptx_type type);
+
+/* These insert before `before`, or at the end if it is NULL. Operands are copied with their items,
+ * so they may live on the stack. The instruction has no guard until the caller sets one. */
+rk_ptx_stmt *rk_ptx_insert(rk_ptx_func *func, rk_ptx_stmt *before, const char *mnemonic,
+                           const rk_ptx_operand *operands, uint16_t count);
+rk_ptx_label *rk_ptx_insert_label(rk_ptx_func *func, rk_ptx_stmt *before);
+
+/* Unlink an instruction. Its `next` stays as it was, so a loop over the body can go on. */
+void rk_ptx_remove(rk_ptx_func *func, rk_ptx_stmt *stmt);
+
+/* A copy of a function with a body, at the module's end, that shares no node with it. Registers,
+ * labels and variables keep their indices. Also NULL if `name` is taken. */
+rk_ptx_func *rk_ptx_clone(const rk_ptx_func *func, const char *name);
+
+#endif
