@@ -1,7 +1,6 @@
 /* The table of settings, and how their values are read. */
 #include "emulator/settings.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -44,8 +43,8 @@ static bool parse_switch(const char *text, uint64_t *value)
 
 static bool parse_number(const char *text, bool has_unit, uint64_t *value)
 {
-    static const char units[] = "KMG";
-    if (!isdigit((unsigned char)*text))
+    static const char units[] = "KkMmGg";
+    if (*text < '0' || *text > '9')
         return false;
     char *end;
     errno = 0;
@@ -54,9 +53,9 @@ static bool parse_number(const char *text, bool has_unit, uint64_t *value)
         return false;
 
     unsigned shift = 0;
-    const char *unit = has_unit && *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    const char *unit = has_unit && *end ? strchr(units, *end) : NULL;
     if (unit) {
-        shift = 10 * (unsigned)(unit - units + 1);
+        shift = 10 * (unsigned)((unit - units) / 2 + 1);
         end++;
         if (strcasecmp(end, "B") == 0 || strcasecmp(end, "iB") == 0)
             end += strlen(end);

@@ -26,12 +26,12 @@ void rk_emu_say(const char *format, ...)
 
 void rk_emu_stop(const char *format, ...)
 {
-    fflush(stdout);
+    (void)fflush(stdout);
     va_list arguments;
     va_start(arguments, format);
     say(format, arguments);
     va_end(arguments);
-    fflush(stderr);
+    (void)fflush(stderr);
     /* Not exit(): the program's exit handlers would call the driver, whose lock may be held. */
     _exit(RK_EMU_EXIT_STATUS);
 }

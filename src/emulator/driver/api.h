@@ -19,8 +19,7 @@
 #undef cuStreamGetCaptureInfo
 #undef cuStreamUpdateCaptureDependencies
 
-/* NOLINTBEGIN(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name)
- */
+/* NOLINTBEGIN(readability-*) */
 CUresult cuCtxCreate_v2(CUcontext *out, unsigned flags, CUdevice device);
 CUresult cuCtxCreate_v4(CUcontext *out, CUctxCreateParams *params, unsigned flags, CUdevice device);
 CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext handle);
@@ -41,7 +40,6 @@ CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode *nodes, 
                                            unsigned flags);
 CUresult cuStreamUpdateCaptureDependencies_ptsz(CUstream stream, CUgraphNode *nodes, size_t count,
                                                 unsigned flags);
-/* NOLINTEND(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name)
- */
+/* NOLINTEND(readability-*) */
 
 #endif

@@ -66,7 +66,7 @@ typedef struct {
     size_t context_count;
     CUstreamCaptureMode capture_mode;
     bool runs_callbacks; /* Callbacks may not call the driver. */
-    const char *call; /* The entry point that it is in, or NULL. */
+    const char *call;    /* The entry point that it is in, or NULL. */
     bool call_fails;
     bool call_blocked;
     void *full_stream; /* A stream to make room in before the call returns. */

@@ -214,7 +214,7 @@ static CUresult begin(CUstream handle, rk_emu_graph *graph, const CUgraphNode *n
     rk_emu_capture *capture = rk_emu_zalloc(1, sizeof *capture);
     capture->id = rk_emu_unique_id();
     capture->owns_graph = !graph;
-    capture->graph = rk_emu_retain(graph ? graph : rk_emu_graph_create(NULL));
+    capture->graph = rk_emu_retain(graph ? graph : rk_emu_graph_create());
     capture->graph->capturing = true;
     capture->mode = mode;
     capture->thread = rk_emu_thread.id;

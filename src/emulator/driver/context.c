@@ -127,7 +127,10 @@ void rk_emu_primary_retain(rk_emu_device *device)
 
 void rk_emu_primary_release(rk_emu_device *device)
 {
-    if (device->primary_users && --device->primary_users == 0 && device->primary->id)
+    if (!device->primary_users)
+        return;
+    device->primary_users--;
+    if (!device->primary_users && device->primary->id)
         rk_emu_context_end(device->primary);
 }
 

@@ -30,16 +30,18 @@ static void finish_graph(void *object)
     rk_emu_release_all(&graph->user_objects);
 }
 
-rk_emu_graph *rk_emu_graph_create(rk_emu_node *parent)
+rk_emu_graph *rk_emu_graph_create(void)
 {
     rk_emu_graph *graph = rk_emu_object_create(sizeof *graph, finish_graph);
-    graph->parent = parent;
     rk_emu_handle_open(graph, RK_EMU_GRAPH);
-    if (parent) {
-        rk_emu_list_add(&parent->bodies, graph);
-        rk_emu_list_add(&parent->body_handles, graph->object.handle);
-    }
     return graph;
+}
+
+static void add_body(rk_emu_node *node, rk_emu_graph *body)
+{
+    body->parent = node;
+    rk_emu_list_add(&node->bodies, body);
+    rk_emu_list_add(&node->body_handles, body->object.handle);
 }
 
 CUresult rk_emu_graph_check_nodes(const rk_emu_graph *graph, const CUgraphNode *nodes, size_t count)
@@ -114,9 +116,9 @@ bool rk_emu_graph_can_be_copied(const rk_emu_graph *graph)
     return true;
 }
 
-static rk_emu_graph *copy_graph(const rk_emu_graph *original, rk_emu_node *parent)
+static rk_emu_graph *copy_graph(const rk_emu_graph *original)
 {
-    rk_emu_graph *copy = rk_emu_graph_create(parent);
+    rk_emu_graph *copy = rk_emu_graph_create();
     for (size_t i = 0; i < original->nodes.count; i++)
         append_node(copy, rk_emu_retain(((rk_emu_node *)original->nodes.items[i])->work));
     for (size_t i = 0; i < original->nodes.count; i++) {
@@ -126,7 +128,7 @@ static rk_emu_graph *copy_graph(const rk_emu_graph *original, rk_emu_node *paren
             rk_emu_list_add(&to->before,
                             copy->nodes.items[((rk_emu_node *)from->before.items[j])->index]);
         for (size_t j = 0; j < from->bodies.count; j++)
-            copy_graph(from->bodies.items[j], to);
+            add_body(to, copy_graph(from->bodies.items[j]));
     }
     for (size_t i = 0; i < original->user_objects.count; i++)
         rk_emu_list_add(&copy->user_objects, rk_emu_retain(original->user_objects.items[i]));
@@ -137,7 +139,7 @@ CUresult cuGraphCreate(CUgraph *out, unsigned flags)
 {
     RK_EMU_ENTER(0);
     RK_EMU_REQUIRE(out && flags == 0);
-    *out = rk_emu_graph_create(NULL)->object.handle;
+    *out = rk_emu_graph_create()->object.handle;
     return CUDA_SUCCESS;
 }
 
@@ -148,7 +150,7 @@ CUresult cuGraphClone(CUgraph *out, CUgraph handle)
     RK_EMU_REQUIRE(out);
     if (!rk_emu_graph_can_be_copied(graph))
         return RK_EMU_REFUSE(CUDA_ERROR_NOT_SUPPORTED, "the graph has conditional or memory nodes");
-    *out = copy_graph(graph, NULL)->object.handle;
+    *out = copy_graph(graph)->object.handle;
     return CUDA_SUCCESS;
 }
 
@@ -204,7 +206,7 @@ static CUresult add_conditional(rk_emu_graph *graph, const CUgraphNode *after, s
     RK_EMU_TRY(rk_emu_graph_add(graph, after, count, work, out));
     condition->has_node = true;
     for (unsigned i = 0; i < params->size; i++)
-        rk_emu_graph_create(*out);
+        add_body(*out, rk_emu_graph_create());
     params->phGraph_out = (CUgraph *)(*out)->body_handles.items;
     return CUDA_SUCCESS;
 }
@@ -218,7 +220,7 @@ static CUresult add_child(rk_emu_graph *graph, const CUgraphNode *after, size_t 
         return RK_EMU_REFUSE(CUDA_ERROR_NOT_SUPPORTED, "the child has conditional or memory nodes");
     RK_EMU_TRY(rk_emu_graph_add(graph, after, count,
                                 rk_emu_work_create(CU_GRAPH_NODE_TYPE_GRAPH, NULL, 0), out));
-    copy_graph(child, *out);
+    add_body(*out, copy_graph(child));
     return CUDA_SUCCESS;
 }
 

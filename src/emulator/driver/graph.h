@@ -36,7 +36,7 @@ typedef struct {
     bool has_node;
 } rk_emu_condition;
 
-rk_emu_graph *rk_emu_graph_create(rk_emu_node *parent);
+rk_emu_graph *rk_emu_graph_create(void);
 /* Checks that all the handles are nodes of the graph. */
 CUresult rk_emu_graph_check_nodes(const rk_emu_graph *graph, const CUgraphNode *nodes,
                                   size_t count);

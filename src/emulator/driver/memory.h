@@ -9,7 +9,7 @@
 #include "emulator/driver/work.h"
 
 /* Fresh memory holds this byte: a huge negative float or integer, and no valid address. */
-#define RK_EMU_POISON 0xF7
+#define RK_EMU_POISON 0xCD
 
 typedef enum {
     RK_EMU_DEVICE_MEMORY,

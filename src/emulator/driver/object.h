@@ -8,7 +8,7 @@
 #include "emulator/support.h"
 
 typedef enum {
-    RK_EMU_CONTEXT = 1,
+    RK_EMU_CONTEXT,
     RK_EMU_STREAM,
     RK_EMU_EVENT,
     RK_EMU_POOL,

@@ -8,7 +8,7 @@
 
 static bool fits(const rk_emu_region *region, const rk_emu_allocation *allocation)
 {
-    return allocation && region->extent <= allocation->base + allocation->size - region->address;
+    return region->extent <= allocation->base + allocation->size - region->address;
 }
 
 /* Completes a region whose address and pitches are set, for the box that `work` moves. */
@@ -26,7 +26,7 @@ static CUresult check_region(rk_emu_region *region, const rk_emu_work *work, boo
 
     const rk_emu_allocation *allocation = rk_emu_allocation_at(region->address);
     region->pageable = !allocation && !must_be_known && !rk_emu_arena_holds(region->address);
-    if (!region->pageable && (!fits(region, allocation) || allocation->freed))
+    if (!region->pageable && (!allocation || allocation->freed || !fits(region, allocation)))
         return RK_EMU_REFUSE(CUDA_ERROR_INVALID_VALUE,
                              "%zu bytes at 0x%" PRIx64 " are not in one allocation", region->extent,
                              region->address);
@@ -137,7 +137,7 @@ static rk_emu_work *make_staged_work(const rk_emu_work *draft, rk_emu_context *c
 static bool is_still_there(const rk_emu_work *work, const rk_emu_region *region)
 {
     const rk_emu_allocation *allocation = rk_emu_allocation_at(region->address);
-    if (region->pageable || (fits(region, allocation) && allocation->usable))
+    if (region->pageable || (allocation && allocation->usable && fits(region, allocation)))
         return true;
     rk_emu_device_fault(work->context->device, CUDA_ERROR_ILLEGAL_ADDRESS,
                         "a %s ran while its %zu bytes at 0x%" PRIx64 " were not allocated",

@@ -170,8 +170,8 @@ static cudaError_t find_variable(const void *shadow, CUdeviceptr *address, size_
     if (!found) {
         /* The host names a managed variable by its real address. */
         unsigned managed = 0;
-        DRIVER(cuPointerGetAttribute, &managed, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-               rk_emu_address(shadow));
+        CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_IS_MANAGED;
+        TRY(DRIVER(cuPointerGetAttributes, 1, &asked, &(void *){&managed}, rk_emu_address(shadow)));
         return managed ? DRIVER(cuMemGetAddressRange, address, size, rk_emu_address(shadow))
                        : cudaErrorInvalidSymbol;
     }

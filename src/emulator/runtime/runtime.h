@@ -21,8 +21,15 @@
     })
 void *rk_emu_driver_entry(void *_Atomic entries[2], const char *symbol);
 
+extern _Thread_local cudaError_t rk_emu_last_error;
+
 /* Keeps an error for cudaGetLastError(), and returns it. */
-cudaError_t rk_emu_note(cudaError_t error);
+static inline cudaError_t rk_emu_note(cudaError_t error)
+{
+    if (error != cudaSuccess && error != cudaErrorNotReady)
+        rk_emu_last_error = error;
+    return error;
+}
 
 /* Returns from the function, through rk_emu_note(), if `expression` is an error. */
 #define TRY(expression)                   \

@@ -18,7 +18,7 @@ static atomic_bool started;
 static pthread_mutex_t retained_lock = PTHREAD_MUTEX_INITIALIZER;
 static CUcontext retained[RK_EMU_MAX_DEVICES];
 
-static _Thread_local cudaError_t last_error;
+_Thread_local cudaError_t rk_emu_last_error;
 
 static void open_driver(void)
 {
@@ -52,13 +52,6 @@ void *rk_emu_driver_entry(void *_Atomic entries[2], const char *symbol)
         rk_emu_stop("the driver lacks %s", name);
     entries[rk_emu_per_thread_call] = function;
     return function;
-}
-
-cudaError_t rk_emu_note(cudaError_t error)
-{
-    if (error != cudaSuccess && error != cudaErrorNotReady)
-        last_error = error;
-    return error;
 }
 
 cudaError_t rk_emu_start(void)
@@ -137,14 +130,14 @@ cudaError_t cudaDeviceDisablePeerAccess(int peer)
 
 cudaError_t cudaGetLastError(void)
 {
-    cudaError_t error = last_error;
-    last_error = cudaSuccess;
+    cudaError_t error = rk_emu_last_error;
+    rk_emu_last_error = cudaSuccess;
     return error;
 }
 
 cudaError_t cudaPeekAtLastError(void)
 {
-    return last_error;
+    return rk_emu_last_error;
 }
 
 const char *cudaGetErrorName(cudaError_t error)

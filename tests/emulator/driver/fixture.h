@@ -24,7 +24,7 @@
 #define INT(value) (&(int){value})
 
 enum {
-    POISON = (int)0xF7F7F7F7,
+    POISON = (int)0xCDCDCDCD,
     TEST_SECONDS = 120
 };
 

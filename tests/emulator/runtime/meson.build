@@ -5,6 +5,7 @@ criterion_nvcc_args = ['-I' + criterion_dep.get_variable(pkgconfig: 'includedir'
 foreach name, build : {
   'legacy': ['test_runtime.cu', with_ptx],
   'per_thread': ['test_runtime.cu', with_ptx + ['--default-stream', 'per-thread']],
+  'threads': ['threads.cu', with_ptx],
   'sample': ['sample.cu', with_ptx],
   'sample_without_ptx': ['sample.cu', ['-gencode', 'arch=compute_90,code=sm_90']],
 }
@@ -36,3 +37,9 @@ program_tests += {'rk-emulate': {
   'command': [files('check_emulate.sh'), rk_exe, samples, emulator_libraries, get_option('bindir'),
               emulator_install_dir],
   'on': 'host'}}
+
+program_tests += {'emulator-threads': {
+  'command': [executable('emulator-threads', emulated_objects['threads'],
+    dependencies: cu_dep,
+    link_language: 'c')],
+  'on': 'emulator'}}
