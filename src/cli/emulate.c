@@ -135,6 +135,17 @@ static int take_option(char ***arguments)
     return set_variable(setting->variable, text) ? 0 : RK_EXIT_FAILURE;
 }
 
+/* Returns only if the program cannot be started. */
+static int become(const char *program, char **arguments)
+{
+    execvp(program, arguments);
+    int error = errno;
+    rk_cli_fail("cannot run %s: %s", program, strerror(error));
+    if (error == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
+        rk_cli_fail("it is not on PATH; did you mean ./%s?", arguments[0]);
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+}
+
 int rk_cmd_emulate(int argc, char **argv)
 {
     (void)argc;
@@ -156,13 +167,5 @@ int rk_cmd_emulate(int argc, char **argv)
         return rk_cli_usage_error("emulate", "no program to run");
     if (!rk_cli_use_emulator())
         return RK_EXIT_FAILURE;
-
-    const char *program = *arguments;
-    execvp(program, arguments);
-    int error = errno;
-    if (error == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
-        rk_cli_fail("%s is not on PATH; did you mean ./%s?", program, program);
-    else
-        rk_cli_fail("cannot run %s: %s", program, strerror(error));
-    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+    return become(*arguments, arguments);
 }
