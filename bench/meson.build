@@ -1,3 +1,15 @@
 if is_variable('emulator_exec_dep')
   subdir('interpreter')
 endif
+
+if not jansson_dep.found()
+  subdir_done()
+endif
+
+# nvcc is run directly, so it has to be told where Jansson's header is.
+jansson_incdir = jansson_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include')
+rk_bench = executable('rk-bench',
+  cu.process('applications.cu', 'baseline.cu', 'main.cu', 'part.cu', 'record.cu', 'resources.cu',
+             'tables.cu', 'targets.cu', 'timing.cu',
+             extra_args: '-I' + jansson_incdir),
+  dependencies: [apps_dep, jansson_dep], link_language: 'c')

@@ -1,4 +1,7 @@
-/* Bicg: the two products in a step of the biconjugate gradient method, s = A' r and q = A p. */
-#include "apps/kernel.h"
-#include "apps/reference.h"
-
+device_tests += {
+  'apps': executable('test_apps', cu.process('test_apps.cu'),
+                     dependencies: [apps_dep, criterion_dep], link_language: 'c'),
+}
+program_tests += {
+  'apps-commands': {'command': [files('commands.sh'), rk_app, rk_bench], 'on': 'device'},
+}

@@ -1,0 +1,223 @@
+/* rk-bench: choose the parts, run them, and keep the record up to date after each. */
+#include "apps/program.h"
+#include "bench/part.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <optional>
+#include <strings.h>
+#include <unistd.h>
+
+using namespace bench;
+using app::text;
+using app::usage_error;
+
+namespace
+{
+
+constexpr int exit_out_of_time = 3;
+
+struct listed_part {
+    const char *name, *group;
+    std::function<void(const part &)> measure;
+};
+
+std::vector<listed_part> all_parts()
+{
+    std::vector<listed_part> parts = {
+        {"kernels", "targets", measure_kernels}, {"short", "targets", measure_short_kernel},
+        {"vote", "targets", measure_vote},       {"memory", "targets", measure_memory},
+        {"regions", "targets", measure_regions}, {"sampling", "targets", measure_sampling}};
+    for (const app::application *program : app::applications())
+        parts.push_back({program->name, "applications",
+                         [program](const part &out) { compare_schemes(*program, out); }});
+    return parts;
+}
+
+struct request {
+    std::vector<listed_part> parts;
+    std::optional<bool> standard;
+    std::optional<uint64_t> stop_after;
+    std::optional<std::string> json_path, tables_path, page_path;
+    bool resume = false, help = false;
+};
+
+void print_help()
+{
+    puts("Usage: rk-bench [OPTION]... [PART]...\n"
+         "       rk-bench --tables FILE [--page PAGE]\n"
+         "Check and time protected launches; with no PART, run all the parts.\n\n"
+         "  --size SIZE           standard (the default on a GPU) or small (on the emulator)\n"
+         "  --json FILE           write the record to FILE after each part\n"
+         "  --resume              keep the parts that FILE has finished, and run the others\n"
+         "  --stop-after SECONDS  start no further part once this long has passed\n"
+         "  --tables FILE         print the tables of a record; needs no GPU\n"
+         "  --page PAGE           put them between the markers in a Markdown page instead\n");
+    printf("Parts:");
+    for (const listed_part &each : all_parts())
+        printf(" %s", each.name);
+    puts("\n'targets' stands for the first six, and 'applications' for the others.\n\n"
+         "Exit status: 0 even if targets were missed; 1 if a part failed; 2 for a wrong command\n"
+         "line; 3 if --stop-after left parts to do.");
+}
+
+std::vector<listed_part> choose_parts(const std::vector<const char *> &words)
+{
+    const auto names = [](const char *word, const listed_part &each) {
+        return strcasecmp(word, each.name) == 0 || strcasecmp(word, each.group) == 0;
+    };
+    const std::vector<listed_part> all = all_parts();
+    for (const char *word : words)
+        if (std::none_of(all.begin(), all.end(),
+                         [&](const auto &each) { return names(word, each); }))
+            throw usage_error(text("there is no part '%s'", word));
+
+    std::vector<listed_part> chosen;
+    for (const listed_part &each : all)
+        if (words.empty() ||
+            std::any_of(words.begin(), words.end(), [&](auto word) { return names(word, each); }))
+            chosen.push_back(each);
+    return chosen;
+}
+
+request parse(int argc, char **argv)
+{
+    static const option options[] = {{"size", required_argument, nullptr, 'z'},
+                                     {"json", required_argument, nullptr, 'j'},
+                                     {"resume", no_argument, nullptr, 'r'},
+                                     {"stop-after", required_argument, nullptr, 's'},
+                                     {"tables", required_argument, nullptr, 't'},
+                                     {"page", required_argument, nullptr, 'p'},
+                                     {"help", no_argument, nullptr, 'h'},
+                                     {nullptr, 0, nullptr, 0}};
+    request asked;
+    for (int key = 0; (key = app::next_option(argc, argv, options)) != -1;) {
+        switch (key) {
+        case 'z':
+            asked.standard = app::parse_size(optarg);
+            break;
+        case 'j':
+            asked.json_path = optarg;
+            break;
+        case 'r':
+            asked.resume = true;
+            break;
+        case 's':
+            asked.stop_after = app::parse_number("--stop-after", optarg);
+            break;
+        case 't':
+            asked.tables_path = optarg;
+            break;
+        case 'p':
+            asked.page_path = optarg;
+            break;
+        default:
+            asked.help = true;
+        }
+    }
+    asked.parts = choose_parts({argv + optind, argv + argc});
+    if (asked.resume && !asked.json_path)
+        throw usage_error("--resume needs --json");
+    if (asked.page_path && !asked.tables_path)
+        throw usage_error("--page needs --tables");
+    if (asked.tables_path &&
+        (optind < argc || asked.json_path || asked.standard || asked.stop_after))
+        throw usage_error("--tables measures nothing, so it takes only --page");
+    return asked;
+}
+
+/* Measurements are never overwritten, and never mixed with those of another set-up. */
+json open_record(const request &asked, bool standard)
+{
+    json fresh = new_record(standard);
+    if (!asked.json_path)
+        return fresh;
+    const std::string &path = *asked.json_path;
+    if (access(path.c_str(), F_OK) != 0) {
+        save_record(fresh.get(), path); /* find out now if it cannot be written */
+        return fresh;
+    }
+    if (!asked.resume)
+        app::fail("%s exists: remove it, or add to it with --resume", path.c_str());
+    json earlier = load_record(path);
+    if (!json_equal(json_object_get(earlier.get(), "setup"), json_object_get(fresh.get(), "setup")))
+        app::fail("%s is from another device, version or size", path.c_str());
+    return earlier;
+}
+
+/* A part that fails keeps what it had measured, and does not keep the others from running. */
+bool run_part(const listed_part &chosen, const part &out)
+{
+    const double start = now_us();
+    std::string error;
+    try {
+        chosen.measure(out);
+    } catch (const std::exception &thrown) {
+        error = thrown.what();
+        json_t *words = json_string(error.c_str());
+        json_object_set_new(out.record.get(), "error", words ? words : json_string("not UTF-8"));
+    }
+    /* Leave no verdicts and no copies to the next part. */
+    [[maybe_unused]] const rk_status reported_already = rk_wait(nullptr);
+    rk_memory_release();
+
+    const double seconds = (now_us() - start) / 1e6;
+    json_object_set_new(out.record.get(), "seconds", json_real(seconds));
+    fprintf(stderr, "rk-bench: %s: %s after %.1f s%s%s\n", chosen.name,
+            error.empty() ? "done" : "FAILED", seconds, error.empty() ? "" : ": ", error.c_str());
+    return error.empty();
+}
+
+int measure(const request &asked)
+{
+    const double start = now_us();
+    const bool emulated = on_emulator();
+    const bool standard = asked.standard.value_or(!emulated);
+    const json record = open_record(asked, standard);
+    json_t *parts = json_object_get(record.get(), "parts");
+
+    int started = 0, failed = 0, left = 0;
+    for (const listed_part &chosen : asked.parts) {
+        const json_t *earlier = json_object_get(parts, chosen.name);
+        if (earlier && !json_object_get(earlier, "error"))
+            continue;
+        if (started && asked.stop_after &&
+            (now_us() - start) / 1e6 >= static_cast<double>(*asked.stop_after)) {
+            left++;
+            continue;
+        }
+        started++;
+        const part out(standard, emulated);
+        failed += !run_part(chosen, out);
+        json_object_set(parts, chosen.name, out.record.get());
+        if (asked.json_path)
+            save_record(record.get(), *asked.json_path);
+    }
+    fputs(tables(record.get()).c_str(), stdout);
+    if (left)
+        fprintf(stderr, "rk-bench: out of time; parts left: %d\n", left);
+    if (failed)
+        return 1;
+    return left ? exit_out_of_time : 0;
+}
+
+int run(int argc, char **argv)
+{
+    const request asked = parse(argc, argv);
+    if (asked.help)
+        print_help();
+    else if (!asked.tables_path)
+        return measure(asked);
+    else if (asked.page_path)
+        update_page(load_record(*asked.tables_path).get(), *asked.page_path);
+    else
+        fputs(tables(load_record(*asked.tables_path).get()).c_str(), stdout);
+    return 0;
+}
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+    return app::guarded_main("rk-bench", run, argc, argv);
+}

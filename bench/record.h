@@ -1,0 +1,61 @@
+/* A run's record: the JSON that is stored, resumed and turned into tables. docs/performance.md
+ * describes its fields. Failures throw. */
+#ifndef BENCH_RECORD_H
+#define BENCH_RECORD_H
+
+#include "apps/program.h"
+
+#include <jansson.h>
+
+#include <memory>
+#include <string>
+
+namespace bench
+{
+
+struct json_release {
+    void operator()(json_t *value) const
+    {
+        json_decref(value);
+    }
+};
+
+using json = std::unique_ptr<json_t, json_release>;
+
+template <class... Value> json pack(const char *format, Value... values)
+{
+    json_error_t error;
+    json packed(json_pack_ex(&error, 0, format, values...));
+    if (!packed)
+        app::fail("cannot record a result: %s", error.text);
+    return packed;
+}
+
+template <class... Target> void unpack(json_t *packed, const char *format, Target... targets)
+{
+    json_error_t error;
+    if (json_unpack_ex(packed, &error, 0, format, targets...) != 0)
+        app::fail("not a benchmark's record: %s", error.text);
+}
+
+/* The current device is the CPU emulator. */
+bool on_emulator();
+
+/* A record of the current device, with no parts yet. */
+json new_record(bool standard);
+
+json load_record(const std::string &path);
+
+/* The file has either its old contents or its new ones, whenever the program is stopped. */
+void save_record(json_t *record, const std::string &path);
+
+/* Markdown, aligned so that it also reads in a terminal. */
+std::string tables(json_t *record);
+
+/* Replace what stands between the two markers in the page with the record's tables. Refuses a run
+ * on the emulator or at the small sizes. */
+void update_page(json_t *record, const std::string &path);
+
+} // namespace bench
+
+#endif

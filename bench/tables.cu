@@ -1,0 +1,192 @@
+/* From a run's record to Markdown tables. */
+#include "bench/record.h"
+
+#include "apps/program.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+using app::text;
+
+namespace bench
+{
+namespace
+{
+
+using row = std::vector<std::string>;
+
+/* Characters, not bytes. */
+size_t width_of(const std::string &cell)
+{
+    return std::count_if(cell.begin(), cell.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+std::string escaped(const std::string &words)
+{
+    std::string result;
+    for (const char c : words) {
+        if (strchr("\\|<>*`[]&", c))
+            result += '\\';
+        result += c == '\n' ? ' ' : c;
+    }
+    return result;
+}
+
+/* `sides` has an 'l' or an 'r' for each column; the first row is the heading. */
+std::string table(const std::string &sides, std::vector<row> rows)
+{
+    std::vector<size_t> widths(sides.size(), 3);
+    for (row &cells : rows) {
+        cells.resize(sides.size());
+        for (size_t i = 0; i < sides.size(); i++) {
+            cells[i] = escaped(cells[i]);
+            widths[i] = std::max(widths[i], width_of(cells[i]));
+        }
+    }
+    row rule;
+    for (size_t i = 0; i < sides.size(); i++)
+        rule.push_back(std::string(widths[i] - 1, '-') + (sides[i] == 'r' ? ":" : "-"));
+    rows.insert(rows.begin() + 1, rule);
+
+    std::string result;
+    for (const row &cells : rows) {
+        for (size_t i = 0; i < sides.size(); i++) {
+            const std::string padding(widths[i] - width_of(cells[i]), ' ');
+            result += "| ";
+            result += sides[i] == 'r' ? padding + cells[i] : cells[i] + padding;
+            result += " ";
+        }
+        result += "|\n";
+    }
+    return result;
+}
+
+std::string figure(double value)
+{
+    if (std::fabs(value) >= 100 || value == 0)
+        return text("%.0f", value);
+    return text(std::fabs(value) >= 10 ? "%.1f" : "%.2f", value);
+}
+
+std::string heading(json_t *record)
+{
+    const char *device = nullptr, *driver = nullptr, *runtime = nullptr;
+    const char *library = nullptr, *size = nullptr;
+    int emulated = 0;
+    unpack(record, "{s{ss sb ss ss ss ss}}", "setup", "device", &device, "emulated", &emulated,
+           "driver", &driver, "runtime", &runtime, "library", &library, "size", &size);
+    const char *warning =
+        emulated
+            ? "**A smoke test on the CPU emulator: these times say nothing about any GPU.**\n\n"
+            : "";
+    return warning +
+           escaped(text("%s; driver for CUDA %s, runtime %s; libredundancy %s; %s sizes.", device,
+                        driver, runtime, library, size)) +
+           "\n";
+}
+
+row figure_row(json_t *entry)
+{
+    const char *name = nullptr, *unit = nullptr, *note = nullptr, *bound = nullptr;
+    double value = 0, low = 0, high = 0, target = 0;
+    json_t *met = nullptr;
+    unpack(entry, "{ss ss sF sF sF ss s?s s?F s?o}", "name", &name, "unit", &unit, "value", &value,
+           "low", &low, "high", &high, "note", &note, "bound", &bound, "target", &target, "met",
+           &met);
+    row cells = {name,
+                 figure(value) + " " + unit,
+                 low < high ? figure(low) + " to " + figure(high) : "",
+                 "",
+                 "",
+                 note};
+    if (bound) {
+        cells[3] = text("%s %g", bound, target);
+        cells[4] = "not judged";
+    }
+    if (json_is_boolean(met))
+        cells[4] = json_is_true(met) ? "met" : "MISSED";
+    return cells;
+}
+
+struct spread {
+    double median = 0, low = 0, high = 0;
+
+    explicit spread(json_t *timing)
+    {
+        unpack(timing, "{sF sF sF}", "median_us", &median, "low_us", &low, "high_us", &high);
+    }
+
+    std::string over(double divisor) const
+    {
+        return figure(median / divisor) + text(" ±%.0f%%", 50 * (high - low) / median);
+    }
+};
+
+row scheme_row(json_t *entry, const spread &plain)
+{
+    const char *scheme = nullptr;
+    json_t *library = nullptr, *baseline = nullptr;
+    int slower = 0, fallbacks = 0;
+    unpack(entry, "{ss so si s?o s?b}", "scheme", &scheme, "library", &library, "fallbacks",
+           &fallbacks, "baseline", &baseline, "slower", &slower);
+    row cells = {scheme, spread(library).over(plain.median), "", "", ""};
+    if (baseline) {
+        cells[2] = spread(baseline).over(plain.median);
+        cells[3] = figure(spread(baseline).median / spread(library).median);
+    }
+    if (slower)
+        cells[4] = "slower than its baseline";
+    if (fallbacks)
+        cells[4] += text("%s%d fallbacks", slower ? "; " : "", fallbacks);
+    return cells;
+}
+
+std::string scheme_table(const char *name, json_t *part)
+{
+    const char *work = nullptr;
+    json_t *plain_timing = nullptr, *schemes = nullptr;
+    unpack(part, "{ss so so}", "work", &work, "plain", &plain_timing, "schemes", &schemes);
+    const spread plain(plain_timing);
+    std::vector<row> rows = {
+        {"Scheme", "Library, × plain", "Paper's way, × plain", "Speed-up", "Note"}};
+    for (size_t i = 0; i < json_array_size(schemes); i++)
+        rows.push_back(scheme_row(json_array_get(schemes, i), plain));
+    return text("\n### %s\n\n%s. Plain, in µs: %s.\n\n", escaped(name).c_str(),
+                escaped(work).c_str(), plain.over(1).c_str()) +
+           table("lrrrl", rows);
+}
+
+} // namespace
+
+std::string tables(json_t *record)
+{
+    std::vector<row> figures = {{"Figure", "Measured", "Range", "Target", "Result", "Note"}};
+    std::vector<row> failures = {{"Part", "Error"}};
+    std::string applications;
+
+    json_t *parts = json_object_get(record, "parts");
+    for (void *at = json_object_iter(parts); at; at = json_object_iter_next(parts, at)) {
+        const char *name = json_object_iter_key(at);
+        json_t *part = json_object_iter_value(at);
+        json_t *list = nullptr;
+        const char *error = nullptr;
+        unpack(part, "{so s?s}", "figures", &list, "error", &error);
+        for (size_t i = 0; i < json_array_size(list); i++)
+            figures.push_back(figure_row(json_array_get(list, i)));
+        if (json_object_get(part, "schemes"))
+            applications += scheme_table(name, part);
+        if (error)
+            failures.push_back({name, error});
+    }
+
+    std::string result = heading(record);
+    if (failures.size() > 1)
+        result += "\n### Parts that failed\n\n" + table("ll", failures);
+    if (figures.size() > 1)
+        result += "\n### Targets\n\n" + table("lrrlll", figures);
+    return result + applications;
+}
+
+} // namespace bench

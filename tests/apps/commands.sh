@@ -1,0 +1,72 @@
+#!/bin/sh
+# rk-app and rk-bench as their users meet them, at the small sizes.
+# Usage: commands.sh RK_APP RK_BENCH
+set -eu
+app=$(realpath "$1")
+bench=$(realpath "$2")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+    cat out >&2
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# expect STATUS TEXT COMMAND...: the command exits so, and says the text. Its output stays in "out".
+expect() {
+    wanted=$1 text=$2
+    shift 2
+    status=0
+    "$@" >out 2>&1 || status=$?
+    [ "$status" = "$wanted" ] || fail "$* exited with $status, not $wanted"
+    grep -qF -- "$text" out || fail "$* did not say '$text'"
+}
+
+# A protected run prints the plain run's checksum, and another seed does not.
+expect 0 'matches the reference' "$app" Fdtd2d
+checksum=$(grep ': hz ' out)
+expect 0 "$checksum" "$app" fdtd2d --scheme RK_LYBSKE
+expect 0 '12 launches, 12 checked' "$app" fdtd2d --region
+expect 0 ': hz ' "$app" fdtd2d --seed 2
+! grep -qF "$checksum" out || fail 'the seed made no difference'
+
+expect 2 "no application 'gem'" "$app" gem
+expect 2 'lmkes' "$app" gemm --scheme lmkess
+expect 2 "not '-1'" "$app" gemm --seed -1
+expect 2 '--size needs a value' "$app" gemm --size
+expect 2 "no part 'target'" "$bench" target
+expect 1 'cannot write' "$bench" --size small --json missing/run.json
+
+# A run that is stopped after its first part resumes with the others, and is never overwritten.
+expect 3 'parts left: 7' "$bench" --size small --json run.json --stop-after 0 targets gemm gramschmidt
+expect 1 'run.json exists' "$bench" --size small --json run.json
+expect 1 'another device, version or size' "$bench" --size standard --json run.json --resume
+expect 0 'Launches timed: 12 of 21' "$bench" --size small --json run.json --resume targets gemm gramschmidt
+! grep -q 'kernels: done' out || fail 'a finished part ran again'
+expect 0 'not judged' "$bench" --tables run.json
+! grep -qE '\| (met|MISSED) ' out || fail 'a target was judged at the small sizes'
+[ "$(grep -c '^| sybske ' out)" = 2 ] || fail 'an application has no table'
+
+# Only a GPU's figures at the Standard sizes go into a page, and the rest of the page stays.
+printf 'before\n<!-- rk-bench: begin -->\nstale\n<!-- rk-bench: end -->\nafter\n' >page.md
+expect 1 'only a run on a GPU' "$bench" --tables run.json --page page.md
+cat >gpu.json <<'END'
+{"format": "redundancy-bench", "version": 1,
+ "setup": {"device": "A|B", "emulated": false, "driver": "1.0", "runtime": "1.0", "library": "1",
+           "size": "standard"},
+ "parts": {"short": {"figures": [{"name": "Made up", "unit": "s", "value": 3, "low": 3, "high": 3,
+                                  "note": "", "bound": "at most", "target": 2, "met": false}]}}}
+END
+"$bench" --tables gpu.json --page page.md
+expect 0 'MISSED' cat page.md
+expect 0 'A\|B' cat page.md
+[ "$(grep -E '^(before|stale|after)$' page.md | tr -d '\n')" = beforeafter ] || fail 'page mangled'
+
+sed 's/"emulated": false/"emulated": true/' gpu.json >emulated.json
+expect 0 'say nothing about any GPU' "$bench" --tables emulated.json
+expect 1 'only a run on a GPU' "$bench" --tables emulated.json --page page.md
+sed 's/"version": 1/"version": 2/' gpu.json >later.json
+expect 1 'has version 2' "$bench" --tables later.json
+expect 1 'page.md:1:' "$bench" --tables page.md
