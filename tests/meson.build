@@ -10,8 +10,9 @@ criterion_dep = dependency('criterion', required: get_option('tests'))
 if not criterion_dep.found() or not jansson_dep.found()
   subdir_done()
 endif
-if 'thread' in get_option('b_sanitize')
-  criterion_dep = declare_dependency(dependencies: criterion_dep, sources: files('tsan_support.c'))
+if get_option('b_sanitize') != 'none'
+  criterion_dep = declare_dependency(dependencies: criterion_dep,
+                                     sources: files('sanitizer_support.c'))
 endif
 
 unit_tests = {}
