@@ -244,7 +244,7 @@ int rk_cmd_analyze(int argc, char **argv)
 {
     job j = {0};
     int status = read_arguments(argc, argv, &j);
-    if (status != GO_ON)
+    if (status != GO_ON || !j.path)
         return status;
 
     rk_ptx_error error;

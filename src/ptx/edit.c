@@ -7,18 +7,20 @@
 #include <string.h>
 
 /* Evaluates to false, and changes nothing, if memory ran out. */
-#define PUSH(arena, array, count, item)                                \
-    (make_room((arena), (void *)&(array), (count), sizeof *(array)) && \
-     ((array)[(count)++] = (item), true))
+#define PUSH(arena, array, count, item)                                                        \
+    append((arena), (void *)&(array), &(count), (const void *)(__typeof__ (*(array))[]){item}, \
+           sizeof *(array))
 
-static bool make_room(rk_arena *arena, void *array, size_t count, size_t size)
+static bool append(rk_arena *arena, void *array, uint32_t *count, const void *item, size_t size)
 {
-    void *items;
+    char *items;
     memcpy((void *)&items, array, sizeof items);
-    items = rk_arena_grow(arena, items, count, size);
-    if (items)
-        memcpy(array, (const void *)&items, sizeof items);
-    return items;
+    items = rk_arena_grow(arena, items, *count, size);
+    if (!items)
+        return false;
+    memcpy(array, (const void *)&items, sizeof items);
+    memcpy(items + (*count)++ * size, item, size);
+    return true;
 }
 
 static rk_arena *arena_of(const rk_ptx_func *func)

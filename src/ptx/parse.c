@@ -38,8 +38,9 @@ static void parse_header(rk_parser *p)
         rk_parse_expected(p, "'.version', with which PTX begins");
     const char *end = p->at;
     module->version_major = small_number(&end);
-    if (end == p->at || *end++ != '.')
+    if (end == p->at || *end != '.')
         rk_parse_expected(p, "a version such as 8.7");
+    end++;
     module->version_minor = small_number(&end);
     rk_lex_take(p, (size_t)(end - p->at));
 

@@ -72,7 +72,7 @@ rk_ptx_var rk_parse_specifiers(rk_parser *p)
 /* dimensions: {"[" [integer] "]"} */
 static void parse_dimensions(rk_parser *p, rk_ptx_var *var)
 {
-    uint64_t dims[RK_PTX_MAX_DIMS];
+    uint64_t dims[RK_PTX_MAX_DIMS] = {0};
     for (const char *start = p->at; rk_lex_accept(p, '['); start = p->at) {
         if (var->dim_count == RK_PTX_MAX_DIMS)
             rk_parse_fail(p, start, "more than %d dimensions", RK_PTX_MAX_DIMS);
@@ -127,10 +127,10 @@ static void store_element(rk_parser *p, filling *fill, uint64_t bits)
     unsigned size = rk_ptx_type_size(var->type);
     uint64_t offset = var->init_size;
     uint64_t end = offset + size;
-    if (end > fill->capacity) {
+    if (!fill->bytes || end > fill->capacity) {
         fill->capacity = end * 2;
         uint8_t *larger = rk_parse_need(p, rk_arena_alloc(&p->scratch, fill->capacity, 1));
-        if (var->init_size)
+        if (fill->bytes)
             memcpy(larger, fill->bytes, var->init_size);
         fill->bytes = larger;
     }

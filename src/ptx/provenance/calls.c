@@ -90,8 +90,8 @@ static rk_frame *frame_for(rk_tracer *t, const rk_ptx_func *callee)
     if (frame)
         return frame;
 
-    bool recurses = false;
-    for (const rk_frame *outer = t->frame; outer; outer = outer->caller)
+    bool recurses = t->frame->cfg->func == callee;
+    for (const rk_frame *outer = t->frame->caller; outer; outer = outer->caller)
         recurses |= outer->cfg->func == callee;
     if (!recurses && t->frame->depth < MOST_DEPTH && t->frames_size < MOST_STATEMENTS) {
         frame = rk_frame_add(t, callee, t->frame);

@@ -173,8 +173,8 @@ rk_value rk_memory_load(rk_tracer *t, rk_value address, unsigned size)
 
 static void escape_objects(rk_tracer *t, const rk_origins *set)
 {
-    for (uint32_t i = rk_origins_count(set); i-- && set->items[i].kind == RK_FROM_OBJECT;) {
-        uint32_t object = set->items[i].index;
+    for (uint32_t i = rk_origins_count(set); i && set->items[i - 1].kind == RK_FROM_OBJECT; i--) {
+        uint32_t object = set->items[i - 1].index;
         rk_trace_spend(t, 1);
         if (!t->objects[object].kernel_param)
             rk_object_store(t, object, RK_RANGE_ANY, WORD_SIZE,

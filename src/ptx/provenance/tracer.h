@@ -228,8 +228,8 @@ rk_value rk_value_or(rk_tracer *t, rk_value a, rk_value b, unsigned size);
 /* memory.c */
 uint32_t rk_object_add(rk_tracer *t, rk_object object);
 uint32_t rk_object_of(rk_tracer *t, rk_frame *frame, const rk_ptx_var *var);
-void rk_object_store(rk_tracer *t, uint32_t object, rk_range offset, unsigned size, rk_value value);
-rk_value rk_object_load(rk_tracer *t, uint32_t object, rk_range offset, unsigned size);
+void rk_object_store(rk_tracer *t, uint32_t index, rk_range offset, unsigned size, rk_value value);
+rk_value rk_object_load(rk_tracer *t, uint32_t index, rk_range offset, unsigned size);
 rk_value rk_memory_address_of(rk_tracer *t, const rk_ptx_var *var);
 /* An address as an instruction of `space` understands it. */
 rk_value rk_memory_in_space(rk_tracer *t, rk_value address, rk_ptx_space space);
