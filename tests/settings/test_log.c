@@ -1,6 +1,6 @@
 /* Last errors, messages, and the names of constants. */
-#include "fixture.h"
 #include "base/log.h"
+#include "fixture.h"
 
 #include <criterion/redirect.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* The environment, and which of several choices wins. */
-#include "fixture.h"
 #include "base/log.h"
+#include "fixture.h"
 #include "runtime/settings.h"
 
 #include <redundancy/policy.h>
