@@ -28,6 +28,7 @@ subdir('emulator')
 subdir('integration')
 subdir('apps')
 subdir('cli')
+subdir('selftest')
 subdir('runner')
 
 suites = []

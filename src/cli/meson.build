@@ -5,7 +5,23 @@ cli_sources = files(
   'cli.c',
   'emulate.c',
   'main.c',
+  'options.c',
 ) + emulator_settings_sources
+
+# The kernels of `rk selftest` are embedded as the library's are.
+selftest_fatbin = custom_target('selftest.fatbin',
+  input: 'selftest_kernels.cu',
+  output: 'selftest.fatbin',
+  depfile: 'selftest.d',
+  command: [nvcc, nvcc_args, kernel_archs, '-fatbin', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'])
+cli_sources += custom_target('selftest_image.c',
+  input: selftest_fatbin,
+  output: 'selftest_image.c',
+  capture: true,
+  command: [bin2c, '--const', '--type', 'longlong', '--name', 'rk_selftest_image', '@INPUT@'])
+selftest_jury_sources = files('selftest_jury.c')
+cli_sources += selftest_jury_sources + files('selftest.c', 'selftest_device.c', 'selftest_library.c',
+                                             'selftest_report.c')
 
 # rk finds the emulator by its path from rk's own directory, in the build tree and once installed.
 cli_args = []
@@ -18,7 +34,8 @@ endforeach
 
 rk_exe = executable('rk', cli_sources,
   include_directories: internal_inc,
-  dependencies: [jansson_dep, dl_dep, threads_dep, ptx_dep],
+  dependencies: [jansson_dep, dl_dep, threads_dep, ptx_dep, core_dep],
+  install_rpath: cuda_libdir,
   c_args: cli_args,
   link_depends: emulator_libraries,  # So that whatever builds rk can emulate.
   install: true)

@@ -1,0 +1,35 @@
+/* Names the option that getopt_long() stumbled over, and the one that was probably meant. */
+#include "cli/options.h"
+
+#include "cli/cli.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MOST_OPTIONS = 32
+};
+
+int rk_cli_refuse_option(const char *command, int returned, char *const *argv,
+                         const struct option *options)
+{
+    const char *argument = argv[optind - 1];
+    if (returned == ':')
+        return rk_cli_usage_error(command, "%s needs a value", argument);
+    if (optopt && strncmp(argument, "--", 2) == 0 && strchr(argument, '='))
+        return rk_cli_usage_error(command, "cannot make sense of '%s'", argument);
+    if (optopt)
+        return rk_cli_usage_error(command, "unknown option '-%c'", optopt);
+
+    const char *names[MOST_OPTIONS];
+    size_t count = 0;
+    for (; count < MOST_OPTIONS && options[count].name; count++)
+        names[count] = options[count].name;
+    char typed[64];
+    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(argument, "="), argument);
+    const char *nearest = rk_cli_nearest(typed + strspn(typed, "-"), names, count);
+    if (nearest)
+        return rk_cli_usage_error(command, "unknown option '%s'; did you mean '--%s'?", typed,
+                                  nearest);
+    return rk_cli_usage_error(command, "unknown option '%s'", typed);
+}

@@ -1,0 +1,228 @@
+/* `rk selftest`: reads the command line, tests each GPU in turn, and gives the overall result. */
+#include "cli/selftest.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: rk selftest [OPTION...]\n"
+    "Run the same work on every SM of each GPU and name any SM that disagrees with the others.\n"
+    "Then show, on planted faults, that checking and correction work there.\n\n"
+    "Options:\n"
+    "  --device N         Only this GPU (default: all that are visible)\n"
+    "  --seconds S        How long to exercise each GPU's SMs (default: 1; 0 is one round)\n"
+    "  --seed N           Chooses the operands (default: 1)\n"
+    "  --plant SM[:UNIT]  Flip one bit on this SM, to see it named. UNIT is integer (default),\n"
+    "                     fp32, fp64, special, shared or memory\n"
+    "  --json FILE        Also write the report as JSON; with -, print it instead of the text\n"
+    "  --help             Show this text\n\n"
+    "Exit status: 0 passed, 1 failed, 2 bad usage, 3 no GPU or not all of it was tested.\n";
+
+enum {
+    GO_ON = -1,
+    ALL_DEVICES = -1,
+    EXIT_UNTESTED = 3,
+    MOST_SECONDS = 7 * 24 * 3600,
+};
+
+typedef struct job {
+    rk_selftest_plan plan;
+    int device;
+    const char *json_path;
+    FILE *text; /* NULL when the JSON takes its place */
+    json_t *devices;
+    rk_health health;
+    char problem[RK_PROBLEM_SIZE];
+} job;
+
+/* Reads a decimal number of at most `most`. Returns what follows it, or NULL. */
+static const char *read_number(const char *text, long long most, long long *value)
+{
+    if (!rk_char_is_digit(*text))
+        return NULL;
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return errno || *value > most ? NULL : end;
+}
+
+static bool is_number(const char *text, long long most, long long *value)
+{
+    const char *rest = read_number(text, most, value);
+    return rest && !*rest;
+}
+
+static int read_fault(const char *text, rk_sm_fault *fault)
+{
+    long long sm = 0;
+    const char *rest = read_number(text, RK_MAX_SMS - 1, &sm);
+    if (!rest || (*rest && *rest != ':'))
+        return rk_cli_usage_error("selftest", "--plant takes an SM such as 3 or 3:fp64, not '%s'",
+                                  text);
+    const size_t unit =
+        *rest ? rk_text_find(rk_text_of(rest + 1), rk_unit_names, RK_UNITS) : RK_UNIT_INTEGER;
+    if (unit == RK_UNITS)
+        return rk_cli_usage_error("selftest", "--plant: unknown unit '%s'; the nearest is '%s'",
+                                  rest + 1, rk_text_nearest(rest + 1, rk_unit_names, RK_UNITS));
+    *fault = (rk_sm_fault){(int)sm, (rk_unit)unit};
+    return GO_ON;
+}
+
+static int read_seconds(const char *text, double *seconds)
+{
+    char *end;
+    *seconds = strtod(text, &end);
+    if (end != text && !*end && *seconds >= 0 && *seconds <= MOST_SECONDS)
+        return GO_ON;
+    return rk_cli_usage_error("selftest", "--seconds takes a number from 0 to %d, not '%s'",
+                              MOST_SECONDS, text);
+}
+
+/* Returns GO_ON, or the exit status. */
+static int read_arguments(int argc, char **argv, job *j)
+{
+    static const struct option options[] = {
+        {"device", required_argument, NULL, 'd'},
+        {"seconds", required_argument, NULL, 't'},
+        {"seed", required_argument, NULL, 's'},
+        {"plant", required_argument, NULL, 'p'},
+        {"json", required_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    int status = GO_ON;
+    long long number = 0;
+    for (int option;
+         status == GO_ON && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        switch (option) {
+        case 'd':
+            if (!is_number(optarg, INT_MAX, &number))
+                return rk_cli_usage_error("selftest", "--device takes a GPU's number, not '%s'",
+                                          optarg);
+            j->device = (int)number;
+            break;
+        case 's':
+            /* Every reader of JSON holds such a number exactly. */
+            if (!is_number(optarg, (1LL << 53) - 1, &number))
+                return rk_cli_usage_error(
+                    "selftest", "--seed takes a whole number below 2^53, not '%s'", optarg);
+            j->plan.seed = (uint64_t)number;
+            break;
+        case 't':
+            status = read_seconds(optarg, &j->plan.seconds);
+            break;
+        case 'p':
+            status = read_fault(optarg, &j->plan.fault);
+            break;
+        case 'j':
+            j->json_path = optarg;
+            break;
+        case 'h':
+            fputs(usage, stdout);
+            return 0;
+        default:
+            return rk_cli_refuse_option("selftest", option, argv, options);
+        }
+    }
+    if (status == GO_ON && optind < argc)
+        return rk_cli_usage_error("selftest", "unexpected '%s'; --device N chooses a GPU",
+                                  argv[optind]);
+    return status;
+}
+
+/* Settings meant for applications would change what the trials test, and would put planted faults
+ * into a log that someone watches. */
+static void forget_settings(void)
+{
+    static const char *const names[] = {"RK_SCHEME", "RK_SAMPLE",   "RK_POLICY",      "RK_LOG",
+                                        "RK_AUDIT",  "RK_DIAGNOSE", "RK_MEMORY_LIMIT"};
+    for (size_t i = 0; i < RK_COUNT_OF(names); i++)
+        unsetenv(names[i]);
+}
+
+static void test_device(job *j, int device)
+{
+    static rk_checkup checkup;
+    checkup = (rk_checkup){.device = device};
+    rk_selftest_device(&j->plan, &checkup);
+    if (checkup.health > j->health)
+        j->health = checkup.health;
+    if (j->text)
+        rk_checkup_print(&checkup, j->text);
+    if (json_array_append_new(j->devices, rk_checkup_as_json(&checkup)) != 0)
+        snprintf(j->problem, sizeof j->problem, "no memory for the report on device %d", device);
+}
+
+static void test_devices(job *j)
+{
+    int count = 0;
+    const cudaError_t error = cudaGetDeviceCount(&count);
+    if (error != cudaSuccess || count == 0) {
+        snprintf(j->problem, sizeof j->problem, "nothing was tested: there is no usable GPU (%s)",
+                 error == cudaErrorInsufficientDriver
+                     ? "the NVIDIA driver is missing or too old"
+                     : cudaGetErrorString(error ? error : cudaErrorNoDevice));
+    } else if (j->device >= count) {
+        snprintf(j->problem, sizeof j->problem,
+                 "nothing was tested: there is no device %d; the last one visible is %d", j->device,
+                 count - 1);
+    } else if (j->device != ALL_DEVICES) {
+        test_device(j, j->device);
+    } else {
+        for (int device = 0; device < count; device++)
+            test_device(j, device);
+    }
+    if (*j->problem) {
+        rk_cli_fail("%s", j->problem);
+        j->health = j->health == RK_HEALTH_PASSED ? RK_HEALTH_UNTESTED : j->health;
+    }
+}
+
+static bool write_json(const job *j, FILE *out)
+{
+    json_t *root =
+        json_pack("{ss si ss ss? sI sO}", "format", "rk-selftest", "version", RK_SELFTEST_VERSION,
+                  "result", rk_health_name(j->health), "problem", *j->problem ? j->problem : NULL,
+                  "seed", (json_int_t)j->plan.seed, "devices", j->devices);
+    const bool written =
+        root && json_dumpf(root, out, JSON_INDENT(2)) == 0 && fputc('\n', out) != EOF;
+    json_decref(root);
+    return fflush(out) == 0 && written;
+}
+
+int rk_cmd_selftest(int argc, char **argv)
+{
+    job j = {.plan = {.seed = 1, .seconds = 1, .fault = {.sm = RK_NO_SM}}, .device = ALL_DEVICES};
+    const int status = read_arguments(argc, argv, &j);
+    if (status != GO_ON)
+        return status;
+
+    /* Opened first: a long test must not end in nothing, nor a crash leave an old "passed". Status
+     * 1 is kept for the GPU's failures. */
+    const bool to_file = j.json_path && strcmp(j.json_path, "-") != 0;
+    FILE *file = to_file ? fopen(j.json_path, "we") : NULL;
+    if (to_file && !file) {
+        rk_cli_fail("cannot write %s: %s", j.json_path, strerror(errno));
+        return EXIT_UNTESTED;
+    }
+
+    j.text = j.json_path && !to_file ? NULL : stdout;
+    j.devices = json_array();
+    forget_settings();
+    test_devices(&j);
+    bool reported = !j.json_path || write_json(&j, file ? file : stdout);
+    if (file && fclose(file) != 0)
+        reported = false;
+    if (!reported)
+        rk_cli_fail("cannot write %s: %s", j.json_path, strerror(errno));
+    json_decref(j.devices);
+
+    if (j.health == RK_HEALTH_FAILED)
+        return RK_EXIT_FAILURE;
+    return j.health == RK_HEALTH_PASSED && reported ? 0 : EXIT_UNTESTED;
+}
