@@ -11,3 +11,6 @@ foreach name, sources : examples
   example = executable(name, sources, dependencies: [redundancy_dep, cu_dep], link_language: 'c')
   program_tests += {'example-' + name: {'command': [example], 'on': 'device'}}
 endforeach
+
+subdir('mpi')
+subdir('training')
