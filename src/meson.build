@@ -41,5 +41,4 @@ import('pkgconfig').generate(
   version: meson.project_version(),
   extra_cflags: cuda_incdir == '/usr/include' ? [] : ['-I' + cuda_incdir],
   libraries: ['-L${libdir}', '-lredundancy', '-L' + cuda_libdir, '-lcudart'],
-  libraries_private: ['-lpthread', '-ldl'],
-  requires_private: ['libzstd', 'liblz4'])
+  libraries_private: ['-lzstd', '-llz4', '-lpthread', '-ldl'])

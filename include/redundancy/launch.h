@@ -9,8 +9,8 @@
  * Queue a protected launch; what the macros below call.
  *
  * Later work on the stream sees the checked, and if need be corrected, result. The verdict comes
- * later: read it with rk_wait(). The host waits only under an S scheme, at the first launch of a
- * kernel that has to be audited, and to diagnose an earlier mismatch.
+ * later: read it with rk_wait(). The host waits only at the first launch of a kernel that has to
+ * be audited, to diagnose an earlier mismatch, and when an S scheme's checkpoint has to grow.
  *
  * The status concerns this launch alone, and a failure is returned again by rk_wait().
  *

@@ -5,8 +5,8 @@
 #include <redundancy/status.h>
 
 /**
- * L schemes run three replicas and vote. S schemes run two, keep a checkpoint on the host, wait
- * for the comparison and run a third on a mismatch. MKE is one launch after another, MKES is on
+ * L schemes run three replicas and vote. S schemes run two, keep a checkpoint on the host, and run
+ * a third on a mismatch. MKE is one launch after another, MKES is on
  * concurrent streams, and SKE is one launch whose threads (T) or blocks (B) are multiplied along
  * X or Y (see ske.h).
  */

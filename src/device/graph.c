@@ -2,13 +2,15 @@
 #include "device/graph.h"
 
 #include "device/driver.h"
-#include "device/lanes.h"
 
 #include <stdlib.h>
 
 enum {
     MAX_GRAPHS = 256, /* in one set */
     MAX_COMMANDS = 32768,
+    /* A node takes about three launches' time to build, and the device idles meanwhile. A script
+     * of more commands than this is not worth that until it has come twice. */
+    LONG_SCRIPT = 96,
 };
 
 typedef struct rk_graph {
@@ -295,13 +297,13 @@ static void trim(rk_graphs *graphs)
         count++;
         commands += (*link)->script.commands.count;
     }
-    rk_graphs rest = {*link};
+    rk_graphs rest = {.first = *link};
     *link = NULL;
     rk_graphs_destroy(&rest, false);
 }
 
-rk_status rk_graphs_launch(rk_graphs *graphs, const rk_device *device, rk_script *script,
-                           cudaStream_t stream)
+static rk_status launch_whole(rk_graphs *graphs, const rk_device *device, rk_script *script,
+                              cudaStream_t stream)
 {
     const uint64_t form = form_of(script);
     rk_graph *graph = take(graphs, form, script);
@@ -323,6 +325,62 @@ rk_status rk_graphs_launch(rk_graphs *graphs, const rk_device *device, rk_script
     graph->next = graphs->first;
     graphs->first = graph;
     return RK_CU(GraphLaunch, graph->executable, stream);
+}
+
+static rk_script part_of(const rk_script *script, size_t begin, size_t end)
+{
+    rk_script part = *script;
+    part.commands.items += begin;
+    part.commands.count = end - begin;
+    return part;
+}
+
+static size_t find_command(const rk_script *script, rk_command_kind kind)
+{
+    size_t i = 0;
+    while (i < script->commands.count && script->commands.items[i].kind != kind)
+        i++;
+    return i;
+}
+
+/* Only the conditional part becomes a graph, and that is built while the device runs the rest. */
+static rk_status launch_piecemeal(rk_graphs *graphs, rk_lanes *lanes, const rk_device *device,
+                                  rk_script *script, cudaStream_t stream)
+{
+    const size_t begin = find_command(script, RK_COMMAND_IF);
+    rk_script part = part_of(script, 0, begin);
+    RK_TRY(rk_lanes_play(lanes, device, &part, stream));
+    if (begin == script->commands.count)
+        return RK_OK;
+
+    const size_t end = find_command(script, RK_COMMAND_END_IF) + 1;
+    const rk_lane lane = script->commands.items[begin].lane;
+    cudaStream_t gate_stream = stream;
+    if (lane != RK_LANE_MAIN)
+        RK_TRY(rk_lanes_stream(lanes, device, lane, &gate_stream));
+    part = part_of(script, begin, end);
+    RK_TRY(launch_whole(graphs, device, &part, gate_stream));
+    part = part_of(script, end, script->commands.count);
+    return rk_lanes_play(lanes, device, &part, stream);
+}
+
+/* Notes the form, and tells whether it was noted lately. */
+static bool met_before(rk_graphs *graphs, uint64_t form)
+{
+    for (size_t i = 0; i < RK_FORMS_REMEMBERED; i++) {
+        if (graphs->forms[i] == form)
+            return true;
+    }
+    graphs->forms[graphs->next_form++ % RK_FORMS_REMEMBERED] = form;
+    return false;
+}
+
+rk_status rk_graphs_launch(rk_graphs *graphs, rk_lanes *lanes, const rk_device *device,
+                           rk_script *script, cudaStream_t stream)
+{
+    if (script->commands.count > LONG_SCRIPT && !met_before(graphs, form_of(script)))
+        return launch_piecemeal(graphs, lanes, device, script, stream);
+    return launch_whole(graphs, device, script, stream);
 }
 
 void rk_graphs_destroy(rk_graphs *graphs, bool device_gone)

@@ -70,6 +70,8 @@ static rk_status open_lanes(rk_lanes *lanes, const rk_device *device, const rk_s
         const rk_command *command = &script->commands.items[i];
         if (!streams[command->lane])
             RK_TRY(rk_lanes_stream(lanes, device, command->lane, &streams[command->lane]));
+        if (!streams[command->after])
+            RK_TRY(rk_lanes_stream(lanes, device, command->after, &streams[command->after]));
         if (command->kind == RK_COMMAND_ORDER && !lanes->events[command->after])
             RK_TRY(make_event(device, command->after, &lanes->events[command->after]));
     }

@@ -20,8 +20,8 @@ enum rk_feature {
     RK_USES_HEAP = 1 << 4,
     RK_USES_CHILD_LAUNCH = 1 << 5,
     RK_USES_SURFACE_WRITE = 1 << 6,
-    RK_USES_TEXTURES = 1 << 7,    /* texture or surface reads */
-    RK_USES_WARP_OPS = 1 << 8,    /* shuffles, votes, lane numbers, matrix instructions */
+    RK_USES_TEXTURES = 1 << 7, /* texture or surface reads */
+    RK_USES_WARP_OPS = 1 << 8, /* shuffles, votes, lane numbers, matrix instructions */
     RK_USES_CLUSTERS = 1 << 9,
     RK_USES_BLOCK_WAIT = 1 << 10, /* may spin on global memory that another block writes */
     RK_USES_BLOCK_VOTE = 1 << 11, /* barriers that reduce, or that count their threads */

@@ -94,7 +94,8 @@ static rk_status enqueue(rk_caller *caller, rk_work *work, rk_plan *plan, rk_wor
     rk_script *script = &caller->script;
     const rk_ticket ticket = ticket_for(caller, work, plan, room);
     RK_TRY(rk_lower(plan, work, room, script));
-    RK_TRY(plan->graph ? rk_graphs_launch(&workspace->graphs, device, script, work->stream.handle)
+    RK_TRY(plan->graph ? rk_graphs_launch(&workspace->graphs, &workspace->lanes, device, script,
+                                          work->stream.handle)
                        : rk_lanes_play(&workspace->lanes, device, script, work->stream.handle));
     rk_channel_expect(&workspace->channel, &ticket, &work->stream);
     return RK_OK;

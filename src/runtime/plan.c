@@ -10,19 +10,19 @@
 static const rk_scheme_row rows[] = {
     [RK_NONE] = {1, RK_PLACE_SERIAL, RK_SKE_PLAIN, RK_THIRD_NEVER, RK_HOME_NONE},
     [RK_DETECT] = {2, RK_PLACE_PARTITIONS, RK_SKE_PLAIN, RK_THIRD_NEVER, RK_HOME_NONE},
-    [RK_AUTO] = {2, RK_PLACE_PARTITIONS, RK_SKE_PLAIN, RK_THIRD_BY_DEVICE, RK_HOME_DEVICE},
+    [RK_AUTO] = {2, RK_PLACE_PARTITIONS, RK_SKE_PLAIN, RK_THIRD_ON_MISMATCH, RK_HOME_DEVICE},
     [RK_LMKE] = {3, RK_PLACE_SERIAL, RK_SKE_PLAIN, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
     [RK_LMKES] = {3, RK_PLACE_STREAMS, RK_SKE_PLAIN, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
     [RK_LXTSKE] = {3, RK_PLACE_FUSED, RK_SKE_THREADS_X, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
     [RK_LYTSKE] = {3, RK_PLACE_FUSED, RK_SKE_THREADS_Y, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
     [RK_LXBSKE] = {3, RK_PLACE_FUSED, RK_SKE_BLOCKS_X, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
     [RK_LYBSKE] = {3, RK_PLACE_FUSED, RK_SKE_BLOCKS_Y, RK_THIRD_ALWAYS, RK_HOME_DEVICE},
-    [RK_SMKE] = {2, RK_PLACE_SERIAL, RK_SKE_PLAIN, RK_THIRD_BY_HOST, RK_HOME_HOST},
-    [RK_SMKES] = {2, RK_PLACE_STREAMS, RK_SKE_PLAIN, RK_THIRD_BY_HOST, RK_HOME_HOST},
-    [RK_SXTSKE] = {2, RK_PLACE_FUSED, RK_SKE_THREADS_X, RK_THIRD_BY_HOST, RK_HOME_HOST},
-    [RK_SYTSKE] = {2, RK_PLACE_FUSED, RK_SKE_THREADS_Y, RK_THIRD_BY_HOST, RK_HOME_HOST},
-    [RK_SXBSKE] = {2, RK_PLACE_FUSED, RK_SKE_BLOCKS_X, RK_THIRD_BY_HOST, RK_HOME_HOST},
-    [RK_SYBSKE] = {2, RK_PLACE_FUSED, RK_SKE_BLOCKS_Y, RK_THIRD_BY_HOST, RK_HOME_HOST},
+    [RK_SMKE] = {2, RK_PLACE_SERIAL, RK_SKE_PLAIN, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
+    [RK_SMKES] = {2, RK_PLACE_STREAMS, RK_SKE_PLAIN, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
+    [RK_SXTSKE] = {2, RK_PLACE_FUSED, RK_SKE_THREADS_X, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
+    [RK_SYTSKE] = {2, RK_PLACE_FUSED, RK_SKE_THREADS_Y, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
+    [RK_SXBSKE] = {2, RK_PLACE_FUSED, RK_SKE_BLOCKS_X, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
+    [RK_SYBSKE] = {2, RK_PLACE_FUSED, RK_SKE_BLOCKS_Y, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
 };
 
 const rk_scheme_row *rk_scheme_row_of(rk_scheme scheme)
@@ -78,12 +78,8 @@ static rk_status adapt(planner *p, rk_scheme scheme)
     }
 
     /* Only the host can call a callback, and during a capture the host cannot wait. */
-    if (row->third == RK_THIRD_BY_HOST || row->third == RK_THIRD_BY_DEVICE) {
-        if (demands->callbacks)
-            row->third = demands->captured ? RK_THIRD_ALWAYS : RK_THIRD_BY_HOST;
-        else if (demands->captured)
-            row->third = RK_THIRD_BY_DEVICE;
-    }
+    if (row->third == RK_THIRD_ON_MISMATCH && demands->callbacks && demands->captured)
+        row->third = RK_THIRD_ALWAYS;
     if (row->third == RK_THIRD_ALWAYS)
         row->replicas = 3;
 
@@ -199,7 +195,7 @@ static void rerun_on_mismatch(planner *p)
 static void check(planner *p)
 {
     /* On partitions, a repair is checked by SMs other than those that made it. */
-    const bool reruns = p->row.third == RK_THIRD_BY_HOST || p->row.third == RK_THIRD_BY_DEVICE;
+    const bool reruns = p->row.third == RK_THIRD_ON_MISMATCH;
     const rk_lane last = reruns ? p->lanes[0] : RK_LANE_MAIN;
 
     if (p->row.third == RK_THIRD_ALWAYS) {
@@ -212,6 +208,8 @@ static void check(planner *p)
         rk_plan_order(p->plan, last, p->lanes[2]);
     } else {
         compare(p, last);
+        if (p->plan->replay) /* After a mismatch, replica 0 comes back. */
+            add(p, (rk_op){.kind = RK_OP_REPAIR, .lane = last});
     }
     if (p->demands->guarded_inputs)
         add(p, (rk_op){.kind = RK_OP_CHECKSUM, .lane = last, .which = 1});
@@ -234,8 +232,7 @@ rk_status rk_plan_make(rk_scheme scheme, const rk_demands *demands, rk_plan *pla
         add(&p, (rk_op){.kind = RK_OP_RUN, .count = 1});
         return RK_OK;
     }
-    plan->graph =
-        !demands->callbacks && (demands->captured || p.row.placement == RK_PLACE_PARTITIONS);
+    plan->graph = !demands->callbacks;
     RK_TRY(adapt(&p, scheme));
     if (demands->guarded_inputs)
         add(&p, (rk_op){.kind = RK_OP_CHECKSUM, .which = 0});

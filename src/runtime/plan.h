@@ -20,8 +20,7 @@ typedef enum rk_placement {
 typedef enum rk_third {
     RK_THIRD_NEVER,
     RK_THIRD_ALWAYS,
-    RK_THIRD_BY_HOST,   /* on a mismatch, which the host waits to hear of */
-    RK_THIRD_BY_DEVICE, /* on a mismatch, behind a conditional node */
+    RK_THIRD_ON_MISMATCH, /* decided by the device in a graph, and else by the host */
 } rk_third;
 
 typedef enum rk_home {
