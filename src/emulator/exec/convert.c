@@ -17,11 +17,14 @@ static uint64_t integer_to_integer(const rk_step *step, rk_lane *x)
 }
 
 /* .ftz concerns single precision alone, and ptxas drops it from a conversion to half. */
+static bool flushes(const rk_step *step, const rk_format *format)
+{
+    return format->bits == 32 && rk_step_has(step, RK_MOD_FTZ) && rk_step_type(step) != RK_TYPE_F16;
+}
+
 static uint64_t maybe_flush(const rk_step *step, const rk_format *format, uint64_t bits)
 {
-    bool flush =
-        format->bits == 32 && rk_step_has(step, RK_MOD_FTZ) && rk_step_type(step) != RK_TYPE_F16;
-    return flush ? rk_format_flush(format, bits) : bits;
+    return flushes(step, format) ? rk_format_flush(format, bits) : bits;
 }
 
 static uint64_t finish(const rk_step *step, const rk_format *format, uint64_t bits)
@@ -100,6 +103,8 @@ static uint64_t convert_element(const rk_step *step, uint64_t bits)
     double value = rk_format_value(from, bits);
     if (step->mode)
         value = to_integral(value, step->rounding);
+    if (flushes(step, to))
+        return finish(step, to, rk_format_round_and_flush(to, value, step->rounding));
     return finish(step, to, rk_format_round(to, value, step->rounding));
 }
 

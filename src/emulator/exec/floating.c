@@ -1,8 +1,10 @@
 /* Floating-point arithmetic in every format, for one lane.
  *
  * Single and double precision use the host's IEEE arithmetic, in the instruction's rounding mode.
- * The 16-bit formats are computed exactly and rounded once. What PTX lets a GPU approximate is
- * computed in double precision and rounded to nearest, which is within every stated bound. */
+ * The 16-bit formats, and single precision with .ftz, are computed in double precision in such a
+ * way that rounding the result gives what rounding the exact value would. What PTX lets a GPU
+ * approximate is computed in double precision and rounded to nearest, which is within every stated
+ * bound. */
 #include <fenv.h>
 #include <math.h>
 
@@ -71,6 +73,12 @@ static double approximated(rk_ptx_op op, double a, double b)
     }
 }
 
+static uint64_t round_result(const rk_step *step, const rk_format *format, double value)
+{
+    return rk_step_has(step, RK_MOD_FTZ) ? rk_format_round_and_flush(format, value, step->rounding)
+                                         : rk_format_round(format, value, step->rounding);
+}
+
 static uint64_t approximate(const rk_step *step, const rk_format *format, uint64_t a, uint64_t b)
 {
     /* With .ftz, a double's reciprocal and inverse root read and write only the upper word. */
@@ -80,7 +88,7 @@ static uint64_t approximate(const rk_step *step, const rk_format *format, uint64
                      rk_format_value(format, b));
     if (format->bits == 64 && !coarse)
         return rk_f64_result(value, a, 0, 0);
-    uint64_t bits = rk_format_round(format, value, RK_ROUND_EVEN);
+    uint64_t bits = round_result(step, format, value);
     return coarse ? bits & UPPER_WORD : bits;
 }
 
@@ -118,15 +126,20 @@ static uint64_t compute(const rk_step *step, const rk_format *format, const uint
     if (rk_step_has(step, RK_MOD_APPROX))
         return approximate(step, format, in[0], in[1]);
 
-    if (format->bits == 32)
+    if (format->bits == 32 && !rk_step_has(step, RK_MOD_FTZ))
         return rk_f32_result(basic_f32(op, rk_f32((uint32_t)in[0]), rk_f32((uint32_t)in[1]),
                                        rk_f32((uint32_t)in[2])));
     if (format->bits == 64)
         return rk_f64_result(basic_f64(op, rk_f64(in[0]), rk_f64(in[1]), rk_f64(in[2])), in[0],
                              in[1], in[2]);
-    double value = basic_narrow(op, rk_format_value(format, in[0]), rk_format_value(format, in[1]),
-                                rk_format_value(format, in[2]));
-    return rk_format_round(format, value, step->rounding);
+
+    double a = rk_format_value(format, in[0]);
+    double b = rk_format_value(format, in[1]);
+    double c = rk_format_value(format, in[2]);
+    /* Rounding twice in one direction does no harm. */
+    return round_result(step, format,
+                        step->rounding == RK_ROUND_EVEN ? basic_narrow(op, a, b, c)
+                                                        : basic_f64(op, a, b, c));
 }
 
 static uint64_t each_element(const rk_step *step, rk_lane *x)
@@ -141,8 +154,6 @@ static uint64_t each_element(const rk_step *step, rk_lane *x)
             in[i] = flush ? rk_format_flush(format, in[i]) : in[i];
         }
         uint64_t bits = compute(step, format, in);
-        if (flush)
-            bits = rk_format_flush(format, bits);
         if (rk_step_has(step, RK_MOD_SAT))
             bits = rk_format_saturate(format, bits);
         if (rk_step_has(step, RK_MOD_RELU))

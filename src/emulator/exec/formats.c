@@ -118,6 +118,14 @@ uint64_t rk_format_round(const rk_format *format, double value, rk_rounding roun
     return pack(format, negative, significand, exponent, rounding);
 }
 
+uint64_t rk_format_round_and_flush(const rk_format *format, double value, rk_rounding rounding)
+{
+    /* Twice a value just below the normal range is within it, and so keeps all its digits. */
+    uint64_t doubled = rk_format_magnitude(format, rk_format_round(format, 2 * value, rounding));
+    uint64_t bits = rk_format_round(format, value, rounding);
+    return doubled >> format->fraction_bits < 2 ? bits & format->sign : bits;
+}
+
 uint64_t rk_format_round_integer(const rk_format *format, uint64_t value, bool is_signed,
                                  rk_rounding rounding)
 {

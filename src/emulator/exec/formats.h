@@ -36,6 +36,10 @@ uint64_t rk_format_round(const rk_format *format, double value, rk_rounding roun
 uint64_t rk_format_round_integer(const rk_format *format, uint64_t value, bool is_signed,
                                  rk_rounding rounding);
 
+/* Rounds as .ftz does. A GPU rounds as if the exponent had no lower limit, and then flushes. So a
+ * value can become zero that rk_format_round() would take up to the least normal one. */
+uint64_t rk_format_round_and_flush(const rk_format *format, double value, rk_rounding rounding);
+
 /* The larger or the smaller, with -0 below +0. A NaN is the result only if both are. */
 uint64_t rk_format_extreme(const rk_format *format, uint64_t a, uint64_t b, bool larger);
 

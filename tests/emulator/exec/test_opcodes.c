@@ -157,6 +157,40 @@ Test(opcodes, floats_round_in_every_mode_and_keep_their_special_values)
     CHECK(examples);
 }
 
+Test(opcodes, ftz_rounds_with_an_unbounded_exponent_and_then_flushes)
+{
+    static const example examples[] = {
+        /* As an H100 gives them. Each rounds to the least normal value only among subnormals. */
+        {"mul.ftz.f32 d, a, b;", "uuu", 0, {0x800000, 0x3f7fffff}},
+        {"mul.rn.ftz.f32 d, a, b;", "uuu", 0x80000000, {0x800000, 0xbf7fffff}},
+        {"mul.rm.ftz.f32 d, a, b;", "uuu", 0x80000000, {0x80800000, 0x3f7fffff}},
+        {"mul.rp.ftz.sat.f32 d, a, b;", "uuu", 0, {0x800000, 0x3f7fffff}},
+        {"fma.rn.ftz.f32 d, a, b, c;", "uuuu", 0x80000000, {0x800000, 0xbf7fffff, 1}},
+        {"mad.rm.ftz.f32 d, a, b, c;", "uuuu", 0x80000000, {0x800000, 0xbf7fffff, 1}},
+        {"div.rm.ftz.f32 d, a, b;", "uuu", 0x80000000, {0x800000, 0xbf800001}},
+        {"div.rp.ftz.f32 d, a, b;", "uuu", 0, {0x800000, 0x3f800001}},
+        {"mul.ftz.f16 d, a, b;", "hhh", 0, {0x400, 0x3bff}},
+        {"mul.ftz.sat.f16 d, a, b;", "hhh", 0, {0x8400, 0xbbff}},
+        {"mul.ftz.f16x2 d, a, b;", "uuu", 0xcfff0000, {0x90000400, 0x7bff3bff}},
+        {"fma.rn.ftz.f16 d, a, b, c;", "hhhh", 0x8000, {0x400, 0xbbff, 1}},
+        {"fma.rn.ftz.f16x2 d, a, b, c;", "uuuu", 0x7c00, {0x84003800, 0xbbff7bff, 0x3ff7bff}},
+        /* The rest follow from the rule. Without .ftz, the first product is rounded up. */
+        {"mul.f32 d, a, b;", "uuu", 0x800000, {0x800000, 0x3f7fffff}},
+        {"mul.f16 d, a, b;", "hhh", 0x400, {0x400, 0x3bff}},
+        /* (1 + u)(1 - u) is so near to 1 that it gets there with any exponent. */
+        {"mul.ftz.f32 d, a, b;", "uuu", 0x800000, {0x800001, 0x3f7ffffe}},
+        {"mul.rz.ftz.f32 d, a, b;", "uuu", 0, {0x800001, 0x3f7ffffe}},
+        {"mul.ftz.f16 d, a, b;", "hhh", 0x400, {0x401, 0x3bfe}},
+        {"rcp.rp.ftz.f32 d, a;", "uu", 0, {0x7e800001}},
+        {"rcp.rp.ftz.f32 d, a;", "uu", 0x800000, {0x7e800000}},
+        /* The machine code for this conversion compares with the first of these operands. */
+        {"cvt.rn.ftz.f32.f64 d, a;", "uq", 0x800000, {0x380ffffff0000000}},
+        {"cvt.rn.ftz.f32.f64 d, a;", "uq", 0, {0x380fffffefffffff}},
+        {"cvt.rn.f32.f64 d, a;", "uq", 0x800000, {0x380fffffefffffff}},
+    };
+    CHECK(examples);
+}
+
 Test(opcodes, comparisons_tell_nan_from_numbers)
 {
     static const example examples[] = {
