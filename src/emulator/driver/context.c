@@ -157,11 +157,22 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice ordinal)
     return rk_emu_released();
 }
 
+static bool has_green_context(const rk_emu_device *device)
+{
+    const rk_emu_context *context;
+    for (size_t cursor = 0; (context = rk_emu_handle_next(RK_EMU_CONTEXT, &cursor));)
+        if (context != device->primary && context->owner == device->primary)
+            return true;
+    return false;
+}
+
 CUresult cuDevicePrimaryCtxReset(CUdevice ordinal)
 {
     RK_EMU_ENTER(RK_EMU_RELEASES);
     rk_emu_device *device;
     RK_EMU_TRY(rk_emu_device_find(ordinal, &device));
+    if (has_green_context(device))
+        return RK_EMU_REFUSE(CUDA_ERROR_NOT_PERMITTED, "the device still has a green context");
     if (device->primary->id)
         rk_emu_context_end(device->primary);
     device->primary->flags = 0;

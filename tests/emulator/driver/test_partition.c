@@ -124,6 +124,25 @@ Test(partition, a_conditional_body_runs_in_its_context_and_cannot_leave_it)
     cr_assert(emulator->live().green_contexts == 2 && emulator->live().streams == 3);
 }
 
+Test(partition, a_reset_is_refused_and_does_nothing_until_the_last_green_context_is_gone)
+{
+    set("RK_EMULATE_DEVICES", "2");
+    split();
+    CUdeviceptr kept = new_int(7);
+    OK(cuDevicePrimaryCtxReset(1));
+    for (int i = 0; i < 3; i++) {
+        FAILS(CUDA_ERROR_NOT_PERMITTED, cuDevicePrimaryCtxReset(0));
+        CUdeviceptr mask = new_int(0);
+        OK(note_sms(parts[i].stream, mask, BLOCKS, plain));
+        cr_assert_eq(read_int(mask), masks[i]);
+        cr_assert_eq(read_int(kept), 7);
+        OK(cuStreamDestroy(parts[i].stream));
+        OK(cuGreenCtxDestroy(parts[i].green));
+    }
+    OK(cuDevicePrimaryCtxReset(0));
+    FAILS(CUDA_ERROR_CONTEXT_IS_DESTROYED, cuCtxSynchronize());
+}
+
 Test(partition, a_grid_or_cluster_for_the_whole_device_is_too_large_for_a_part)
 {
     split();

@@ -2,6 +2,7 @@
 // default stream, and with one for each thread.
 #include <cooperative_groups.h>
 #include <criterion/criterion.h>
+#include <cuda.h>
 
 #include <thread>
 #include <vector>
@@ -239,6 +240,37 @@ Test(runtime, a_reset_frees_everything_and_the_next_call_starts_again)
     fill<<<1, 1>>>(fresh, 2);
     OK(cudaDeviceSynchronize());
     cr_assert(*fresh == 2);
+}
+
+template <typename Function> static Function *driver_function(const char *name)
+{
+    void *function = nullptr;
+    OK(cudaGetDriverEntryPointByVersion(name, &function, 12080, cudaEnableDefault));
+    cr_assert(function != nullptr, "the driver has no %s", name);
+    return reinterpret_cast<Function *>(function);
+}
+#define DRIVER_OK(name, ...) \
+    cr_assert(driver_function<decltype(name)>(#name)(__VA_ARGS__) == CUDA_SUCCESS)
+
+Test(runtime, a_reset_is_not_permitted_while_a_green_context_exists)
+{
+    int *kept = managed_int(0);
+    CUdevResource sms;
+    CUdevResourceDesc descriptor = nullptr;
+    CUgreenCtx green = nullptr;
+    DRIVER_OK(cuDeviceGetDevResource, 0, &sms, CU_DEV_RESOURCE_TYPE_SM);
+    DRIVER_OK(cuDevResourceGenerateDesc, &descriptor, &sms, 1);
+    DRIVER_OK(cuGreenCtxCreate, &green, descriptor, 0, CU_GREEN_CTX_DEFAULT_STREAM);
+
+    GIVES(cudaErrorNotPermitted, cudaDeviceReset());
+    GIVES(cudaErrorNotPermitted, cudaGetLastError());
+    fill<<<1, 1>>>(kept, 1);
+    OK(cudaDeviceSynchronize());
+    cr_assert(*kept == 1);
+
+    DRIVER_OK(cuGreenCtxDestroy, green);
+    OK(cudaDeviceReset());
+    GIVES(cudaErrorInvalidValue, cudaFree(kept));
 }
 
 Test(runtime, threads_choose_their_own_devices)
