@@ -55,6 +55,7 @@ typedef struct rk_findings {
     rk_tally apart[RK_REPLICAS]; /* the vote: [r] compares the two replicas other than r */
     rk_tally recheck;            /* the buffers against a replica of the majority */
     rk_tally guards;             /* guard bytes that were overwritten; `compared` is unused */
+    rk_tally unjudged;           /* doubles that a float cannot vouch for; the same */
     rk_digest inputs[2];         /* guarded inputs, before and after */
     uint64_t split;              /* bytes on which no two replicas agree */
     uint64_t started_ns;

@@ -2,4 +2,5 @@
 #include "kernels/checksum.cuh"
 #include "kernels/compare.cuh"
 #include "kernels/move.cuh"
+#include "kernels/reduced.cuh"
 #include "kernels/settle.cuh"

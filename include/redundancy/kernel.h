@@ -40,6 +40,8 @@ typedef struct rk_site {
     cudaStream_t default_stream;
 } rk_site;
 
+typedef struct rk_twin rk_twin;
+
 /** One launch of one kernel. Nothing in it is used after the call that takes it has returned. */
 typedef struct rk_invocation {
     size_t size; /**< sizeof(rk_invocation) */
@@ -50,6 +52,7 @@ typedef struct rk_invocation {
     size_t arg_count;
     int args_converted; /**< The compiler has converted the arguments to the parameters' types. */
     rk_site site;
+    const rk_twin *twin; /**< For RK_REDUCED (reduced.h), or NULL. */
 } rk_invocation;
 
 static inline rk_site rk_site_at(const char *file, int line)
@@ -93,7 +96,7 @@ static inline rk_invocation rk_invocation_of(rk_site site, rk_kernel kernel, dim
                                              size_t arg_count, int args_converted)
 {
     rk_invocation invocation = {sizeof invocation, kernel,         grid, block, shared_bytes, args,
-                                arg_count,         args_converted, site};
+                                arg_count,         args_converted, site, NULL};
     return invocation;
 }
 

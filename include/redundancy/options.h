@@ -20,7 +20,11 @@ enum {
     RK_COOPERATIVE = 1 << 2,
     /** Accept a kernel that may call printf. Every replica prints. */
     RK_ALLOW_PRINTF = 1 << 3,
+    /** Under RK_REDUCED, first learn `losses` from trial runs. Never sampled out. */
+    RK_CALIBRATING = 1 << 4,
 };
+
+typedef struct rk_loss rk_loss;
 
 /**
  * Which launches of a kernel are checked; all of them if both fields are zero. Its first launches
@@ -53,6 +57,10 @@ typedef struct rk_options {
     rk_sample sample;
     const rk_fault *faults;
     size_t fault_count;
+    /** For RK_REDUCED (reduced.h): one for each buffer. A calibration writes them, that of a
+     * region until it ends. */
+    rk_loss *losses;
+    double margin; /**< A calibration allows this many times the loss that it sees; 4. */
 } rk_options;
 
 static inline rk_options rk_options_of(rk_scheme scheme, const rk_buffer *buffers,

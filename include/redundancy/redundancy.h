@@ -13,6 +13,7 @@
 #include <redundancy/memory.h>
 #include <redundancy/options.h>
 #include <redundancy/policy.h>
+#include <redundancy/reduced.h>
 #include <redundancy/region.h>
 #include <redundancy/report.h>
 #include <redundancy/scheme.h>

@@ -15,7 +15,7 @@ typedef struct rk_counts {
     uint64_t corrected;   /**< Two replicas agreed entirely, and the buffers hold their result. */
     uint64_t uncorrected; /**< The buffers hold replica 0, which may be wrong. */
     uint64_t refused;     /**< Calls that returned an error. */
-    uint64_t fallbacks;   /**< Checks done in a weaker way than their scheme's; see the log. */
+    uint64_t fallbacks;   /**< Checks done in another way than their scheme's; see the log. */
 } rk_counts;
 
 /** Why a kernel's replicas disagreed. Reruns of its next launch find out. */

@@ -26,6 +26,7 @@ typedef enum rk_scheme {
     RK_SYTSKE = 12,
     RK_SXBSKE = 13,
     RK_SYBSKE = 14,
+    RK_REDUCED = 15, /**< A single-precision replica beside it; see reduced.h. Only detects. */
     RK_SCHEME_MAX_ENUM = 0x7fffffff
 } rk_scheme;
 

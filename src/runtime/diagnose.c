@@ -27,6 +27,12 @@ static bool steady(rk_probe *probe, rk_lane lane)
 
 static void conclude(const rk_probe *probe, rk_cause cause, const char *evidence)
 {
+    if (cause == RK_CAUSE_TRANSIENT && probe->work->origin.scheme == RK_REDUCED &&
+        !probe->work->demands.full_precision) {
+        cause = RK_CAUSE_UNDIAGNOSED;
+        evidence = "reruns in double precision all agree, so it was a transient fault, or an input "
+                   "that loses more precision than those it was calibrated on";
+    }
     if (probe->status == RK_OK)
         rk_verdict_diagnosed(&probe->work->origin, cause, evidence);
 }

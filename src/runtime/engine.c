@@ -5,18 +5,20 @@
 #include "runtime/capture.h"
 #include "runtime/diagnose.h"
 #include "runtime/reach.h"
+#include "runtime/reduced.h"
 #include "runtime/settings.h"
 #include "runtime/telemetry.h"
 
-void rk_engine_choose(rk_work *work)
+rk_status rk_engine_choose(rk_work *work)
 {
     rk_subject *subject = work->origin.subject;
     const rk_sample sample = work->options.sample;
     /* A mismatch must be heard of while launches are going unchecked, to put an end to that. */
     if (subject->awaited && subject->samples)
         rk_workspaces_collect();
-    work->origin.scheme =
-        rk_subject_choose(subject, work->options.scheme, sample, work->stream.capturing);
+    const bool always = work->stream.capturing || (work->options.flags & RK_CALIBRATING);
+    work->origin.scheme = rk_subject_choose(subject, work->options.scheme, sample, always);
+    return work->origin.scheme == RK_REDUCED ? rk_reduced_open(work) : RK_OK;
 }
 
 static rk_status run_unchecked(rk_caller *caller, rk_work *work)
@@ -76,6 +78,8 @@ static rk_status examine(rk_caller *caller, rk_work *work, rk_probe *probe, bool
         rk_audit(work, probe, thorough);
     if (diagnoses)
         rk_diagnose(probe);
+    if (rk_reduced_calibrates(work))
+        rk_reduced_calibrate(work, probe);
     const rk_status status = rk_probe_end(probe);
     if (status == RK_OK || !probe->ran)
         return status;
@@ -106,7 +110,7 @@ static rk_status run_checked(rk_caller *caller, rk_work *work, rk_plan *plan)
     const rk_settings *settings = NULL;
     RK_TRY(rk_settings_get(&settings));
     const bool diagnoses = settings->diagnose && rk_subject_take_suspicion(work->origin.subject);
-    const bool probes = diagnoses || settings->audit || work->audits;
+    const bool probes = diagnoses || settings->audit || work->audits || rk_reduced_calibrates(work);
     const rk_home slot2 = probes && plan->slot2 == RK_HOME_NONE ? RK_HOME_HOST : plan->slot2;
 
     rk_workspace *workspace = NULL;
@@ -149,6 +153,7 @@ static rk_status protect(rk_caller *caller, rk_work *work)
     if (rk_scheme_row_of(work->origin.scheme)->placement == RK_PLACE_PARTITIONS &&
         !work->demands.whole_gpu)
         work->demands.no_partitions = rk_device_partition(device);
+    rk_reduced_decide(work);
     rk_plan plan;
     RK_TRY(rk_plan_make(work->origin.scheme, &work->demands, &plan));
 
@@ -160,7 +165,7 @@ static rk_status protect(rk_caller *caller, rk_work *work)
         RK_TRY(run_checked(caller, work, &plan));
     }
     if (plan.fallback)
-        rk_verdict_fallback(&work->origin, plan.fallback);
+        rk_verdict_fallback(&work->origin, &plan);
     return RK_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "runtime/caller.h"
 
 /* Settles the scheme of work whose subject is known: the policy's, or RK_NONE if sampled out. */
-void rk_engine_choose(rk_work *work);
+rk_status rk_engine_choose(rk_work *work);
 
 /* Queues the work's steps. A failure is for the caller to book. */
 rk_status rk_engine_submit(rk_caller *caller, rk_work *work);

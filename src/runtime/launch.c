@@ -20,7 +20,7 @@ static rk_status launch(rk_caller *caller, rk_work *work, const rk_options *opti
     RK_TRY(rk_work_open(work, options, &invocation.site));
     if (work->options.name)
         RK_TRY(rk_subject_get(work->options.name, NULL, &work->origin.subject));
-    rk_engine_choose(work);
+    RK_TRY(rk_engine_choose(work));
     RK_TRY(rk_step_add_launch(work, kernel, &invocation));
     return rk_engine_submit(caller, work);
 }

@@ -3,6 +3,7 @@
 #include "runtime/lower.h"
 
 #include "runtime/fuse.h"
+#include "runtime/reduced.h"
 
 #include <assert.h>
 #include <redundancy/comparator.h>
@@ -18,6 +19,13 @@ typedef struct lowering {
 static uint64_t address_in(const lowering *l, const rk_area *area, unsigned slot)
 {
     return slot == 0 ? area->base : l->room->slots[slot] + area->offset;
+}
+
+/* Whether the op concerns the buffer. In a reduced plan, doubles are reduced_lower.c's. */
+static bool takes(const lowering *l, const rk_op *op, const rk_area *area)
+{
+    return rk_area_written(area) && !(l->plan->reduced && rk_area_narrowed(area) &&
+                                      (op->kind == RK_OP_PREPARE || op->kind == RK_OP_COMPARE));
 }
 
 /* What to add to a pointer into the buffer to move it to the slot. */
@@ -57,6 +65,15 @@ static rk_status launch(rk_script *script, const rk_entry *entry, rk_lane lane, 
     RK_TRY(rk_script_add(script, command, &params));
     memcpy(params, args, size);
     return RK_OK;
+}
+
+rk_status rk_lower_builtin(const rk_device *device, rk_builtin builtin, rk_lane lane,
+                           const uint64_t *sizes, size_t count, const void *args, rk_script *script)
+{
+    const rk_entry *entry = device->builtins[builtin];
+    return launch(script, entry, lane,
+                  shape_for(device->sms[lane] * RK_BLOCKS_PER_SM, sizes, count), args,
+                  entry->param_bytes);
 }
 
 static size_t batch_size(size_t first, size_t count)
@@ -128,7 +145,7 @@ static rk_status lower_move(const lowering *l, const rk_op *op)
     const unsigned slots = op->kind == RK_OP_PREPARE ? op->count : 1;
     for (size_t i = 0; i < l->work->areas.count; i++) {
         const rk_area *area = &l->work->areas.items[i];
-        for (unsigned slot = 0; slot < slots && rk_area_written(area); slot++) {
+        for (unsigned slot = 0; slot < slots && takes(l, op, area); slot++) {
             spans[count] = move_for(l, op, area, op->slots[slot]);
             count += spans[count].kind != RK_MOVE_NONE || spans[count].guarded;
         }
@@ -179,6 +196,8 @@ static rk_status lower_step(const lowering *l, const rk_step *step, const rk_op 
 {
     const rk_lane lane = op->lanes[replica];
     const unsigned slot = op->slots[replica];
+    if (l->plan->reduced && replica == 1)
+        return rk_reduced_lower_step(l->work, l->room, step, lane, l->script);
     if (step->kind == RK_STEP_LAUNCH)
         return lower_launch(l, step, lane, slot, &step->shape, &(rk_ske){.first_ = replica});
     if (step->kind == RK_STEP_CALL) {
@@ -204,10 +223,10 @@ static rk_status plant_faults(const lowering *l, const rk_op *op)
             continue;
         const rk_area *area = &l->work->areas.items[fault->buffer];
         const unsigned slot = rk_area_written(area) ? op->slots[fault->replica] : 0;
-        const rk_move_span span = {.to = address_in(l, area, slot) + fault->offset,
-                                   .size = 1,
-                                   .kind = RK_MOVE_FLIP,
-                                   .byte = fault->bits};
+        const uint64_t to = l->plan->reduced && slot == 1
+                                ? rk_reduced_address(l->room, area, area->base + fault->offset)
+                                : address_in(l, area, slot) + fault->offset;
+        const rk_move_span span = {.to = to, .size = 1, .kind = RK_MOVE_FLIP, .byte = fault->bits};
         RK_TRY(rk_lower_moves(l->device, op->lanes[fault->replica], &span, 1, 0, l->script));
     }
     return RK_OK;
@@ -299,14 +318,14 @@ static rk_status lower_check(const lowering *l, const rk_op *op, rk_builtin buil
     const bool seldom = op->kind == RK_OP_REPAIR || op->kind == RK_OP_SEAL;
     const unsigned resident = l->device->sms[op->lane] * (seldom ? 1 : RK_CHECK_BLOCKS_PER_SM);
     size_t end = work->areas.count;
-    while (!rk_area_written(&work->areas.items[end - 1]))
+    while (end && !takes(l, op, &work->areas.items[end - 1]))
         end--;
 
     rk_check_args args = fresh;
     uint64_t sizes[RK_BATCH];
     size_t count = 0;
     for (size_t i = 0; i < end; i++) {
-        if (!rk_area_written(&work->areas.items[i]))
+        if (!takes(l, op, &work->areas.items[i]))
             continue;
         const rk_check_span span = check_span_for(l, op, i);
         if (span.kind == RK_CHECK_CUSTOM)
@@ -377,7 +396,10 @@ static rk_status lower_op(const lowering *l, const rk_op *op)
 rk_status rk_lower(const rk_plan *plan, const rk_work *work, const rk_room *room, rk_script *script)
 {
     const lowering l = {plan, work, room, work->origin.device, script};
-    for (unsigned i = 0; i < plan->op_count; i++)
+    for (unsigned i = 0; i < plan->op_count; i++) {
         RK_TRY(lower_op(&l, &plan->ops[i]));
+        if (plan->reduced)
+            RK_TRY(rk_reduced_lower_op(work, room, &plan->ops[i], script));
+    }
     return RK_OK;
 }

@@ -9,10 +9,11 @@ typedef struct rk_room {
     uint64_t slots[RK_REPLICAS]; /* where slots 1 and 2 begin */
     uint64_t state;              /* rk_state */
     uint64_t records;
-    uint32_t ring;   /* see rk_check_args */
-    uint64_t answer; /* the word for rk_gate_host */
-    bool poison;     /* fill write-only copies before their replicas run */
-    bool faultless;  /* plant none of the work's faults */
+    uint32_t ring;     /* see rk_check_args */
+    uint64_t answer;   /* the word for rk_gate_host */
+    bool poison;       /* fill write-only copies before their replicas run */
+    bool faultless;    /* plant none of the work's faults */
+    uint64_t profiles; /* in a calibration: an rk_profile for each buffer */
 } rk_room;
 
 /* Appends the plan's commands to the script. */
@@ -24,5 +25,10 @@ rk_status rk_lower_moves(const rk_device *device, rk_lane lane, const rk_move_sp
                          size_t count, uint64_t clock, rk_script *script);
 rk_status rk_lower_checksums(const rk_device *device, rk_lane lane, const rk_digest_span *spans,
                              size_t count, rk_script *script);
+
+/* Appends one launch of a builtin that gives a row of blocks to each of `count` spans. */
+rk_status rk_lower_builtin(const rk_device *device, rk_builtin builtin, rk_lane lane,
+                           const uint64_t *sizes, size_t count, const void *args,
+                           rk_script *script);
 
 #endif

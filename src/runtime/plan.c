@@ -23,6 +23,9 @@ static const rk_scheme_row rows[] = {
     [RK_SYTSKE] = {2, RK_PLACE_FUSED, RK_SKE_THREADS_Y, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
     [RK_SXBSKE] = {2, RK_PLACE_FUSED, RK_SKE_BLOCKS_X, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
     [RK_SYBSKE] = {2, RK_PLACE_FUSED, RK_SKE_BLOCKS_Y, RK_THIRD_ON_MISMATCH, RK_HOME_HOST},
+    /* Not on partitions: the doubles would have half of the FP64 units, and the floats save
+       nothing. */
+    [RK_REDUCED] = {2, RK_PLACE_STREAMS, RK_SKE_PLAIN, RK_THIRD_NEVER, RK_HOME_NONE},
 };
 
 const rk_scheme_row *rk_scheme_row_of(rk_scheme scheme)
@@ -75,6 +78,11 @@ static rk_status adapt(planner *p, rk_scheme scheme)
     } else if (row->placement == RK_PLACE_STREAMS && serial) {
         p->plan->fallback = serial;
         row->placement = RK_PLACE_SERIAL;
+    }
+    if (scheme == RK_REDUCED) {
+        const char *obstacle = demands->full_precision ? demands->full_precision : demands->replay;
+        p->plan->reduced = !obstacle;
+        p->plan->fallback = obstacle ? obstacle : p->plan->fallback;
     }
 
     /* Only the host can call a callback, and during a capture the host cannot wait. */
@@ -225,6 +233,7 @@ rk_status rk_plan_make(rk_scheme scheme, const rk_demands *demands, rk_plan *pla
     plan->slot2 = p.row.slot2;
     plan->layout = p.row.layout;
     plan->replay = demands->replay != NULL;
+    plan->reduced = false;
     plan->graph = false;
     plan->fallback = NULL;
 

@@ -43,9 +43,10 @@ const rk_scheme_row *rk_scheme_row_of(rk_scheme scheme);
 
 /* What the work and the device demand. A string is a reason, and NULL means no. */
 typedef struct rk_demands {
-    const char *replay;        /* replicas must run at the buffers' own addresses */
-    const char *whole_gpu;     /* a replica needs all of the GPU, to itself */
-    const char *no_partitions; /* the device has none */
+    const char *replay;         /* replicas must run at the buffers' own addresses */
+    const char *whole_gpu;      /* a replica needs all of the GPU, to itself */
+    const char *no_partitions;  /* the device has none */
+    const char *full_precision; /* single-precision twins cannot check it */
     bool callbacks;
     bool captured;
     bool copies_in; /* some buffer's contents are copied before the run */
@@ -96,6 +97,7 @@ typedef struct rk_plan {
     rk_home slot2;
     unsigned layout;
     bool replay;
+    bool reduced;         /* replica 1 runs the twins, on narrowed copies */
     bool graph;           /* run as a CUDA graph, not on streams */
     const char *fallback; /* why this is less than the scheme's name says, or NULL */
 } rk_plan;

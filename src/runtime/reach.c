@@ -143,7 +143,7 @@ static rk_status trace_word(const tracer *t, const word *w)
     return RK_VECTOR_APPEND(&work->links, &link, 1);
 }
 
-static unsigned access_through(const rk_kernel_traits *traits, size_t param, uint32_t offset)
+unsigned rk_reach_access(const rk_kernel_traits *traits, size_t param, uint32_t offset)
 {
     unsigned access = 0;
     for (size_t i = 0; traits && i < traits->word_count; i++) {
@@ -162,7 +162,7 @@ static rk_status trace_arguments(const tracer *t, const rk_arg *args)
             continue;
         for (uint32_t offset = 0; offset + sizeof(uint64_t) <= arg->size;
              offset += sizeof(uint64_t)) {
-            word w = {param, offset, arg->kind, 0, access_through(t->traits, param, offset)};
+            word w = {param, offset, arg->kind, 0, rk_reach_access(t->traits, param, offset)};
             memcpy(&w.value, (const char *)arg->value + offset, sizeof w.value);
             RK_TRY(trace_word(t, &w));
         }

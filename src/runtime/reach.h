@@ -11,6 +11,9 @@ rk_status rk_reach_trace(rk_work *work, rk_step *step, const rk_arg *args);
 /* After the last step: refuses work whose comparison would say nothing about it. */
 rk_status rk_reach_finish(rk_work *work);
 
+/* How a word of a parameter is followed: rk_access bits. `traits` may be NULL. */
+unsigned rk_reach_access(const rk_kernel_traits *traits, size_t param, uint32_t offset);
+
 /* The first buffer that should have been reached and has not, or RK_NO_BUFFER. */
 int rk_reach_missing(const rk_work *work);
 

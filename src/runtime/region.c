@@ -75,8 +75,7 @@ static rk_status open_work(rk_work *work, const rk_options *options, const rk_si
                    site->line);
     RK_TRY(rk_subject_get(work->options.name ? work->options.name : unnamed, NULL,
                           &work->origin.subject));
-    rk_engine_choose(work);
-    return RK_OK;
+    return rk_engine_choose(work);
 }
 
 rk_region *rk_region_open(const rk_options *options, const rk_site *site)

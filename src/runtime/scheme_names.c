@@ -5,10 +5,12 @@
 #include <redundancy/telemetry.h>
 
 static const char *const scheme_names[] = {
-    [RK_AUTO] = "auto",     [RK_NONE] = "none",     [RK_DETECT] = "detect", [RK_LMKE] = "lmke",
-    [RK_LMKES] = "lmkes",   [RK_LXTSKE] = "lxtske", [RK_LYTSKE] = "lytske", [RK_LXBSKE] = "lxbske",
-    [RK_LYBSKE] = "lybske", [RK_SMKE] = "smke",     [RK_SMKES] = "smkes",   [RK_SXTSKE] = "sxtske",
-    [RK_SYTSKE] = "sytske", [RK_SXBSKE] = "sxbske", [RK_SYBSKE] = "sybske",
+    [RK_AUTO] = "auto",       [RK_NONE] = "none",     [RK_DETECT] = "detect",
+    [RK_LMKE] = "lmke",       [RK_LMKES] = "lmkes",   [RK_LXTSKE] = "lxtske",
+    [RK_LYTSKE] = "lytske",   [RK_LXBSKE] = "lxbske", [RK_LYBSKE] = "lybske",
+    [RK_SMKE] = "smke",       [RK_SMKES] = "smkes",   [RK_SXTSKE] = "sxtske",
+    [RK_SYTSKE] = "sytske",   [RK_SXBSKE] = "sxbske", [RK_SYBSKE] = "sybske",
+    [RK_REDUCED] = "reduced",
 };
 
 const char *rk_scheme_name(rk_scheme scheme)

@@ -4,6 +4,7 @@
 #include "device/memory.h"
 #include "runtime/fuse.h"
 #include "runtime/reach.h"
+#include "runtime/reduced.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -117,7 +118,7 @@ static rk_status read_shape(const rk_work *work, const rk_invocation *invocation
 }
 
 /* What the driver would refuse must be refused here, before any copy is made. */
-static rk_status check_limits(const rk_shape *shape, const rk_entry_limits *limits)
+rk_status rk_step_check_limits(const rk_shape *shape, const rk_entry_limits *limits)
 {
     const unsigned threads = shape->block.x * shape->block.y * shape->block.z;
     if (threads > limits->threads) {
@@ -157,7 +158,7 @@ static rk_status vet(rk_work *work, const rk_invocation *invocation, rk_step *st
 {
     rk_entry_limits limits;
     RK_TRY(rk_entry_get_limits(step->kernel->entry, &limits));
-    RK_TRY(check_limits(&step->shape, &limits));
+    RK_TRY(rk_step_check_limits(&step->shape, &limits));
     RK_TRY(rk_fuse_check(work, step, &limits));
     if (step->shape.cooperative)
         work->demands.whole_gpu = "the launch is cooperative";
@@ -174,6 +175,8 @@ rk_status rk_step_add_launch(rk_work *work, rk_known *kernel, const rk_invocatio
     RK_TRY(pack(work, invocation, &step));
     if (work->origin.scheme != RK_NONE)
         RK_TRY(vet(work, invocation, &step));
+    if (work->origin.scheme == RK_REDUCED)
+        RK_TRY(rk_reduced_add_twin(work, &step, invocation));
     work->launches++;
     return RK_VECTOR_APPEND(&work->steps, &step, 1);
 }

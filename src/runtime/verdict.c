@@ -86,7 +86,8 @@ static rk_counts post(const rk_origin *origin, rk_ledger *ledger, const rk_posti
 static void locate(const rk_findings *found, const rk_ruling *ruling, rk_mismatch *mismatch)
 {
     const rk_tally *tallies[] = {&found->guards,   &found->compare[0], &found->compare[1],
-                                 &found->apart[2], &found->apart[1],   &found->apart[0]};
+                                 &found->apart[2], &found->apart[1],   &found->apart[0],
+                                 &found->unjudged};
     const rk_tally *tally = tallies[0];
     for (size_t i = 1; i < sizeof tallies / sizeof *tallies && !tally->differing; i++)
         tally = tallies[i];
@@ -111,7 +112,9 @@ static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_mismat
                    mismatch->bytes == 1 ? "" : "s", mismatch->offset, mismatch->buffer);
     const char *cause = rk_cause_name(mismatch->cause);
 
-    if (outcome == RK_OUTCOME_UNPROVEN) {
+    if (outcome == RK_OUTCOME_UNPROVEN && mismatch->bytes) {
+        compose(message, origin, "NOT checked: %s, are out of single precision's range", where);
+    } else if (outcome == RK_OUTCOME_UNPROVEN) {
         compose(message, origin,
                 "NOT checked: the comparison did not cover exactly %" PRIu64 " bytes",
                 ticket->terms.bytes);
@@ -159,6 +162,8 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
     };
     line message;
     if (outcome == RK_OUTCOME_UNPROVEN) {
+        if (record)
+            locate(&record->findings, &(rk_ruling){.outvoted = RK_NOBODY}, &posting.mismatch);
         explain(ticket, outcome, &posting.mismatch, &message);
         book_unchecked(ticket, RK_ERR_UNCHECKED, times, &message);
         return;
@@ -218,15 +223,17 @@ rk_status rk_verdict_refused(const rk_origin *origin, rk_ledger *ledger, rk_stat
     return rk_fail(status, "%s", message.text);
 }
 
-void rk_verdict_fallback(const rk_origin *origin, const char *reason)
+void rk_verdict_fallback(const rk_origin *origin, const rk_plan *plan)
 {
-    if (!rk_subject_new_fallback(origin->subject, reason))
+    if (!rk_subject_new_fallback(origin->subject, plan->fallback))
         return;
     line message;
     const bool disjoint = rk_scheme_row_of(origin->scheme)->placement == RK_PLACE_PARTITIONS;
+    const char *effect = disjoint ? "may share SMs" : "run one after another";
+    if (origin->scheme == RK_REDUCED && !plan->reduced)
+        effect = "both run in full precision";
     compose(&message, origin, "fallback: under scheme %s its replicas %s, because %s",
-            rk_scheme_name(origin->scheme), disjoint ? "may share SMs" : "run one after another",
-            reason);
+            rk_scheme_name(origin->scheme), effect, plan->fallback);
     const rk_mismatch place = mismatch_at(origin);
     rk_log(RK_LOG_WARNING, "%s", message.text);
     emit(origin, RK_VERDICT_FALLBACK, 0, &place, message.text);

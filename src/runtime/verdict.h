@@ -33,7 +33,7 @@ void rk_verdict_skipped(const rk_origin *origin, rk_ledger *ledger, uint64_t lau
 rk_status rk_verdict_refused(const rk_origin *origin, rk_ledger *ledger, rk_status status);
 
 /* Logged once for each subject and reason. */
-void rk_verdict_fallback(const rk_origin *origin, const char *reason);
+void rk_verdict_fallback(const rk_origin *origin, const rk_plan *plan);
 
 void rk_verdict_diagnosed(const rk_origin *origin, rk_cause cause, const char *evidence);
 

@@ -8,6 +8,8 @@
 #include "runtime/known.h"
 #include "runtime/plan.h"
 
+#include <redundancy/reduced.h>
+
 enum {
     RK_MAX_BUFFERS = 256,
     RK_NO_BUFFER = -1,
@@ -24,6 +26,8 @@ typedef struct rk_area {
     uint64_t allocation, allocation_size; /* that it lies in */
     size_t offset;                        /* of its copy in a slot */
     bool reached;                         /* some step is known to get at it */
+    rk_loss loss;                         /* this and the next under RK_REDUCED only */
+    size_t narrow_offset;                 /* of its floats in slot 1 */
 } rk_area;
 
 /* A pointer among a launch's arguments that follows a buffer to its copies. */
@@ -48,6 +52,11 @@ typedef struct rk_step {
             size_t params; /* where they begin in the work's */
             size_t links, link_count;
             int ske; /* the offset of its rk_ske parameter, or RK_NO_SKE */
+            struct { /* under RK_REDUCED only */
+                rk_known *kernel;
+                size_t params, links, link_count;
+                const char *obstacle; /* why there is none that can run, or NULL */
+            } twin;
         };
         struct {
             uint64_t to, from, size;
@@ -79,7 +88,8 @@ typedef struct rk_work {
     RK_VECTOR(rk_area) areas;
     RK_VECTOR(rk_fault) faults;
     size_t slot_bytes;
-    bool write_only; /* some buffer is */
+    size_t largest_offset; /* under RK_REDUCED: of a float for each buffer, in slot 1 */
+    bool write_only;       /* some buffer is */
 
     RK_VECTOR(rk_step) steps;
     RK_VECTOR(unsigned char) params;
