@@ -28,6 +28,7 @@ subdir('kernels')
 subdir('src')
 if jansson_dep.found()
   subdir('src/emulator')
+  subdir('src/translate')
   subdir('src/cli')
 endif
 if get_option('programs') and not meson.is_subproject()

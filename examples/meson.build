@@ -13,4 +13,5 @@ foreach name, sources : examples
 endforeach
 
 subdir('mpi')
+subdir('pragma')
 subdir('training')

@@ -30,6 +30,7 @@ subdir('reduced')
 subdir('apps')
 subdir('cli')
 subdir('selftest')
+subdir('translate')
 subdir('runner')
 
 suites = []

@@ -14,6 +14,7 @@ enum {
 int rk_cmd_analyze(int argc, char **argv);
 int rk_cmd_emulate(int argc, char **argv);
 int rk_cmd_selftest(int argc, char **argv);
+int rk_cmd_translate(int argc, char **argv);
 
 /* Print "rk: MESSAGE" to stderr. Returns RK_EXIT_FAILURE. */
 int rk_cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -17,6 +17,7 @@ static const command commands[] = {
     {"analyze", "Show what each kernel in a file may read, write and use", rk_cmd_analyze},
     {"emulate", "Run a CUDA program on the CPU", rk_cmd_emulate},
     {"selftest", "Test each SM of each GPU, and that correction works there", rk_cmd_selftest},
+    {"translate", "Turn #pragma redundant into calls of the library", rk_cmd_translate},
     {"help", "Show this list, or a command's options", show_help},
 };
 

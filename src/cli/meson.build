@@ -6,7 +6,8 @@ cli_sources = files(
   'emulate.c',
   'main.c',
   'options.c',
-) + emulator_settings_sources
+  'translate.c',
+) + emulator_settings_sources + translate_sources
 
 # The kernels of `rk selftest` are embedded as the library's are.
 selftest_fatbin = custom_target('selftest.fatbin',

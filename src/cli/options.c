@@ -1,10 +1,11 @@
-/* Names the option that getopt_long() stumbled over, and the one that was probably meant. */
+/* Finds and explains the mistakes that any command line can have. */
 #include "cli/options.h"
 
 #include "cli/cli.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     MOST_OPTIONS = 32
@@ -32,4 +33,12 @@ int rk_cli_refuse_option(const char *command, int returned, char *const *argv,
         return rk_cli_usage_error(command, "unknown option '%s'; did you mean '--%s'?", typed,
                                   nearest);
     return rk_cli_usage_error(command, "unknown option '%s'", typed);
+}
+
+bool rk_cli_is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }

@@ -26,6 +26,7 @@ runtime_sources = runtime_support_sources + files(
   'ledger.c',
   'lower.c',
   'plan.c',
+  'pragma.c',
   'probe.c',
   'reach.c',
   'reduced.c',

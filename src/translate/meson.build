@@ -1,0 +1,1 @@
+translate_sources = files('clauses.c', 'launch.c', 'source.c', 'translate.c')
