@@ -40,9 +40,16 @@ typedef struct shelf {
     rk_ptx_error damage; /* why some PTX could not be read */
 } shelf;
 
+/* Device code that was given to rk_catalog_adopt(). */
+typedef struct orphan {
+    struct orphan *next;
+    rk_image_fatbin fatbin;
+} orphan;
+
 static struct {
     pthread_mutex_t lock;
     shelf *shelves;
+    orphan *orphans;
     size_t parsed_bytes, parse_count;
 } catalog = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -123,7 +130,7 @@ static bool add_unit(void *user, rk_image_fatbin fatbin)
     return indexed;
 }
 
-static shelf *shelf_for(const rk_image *image, unsigned arch)
+static shelf *shelf_for(const rk_image *image, const orphan *adopted, unsigned arch)
 {
     /* After an unload, another library may lie where a remembered one did. */
     if (catalog.shelves && catalog.shelves->image.unloads != image->unloads)
@@ -137,7 +144,7 @@ static shelf *shelf_for(const rk_image *image, unsigned arch)
         return NULL;
     s->image = *image;
     s->arch = arch;
-    if (!rk_image_each_fatbin(image, add_unit, s)) {
+    if (adopted ? !add_unit(s, adopted->fatbin) : !rk_image_each_fatbin(image, add_unit, s)) {
         free_shelf(s);
         return NULL;
     }
@@ -217,15 +224,55 @@ static bool visit_definitions(shelf *s, const void *stub, const char *name,
     return visited || explain_absence(s, error);
 }
 
+/* The link that leads to it, or the NULL at the end of the list. The lock is held. */
+static orphan **find_orphan(const void *data)
+{
+    orphan **link = &catalog.orphans;
+    while (*link && (*link)->fatbin.data != data)
+        link = &(*link)->next;
+    return link;
+}
+
+bool rk_catalog_adopt(const void *data, size_t size)
+{
+    orphan *added = malloc(sizeof *added);
+    if (!added)
+        return false;
+    pthread_mutex_lock(&catalog.lock);
+    *added = (orphan){catalog.orphans, {.data = data, .size = size}};
+    catalog.orphans = added;
+    pthread_mutex_unlock(&catalog.lock);
+    return true;
+}
+
+void rk_catalog_disown(const void *data)
+{
+    pthread_mutex_lock(&catalog.lock);
+    orphan **link = find_orphan(data);
+    orphan *gone = *link;
+    if (gone) {
+        *link = gone->next;
+        drop_shelves();
+    }
+    pthread_mutex_unlock(&catalog.lock);
+    free(gone);
+}
+
 bool rk_catalog_visit(const void *stub, const char *name, unsigned arch, rk_kernel_visitor *visit,
                       void *user, rk_ptx_error *error)
 {
-    rk_image image;
-    if (!name || !rk_image_find(stub, name, &image))
+    pthread_mutex_lock(&catalog.lock);
+    const orphan *adopted = *find_orphan(stub);
+    /* Its address stands in for the segments by which a shelf is known. */
+    rk_image image = {.path = "",
+                      .segments = stub,
+                      .unloads = catalog.shelves ? catalog.shelves->image.unloads : 0};
+    pthread_mutex_unlock(&catalog.lock);
+    if (!name || (!adopted && !rk_image_find(stub, name, &image)))
         return rk_ptx_fail(error, "no loaded program or library holds the kernel at %p", stub);
 
     pthread_mutex_lock(&catalog.lock);
-    shelf *s = shelf_for(&image, arch);
+    shelf *s = shelf_for(&image, adopted, arch);
     bool succeeded = s ? visit_definitions(s, stub, name, visit, user, error)
                        : rk_ptx_fail(error, "no memory to list the program's kernels");
     pthread_mutex_unlock(&catalog.lock);

@@ -14,6 +14,11 @@ typedef bool rk_kernel_visitor(void *user, const rk_ptx_func *kernel, rk_ptx_err
 bool rk_catalog_visit(const void *stub, const char *name, unsigned arch, rk_kernel_visitor *visit,
                       void *user, rk_ptx_error *error);
 
+/* Let `data`, a fatbin or PTX text, serve as the `stub` of every kernel in it: for kernels that are
+ * known only by the image that they were loaded from. It must stay until it is disowned. */
+bool rk_catalog_adopt(const void *data, size_t size);
+void rk_catalog_disown(const void *data);
+
 /* How many modules have been parsed so far. */
 size_t rk_catalog_parse_count(void);
 

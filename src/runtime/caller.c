@@ -2,6 +2,7 @@
 #include "runtime/caller.h"
 
 #include "runtime/settings.h"
+#include "runtime/supervisor.h"
 #include "runtime/wait.h"
 
 #include <stdlib.h>
@@ -76,6 +77,8 @@ rk_status rk_caller_enter(bool alone, rk_caller **caller)
     else
         pthread_rwlock_rdlock(&library);
     self->inside = true;
+    if (rk_supervisor_get())
+        rk_supervisor_get()->inside(true);
     *caller = self;
     return RK_OK;
 }
@@ -86,6 +89,8 @@ void rk_caller_leave(rk_caller *caller)
         rk_capture_restore(caller->capture_mode);
     caller->relaxed = false;
     caller->inside = false;
+    if (rk_supervisor_get())
+        rk_supervisor_get()->inside(false);
     pthread_rwlock_unlock(&library);
 }
 

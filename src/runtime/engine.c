@@ -81,6 +81,7 @@ static rk_status examine(rk_caller *caller, rk_work *work, rk_probe *probe, bool
     if (rk_reduced_calibrates(work))
         rk_reduced_calibrate(work, probe);
     const rk_status status = rk_probe_end(probe);
+    work->started = probe->ran;
     if (status == RK_OK || !probe->ran)
         return status;
 
@@ -98,6 +99,7 @@ static rk_status enqueue(rk_caller *caller, rk_work *work, rk_plan *plan, rk_wor
     rk_script *script = &caller->script;
     const rk_ticket ticket = ticket_for(caller, work, plan, room);
     RK_TRY(rk_lower(plan, work, room, script));
+    work->started = !plan->graph || work->region; /* A launch's graph runs whole, or not at all. */
     RK_TRY(plan->graph ? rk_graphs_launch(&workspace->graphs, &workspace->lanes, device, script,
                                           work->stream.handle)
                        : rk_lanes_play(&workspace->lanes, device, script, work->stream.handle));

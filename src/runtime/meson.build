@@ -38,6 +38,7 @@ runtime_sources = runtime_support_sources + files(
   'sampler.c',
   'step.c',
   'subject.c',
+  'supervisor.c',
   'verdict.c',
   'wait.c',
   'watch.c',

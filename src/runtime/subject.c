@@ -2,6 +2,7 @@
 #include "runtime/subject.h"
 
 #include "base/log.h"
+#include "runtime/supervisor.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -143,6 +144,8 @@ rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts)
     rk_counts_add(&subject->counts, counts);
     const rk_counts totals = subject->counts;
     pthread_mutex_unlock(&subject->lock);
+    if (rk_supervisor_get())
+        rk_supervisor_get()->counted(subject->name, subject->mangled, counts);
     return totals;
 }
 
@@ -207,6 +210,8 @@ void rk_subject_set_cause(rk_subject *subject, rk_cause cause)
     subject->cause = cause;
     subject->suspect = false;
     pthread_mutex_unlock(&subject->lock);
+    if (rk_supervisor_get())
+        rk_supervisor_get()->diagnosed(subject->name, subject->mangled, cause);
 }
 
 rk_cause rk_subject_cause(rk_subject *subject)

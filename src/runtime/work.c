@@ -220,6 +220,7 @@ void rk_work_restart(rk_work *work)
     work->audits = 0;
     work->features = 0;
     work->opaque = false;
+    work->started = false;
     work->demands.replay = work->options.flags & RK_REPLAY ? "RK_REPLAY was asked for" : NULL;
     work->demands.whole_gpu = NULL;
     work->demands.callbacks = false;

@@ -99,6 +99,7 @@ typedef struct rk_work {
     unsigned audits;   /* rk_audit_bit: what must be established before it is protected */
     unsigned features; /* rk_feature, of all its kernels */
     bool opaque;       /* some step may reach memory in ways that its arguments do not show */
+    bool started;      /* after a failure: it may have run, whole or in part */
 } rk_work;
 
 /* Checks and copies the options. The caller then names the subject and chooses the scheme. */
