@@ -107,7 +107,7 @@ const family families[] = {
     ROW("div.approx<,.ftz>.f32 d, a, b;", "fff", "", "", QUICK_DIVISION),
     ROW("rcp.approx<,.ftz>.f32 d, a;", "ff", "", "", ONE_ULP),
     ROW("<sqrt,rsqrt>.approx<,.ftz>.f32 d, a;", "ff", "", "", ROOT),
-    ROW("rsqrt.approx.$T d, a;", "TT", "f64", "", TWO_ULPS),
+    ROW("rsqrt.approx.$T d, a;", "TT", "f64", "", DOUBLE_INVERSE_ROOT),
     ROW("<rcp,rsqrt>.approx.ftz.$T d, a;", "TT", "f64", "", UPPER_WORD),
     ROW("<sin,cos>.approx<,.ftz>.f32 d, a;", "ff", "", "", SINE),
     ROW("lg2.approx<,.ftz>.f32 d, a;", "ff", "", "", LOGARITHM),

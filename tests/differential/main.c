@@ -67,7 +67,8 @@ static bool compare(const char *gpu_path, const char *emulator_path)
     FILE *gpu = open_or_explain(gpu_path, "rb");
     FILE *emulator = open_or_explain(emulator_path, "rb");
     results_tally tally;
-    bool ok = gpu && emulator && results_compare(gpu, emulator, stdout, &tally) && tally.wrong == 0;
+    bool ok = gpu && emulator && results_compare(gpu, emulator, stdout, &tally) &&
+              tally.verdicts[WRONG] == 0;
     ok = close_file(gpu) && ok;
     return close_file(emulator) && ok;
 }

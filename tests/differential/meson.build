@@ -1,6 +1,6 @@
 variants_dep = declare_dependency(
-  link_with: static_library('variants', 'families.c', 'operands.c', 'results.c', 'variants.c',
-                            dependencies: emulator_exec_dep),
+  link_with: static_library('variants', 'families.c', 'judge.c', 'operands.c', 'results.c',
+                            'variants.c', dependencies: emulator_exec_dep),
   dependencies: emulator_exec_dep)
 
 opcode_results = executable('opcode-results', 'main.c', dependencies: [variants_dep, cudart_dep])

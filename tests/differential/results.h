@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-#include "variants.h"
+#include "judge.h"
 
 #define RESULTS_HEADER "libredundancy opcode results, version 1\n"
 
@@ -23,9 +23,7 @@ bool results_write(const results_device *device, FILE *out);
 
 typedef struct {
     size_t variants, results;
-    size_t within_error; /* Differ, by no more than PTX allows. */
-    size_t nan_bits;     /* Both are NaN, whose bits PTX leaves open. */
-    size_t wrong;
+    size_t verdicts[VERDICT_COUNT]; /* How many results got each. */
 } results_tally;
 
 /* Prints the differences to `report`, a few for each family. False, with a line there, if a file

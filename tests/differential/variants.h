@@ -12,7 +12,7 @@
 #define VARIANT_BLOCK 128
 #define VARIANT_OPERANDS 4
 
-/* How far a GPU's result may lie from the emulator's. */
+/* How far a GPU's result may lie from the emulator's; judge.c has the figures. */
 typedef enum {
     EXACT,
     UNLESS_DIVIDED_BY_ZERO,
@@ -21,6 +21,7 @@ typedef enum {
     TWO_ULPS,
     QUICK_DIVISION,
     ROOT,
+    DOUBLE_INVERSE_ROOT,
     SINE,
     LOGARITHM,
     TANH,

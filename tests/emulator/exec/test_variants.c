@@ -1,5 +1,6 @@
 /* The differential test's variants, on the interpreter alone: they all run, the fast handlers agree
  * with the general ones, and the comparison tells a wrong result from an allowed one. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "emulator/exec/machine.h"
@@ -75,7 +76,7 @@ Test(variants, fast_handlers_agree_with_the_general_ones)
 
     results_tally tally;
     cr_assert(compare(fast, general, stderr, &tally));
-    cr_expect_eq(tally.wrong + tally.within_error + tally.nan_bits, 0);
+    cr_expect_eq(tally.verdicts[SAME], tally.results);
     cr_expect_lt(fast.size, 16U << 20);
     free(fast.bytes);
     free(general.bytes);
@@ -112,7 +113,10 @@ Test(variants, the_comparison_allows_what_ptx_does_and_no_more)
     disturb(gpu, "div.u32 d, a, b;\n", 0, 1);
     disturb(gpu, "sqrt.rn.f32 d, a;\n", NOT_A_NUMBER, UINT32_MAX);
     cr_assert(compare(gpu, emulator, out, &tally));
-    cr_expect(tally.wrong == 0 && tally.within_error == 2 && tally.nan_bits == 1);
+    cr_expect_eq(tally.verdicts[SAME], tally.results - 3);
+    cr_expect_eq(tally.verdicts[WITHIN_STATED_ERROR], 1);
+    cr_expect_eq(tally.verdicts[UNDEFINED], 1);
+    cr_expect_eq(tally.verdicts[NAN_BITS], 1);
 
     disturb(gpu, "ex2.approx.f32 d, a;\n", ONE, 1);
     disturb(gpu, "div.u32 d, a, b;\n", 1, 1);
@@ -120,7 +124,7 @@ Test(variants, the_comparison_allows_what_ptx_does_and_no_more)
     disturb(gpu, "lg2.approx.f32 d, a;\n", NOT_A_NUMBER, 1);
     disturb(gpu, "mul.f32 d, a, b; add.f32 d, d, c;\n", (ONE * EDGES) + ONE, 1U << 30);
     cr_assert(compare(gpu, emulator, out, &tally));
-    cr_expect_eq(tally.wrong, 5);
+    cr_expect_eq(tally.verdicts[WRONG], 5);
 
     gpu.size--;
     cr_expect_not(compare(gpu, emulator, out, &tally));
@@ -130,4 +134,61 @@ Test(variants, the_comparison_allows_what_ptx_does_and_no_more)
     free(report.bytes);
     free(gpu.bytes);
     free(emulator.bytes);
+}
+
+static variant variant_named(const char *code)
+{
+    variant v;
+    for (size_t f = 0; f < family_count; f++)
+        for (size_t i = 0; variant_at(&families[f], i, &v); i++)
+            if (strcmp(v.code, code) == 0)
+                return v;
+    cr_assert_fail("no variant %s", code);
+    return v;
+}
+
+static unsigned case_with(const variant *v, uint64_t a, uint64_t b)
+{
+    for (unsigned i = 0; i < VARIANT_CASES; i++)
+        if (variant_operand(v, 0, i) == a && (!v->operands[1] || variant_operand(v, 1, i) == b))
+            return i;
+    cr_assert_fail("%s has no case %#" PRIx64 ", %#" PRIx64, v->code, a, b);
+    return 0;
+}
+
+Test(variants, each_allowance_ends_where_the_manual_ends_it)
+{
+    static const struct {
+        const char *code;
+        uint64_t a, b, gpu, emulated;
+        verdict expected;
+    } cases[] = {
+        /* Just below 1, a relative error of 2^-23 is two last places. */
+        {"sqrt.approx.f32 d, a;", 0x3f7fffff, 0, 0x3f7ffffd, 0x3f7fffff, WITHIN_STATED_ERROR},
+        {"sqrt.approx.f32 d, a;", 0x3f7fffff, 0, 0x3f7ffffc, 0x3f7fffff, WRONG},
+        /* Zeros and infinities have tables of exact results. */
+        {"ex2.approx.f32 d, a;", 0, 0, 0x3f800001, 0x3f800000, WRONG},
+        {"sin.approx.f32 d, a;", 0x80000000, 0, 0, 0x80000000, WRONG},
+        {"rcp.approx.f32 d, a;", 0, 0, 0x7f7fffff, 0x7f800000, WRONG},
+        {"rcp.approx.ftz.f32 d, a;", 0x7f800000, 0, 0x800000, 0, WRONG},
+        {"tanh.approx.f32 d, a;", 0x7fffff, 0, 0x7ffffe, 0x7fffff, WRONG},
+        {"div.approx.f32 d, a, b;", 0x3f800000, 0x7f7fffff, 1, 0, WRONG},
+        {"div.approx.f32 d, a, b;", 0x3f800000, 0x7fffff, 0, 0x7e800001, UNDEFINED},
+        {"div.approx.ftz.f32 d, a, b;", 0x3f800000, 0x7fffff, 0, 0x7f800000, WRONG},
+        {"sin.approx.f32 d, a;", 0x4f000000, 0, 0, 0xbf78a7c9, UNDEFINED},
+        {"sin.approx.f32 d, a;", 0x4f000000, 0, 0x3f800001, 0xbf78a7c9, WRONG},
+        {"max.f32 d, a, b;", 0x7fc00002, 0x7fc00002, 0x7fc00002, 0x7fffffff, NAN_BITS},
+        {"max.NaN.f32 d, a, b;", 0x7fc00002, 0x7fc00002, 0x7fc00002, 0x7fffffff, WRONG},
+        {"rcp.approx.ftz.f64 d, a;", 0x3ff8000000000000, 0, 0x3fe5555600000000, 0x3fe5555500000000,
+         WITHIN_OWN_BOUND},
+        {"rcp.approx.ftz.f64 d, a;", 0x3ff8000000000000, 0, 0x3fe5555500000001, 0x3fe5555500000000,
+         WRONG},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        variant v = variant_named(cases[i].code);
+        verdict got =
+            judge(&v, case_with(&v, cases[i].a, cases[i].b), cases[i].gpu, cases[i].emulated);
+        cr_expect_eq(got, cases[i].expected, "in case %zu, results of %s %s", i, v.code,
+                     verdict_meaning(got));
+    }
 }
