@@ -1,8 +1,8 @@
 # The nine applications, as a library for the tests and the benchmark, and rk-app to run them.
+apps_with_kernels = files('bicg.cu', 'conv2d.cu', 'conv3d.cu', 'correlation.cu', 'covariance.cu',
+                          'fdtd2d.cu', 'gemm.cu', 'gramschmidt.cu', 'mm3.cu')
 apps_lib = static_library('apps',
-  cu.process('bicg.cu', 'conv2d.cu', 'conv3d.cu', 'correlation.cu', 'covariance.cu', 'fdtd2d.cu',
-             'gemm.cu', 'gramschmidt.cu', 'mm3.cu',
-             'instance.cu', 'program.cu', 'reference.cu', 'workload.cu'),
+  cu.process(apps_with_kernels, 'instance.cu', 'program.cu', 'reference.cu', 'workload.cu'),
   link_language: 'c')
 apps_dep = declare_dependency(link_with: apps_lib, dependencies: [redundancy_dep, cu_dep])
 
