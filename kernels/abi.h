@@ -15,6 +15,7 @@
 
 enum {
     RK_REPLICAS = 3,
+    RK_MAX_BUFFERS = 256,
     RK_BATCH = 8,               /* spans in one launch */
     RK_THREADS = 256,           /* in a block */
     RK_BLOCKS_PER_SM = 4,       /* that the kernels' register use allows */
@@ -58,6 +59,7 @@ typedef struct rk_findings {
     rk_tally unjudged;           /* doubles that a float cannot vouch for; the same */
     rk_digest inputs[2];         /* guarded inputs, before and after */
     uint64_t split;              /* bytes on which no two replicas agree */
+    uint64_t self_checked;       /* a repair could be checked only by the SM that made it */
     uint64_t started_ns;
 } rk_findings;
 
@@ -85,9 +87,10 @@ typedef enum rk_outcome {
 /* Device memory that the kernels of one stream of work share. */
 typedef struct rk_state {
     rk_findings findings;
-    uint64_t arrived;                  /* blocks of the sealing kernel that have finished */
-    uint64_t sequence;                 /* units sealed so far */
-    uint64_t totals[RK_OUTCOME_COUNT]; /* and how they ended */
+    uint32_t claimed, arrived, left; /* how the blocks of rk_seal find one to do its work */
+    uint32_t menders[RK_MAX_BUFFERS / RK_BATCH]; /* the SM that repaired each batch */
+    uint64_t sequence;                           /* units sealed so far */
+    uint64_t totals[RK_OUTCOME_COUNT];           /* and how they ended */
 } rk_state;
 
 /* What sealing writes to pinned host memory. Its words arrive in any order: `check` tells whether
@@ -155,14 +158,21 @@ typedef struct rk_check_span {
     uint32_t kind; /* rk_check_kind */
 } rk_check_span;
 
-typedef struct rk_check_args {
+/* Where findings are kept, what they are held against, and where the record goes. */
+typedef struct rk_court {
     uint64_t state;   /* rk_state */
-    uint64_t records; /* rk_seal: where to publish, or 0 if further batches follow */
-    uint32_t ring;    /* rk_seal: record n goes to records[n % ring]. If 0, every record goes to
-                         records[0], and those that are not clean to records[1] as well. */
+    uint64_t records; /* or 0 if it is not for this kernel to publish */
+    uint64_t ring; /* A power of two: record n goes to records[n % ring]. If 0, every record goes to
+                      records[0], and those that are not clean to records[1] as well. */
+    rk_terms terms;
+} rk_court;
+
+/* rk_repair runs as one block, and rk_seal as a few: they take all `count` spans themselves. */
+typedef struct rk_check_args {
+    rk_court court;
     uint16_t which;   /* rk_compare_two: the index into findings.compare */
     uint16_t guarded; /* bit r: check the guard bands around replica r */
-    rk_terms terms;
+    uint16_t batch, count;
     rk_check_span spans[RK_BATCH];
 } rk_check_args;
 
@@ -178,12 +188,8 @@ typedef struct rk_digest_args {
     rk_digest_span spans[RK_BATCH];
 } rk_digest_args;
 
-/* rk_gate_device and rk_gate_host, which decide on a third run. Their second parameter is the
- * conditional node's handle, or the address of a pinned word for rk_gate_answer(). */
-typedef struct rk_gate_args {
-    uint64_t state;
-    rk_terms terms;
-} rk_gate_args;
+/* rk_gate_device and rk_gate_host decide on a third run, and publish if there is to be none. They
+ * take an rk_court, and the conditional node's handle or a pinned word for rk_gate_answer(). */
 
 /* Names the unit, so that a stale or zeroed word is no answer. */
 RK_SHARED_FN uint64_t rk_gate_answer(uint64_t sequence, int rerun)

@@ -69,28 +69,31 @@ static __device__ inline void check_guards(const rk_check_args &args, const rk_c
         if (after != rk_pattern(replica))
             damage.note(span.size + threadIdx.x, 1);
     }
-    damage.add_to(&at<rk_state>(args.state)->findings.guards, span.buffer);
+    damage.add_to(&at<rk_state>(args.court.state)->findings.guards, span.buffer);
 }
 
 /* Adds the comparison of the span's bytes at `a` and `b` to the tally. The whole block calls it. */
 static __device__ inline void compare_span(const rk_check_span &span, unsigned kind, uint64_t a,
-                                           uint64_t b, rk_tally *tally)
+                                           uint64_t b, rk_tally *tally, share mine = {})
 {
     const body range = body_of(a, span.size);
     const unsigned width = width_of(kind);
     seen differences;
     uint64_t compared = 0;
 
-    if (blockIdx.x == 0) {
+    if (mine.index == 0) {
         compared = walk_edges(range, span.size, width, [&](uint64_t offset) {
             compare_element(span, kind, load_element(a + offset, width),
                             load_element(b + offset, width), offset, differences);
         });
     } else {
-        compared = walk_body({a, b}, range, [&](uint64_t offset, auto &v) {
-            if (!same(v[0], v[1]))
-                differences = compare_vectors(span, kind, v[0], v[1], offset, differences);
-        });
+        compared = walk_body(
+            {a, b}, range,
+            [&](uint64_t offset, auto &v) {
+                if (!same(v[0], v[1]))
+                    differences = compare_vectors(span, kind, v[0], v[1], offset, differences);
+            },
+            mine);
     }
     differences.add_to(tally, span.buffer);
     compared = block_sum(compared);
@@ -106,7 +109,7 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_CHECK_BLOCKS_PER_SM)
         check_guards(args, span);
     if (span.kind < RK_CHECK_CUSTOM) {
         compare_span(span, span.kind, span.at[0], span.at[1],
-                     &at<rk_state>(args.state)->findings.compare[args.which]);
+                     &at<rk_state>(args.court.state)->findings.compare[args.which]);
     }
 }
 
@@ -147,7 +150,7 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_CHECK_BLOCKS_PER_SM)
     rk_vote(const __grid_constant__ rk_check_args args)
 {
     const rk_check_span &span = args.spans[blockIdx.y];
-    rk_findings *found = &at<rk_state>(args.state)->findings;
+    rk_findings *found = &at<rk_state>(args.court.state)->findings;
     const body range = body_of(span.at[0], span.size);
     const unsigned width = width_of(span.kind);
     uint64_t compared = 0;

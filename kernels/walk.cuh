@@ -11,6 +11,12 @@
 constexpr unsigned VECTOR = sizeof(uint4);
 constexpr unsigned UNROLL = RK_TILE_BYTES / (RK_THREADS * VECTOR);
 
+/* Which of a row's blocks this one stands for, and how many the row has. */
+struct share {
+    unsigned index = blockIdx.x;
+    unsigned count = gridDim.x;
+};
+
 /* Offsets into a span: the body is [begin, end). */
 struct body {
     uint64_t begin, end;
@@ -42,11 +48,12 @@ template <class T> static __device__ inline void store(uint64_t address, T value
 /* Calls visit(offset, vectors) for each vector that this thread owns, with that vector of each of
  * the N sources. A tile's loads are all issued before any is used. Returns the bytes visited. */
 template <unsigned N, class Visit>
-static __device__ inline uint64_t walk_body(const uint64_t (&sources)[N], body range, Visit visit)
+static __device__ inline uint64_t walk_body(const uint64_t (&sources)[N], body range, Visit visit,
+                                            share mine = {})
 {
     const uint64_t tiles = (range.end - range.begin + RK_TILE_BYTES - 1) / RK_TILE_BYTES;
     uint64_t visited = 0;
-    for (uint64_t tile = blockIdx.x - 1; tile < tiles; tile += gridDim.x - 1) {
+    for (uint64_t tile = mine.index - 1; tile < tiles; tile += mine.count - 1) {
         const uint64_t first = range.begin + ((tiles - 1 - tile) * RK_TILE_BYTES) +
                                (static_cast<uint64_t>(threadIdx.x) * VECTOR);
         uint4 vectors[UNROLL][N];
@@ -107,6 +114,13 @@ static __device__ inline uint64_t block_sum(uint64_t value)
             value += warps[warp];
     }
     return value;
+}
+
+static __device__ inline unsigned this_sm()
+{
+    unsigned sm = 0;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    return sm;
 }
 
 static __device__ inline uint64_t now_ns()

@@ -15,6 +15,9 @@ if get_option('b_sanitize') != 'none'
                                      sources: files('sanitizer_support.c'))
 endif
 
+# nvcc is run directly, so it has to be told where Criterion's headers are.
+criterion_nvcc_args = ['-I' + criterion_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include')]
+
 unit_tests = {}
 device_tests = {}
 emulator_tests = {}

@@ -127,7 +127,9 @@ rk_status rk_device_current(rk_device **device)
     unsigned long long id = 0;
     if (rk_driver.CtxGetCurrent(&context) != CUDA_SUCCESS || !context ||
         rk_driver.CtxGetId(context, &id) != CUDA_SUCCESS) {
-        RK_TRY(rk_runtime_status(cudaFree(NULL), "starting CUDA"));
+        int ordinal = 0;
+        RK_TRY(rk_runtime_status(cudaGetDevice(&ordinal), "starting CUDA"));
+        RK_TRY(rk_runtime_status(cudaSetDevice(ordinal), "starting CUDA"));
         RK_TRY(RK_CU(CtxGetCurrent, &context));
         RK_TRY(RK_CU(CtxGetId, context, &id));
     }

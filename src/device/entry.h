@@ -23,7 +23,7 @@ typedef struct rk_entry_limits {
     bool clustered; /* compiled with __cluster_dims__ */
 } rk_entry_limits;
 
-rk_status rk_entry_create(cudaKernel_t handle, rk_entry **entry);
+rk_status rk_entry_create(cudaKernel_t handle, rk_entry **out);
 
 /* The mangled name, valid while the kernel is loaded. */
 rk_status rk_entry_name(cudaKernel_t handle, const char **name);

@@ -306,39 +306,47 @@ static rk_status lower_comparator(const lowering *l, const rk_op *op, const rk_c
     return RK_OK;
 }
 
+static rk_court court_of(const lowering *l, bool publishes)
+{
+    return (rk_court){l->room->state, publishes ? l->room->records : 0, l->room->ring,
+                      l->plan->terms};
+}
+
+static rk_shape check_shape(const lowering *l, const rk_op *op, const uint64_t *sizes, size_t count)
+{
+    enum {
+        SEAL_BLOCKS = 8
+    }; /* for one of them to land on an SM that did not make the repair */
+    if (op->kind == RK_OP_REPAIR || op->kind == RK_OP_SEAL)
+        return (rk_shape){.grid = {op->kind == RK_OP_SEAL ? SEAL_BLOCKS : 1, 1, 1},
+                          .block = {RK_THREADS, 1, 1}};
+    return shape_for(l->device->sms[op->lane] * RK_CHECK_BLOCKS_PER_SM, sizes, count);
+}
+
 static rk_status lower_check(const lowering *l, const rk_op *op, rk_builtin builtin)
 {
     const rk_work *work = l->work;
-    const rk_check_args fresh = {.state = l->room->state,
-                                 .ring = l->room->ring,
-                                 .which = (uint16_t)op->which,
-                                 .guarded = (uint16_t)op->guarded,
-                                 .terms = l->plan->terms};
-    /* These two seldom have anything to do, and many blocks take long to find that out. */
-    const bool seldom = op->kind == RK_OP_REPAIR || op->kind == RK_OP_SEAL;
-    const unsigned resident = l->device->sms[op->lane] * (seldom ? 1 : RK_CHECK_BLOCKS_PER_SM);
     size_t end = work->areas.count;
     while (end && !takes(l, op, &work->areas.items[end - 1]))
         end--;
 
-    rk_check_args args = fresh;
+    rk_check_args args = {.which = (uint16_t)op->which, .guarded = (uint16_t)op->guarded};
     uint64_t sizes[RK_BATCH];
-    size_t count = 0;
     for (size_t i = 0; i < end; i++) {
         if (!takes(l, op, &work->areas.items[i]))
             continue;
         const rk_check_span span = check_span_for(l, op, i);
         if (span.kind == RK_CHECK_CUSTOM)
             RK_TRY(lower_comparator(l, op, &span));
-        args.spans[count] = span;
-        sizes[count++] = seldom || span.kind < RK_CHECK_CUSTOM ? span.size : 0;
-        if (count < RK_BATCH && i + 1 < end)
+        args.spans[args.count] = span;
+        sizes[args.count++] = span.kind < RK_CHECK_CUSTOM ? span.size : 0;
+        if (args.count < RK_BATCH && i + 1 < end)
             continue;
-        args.records = i + 1 == end ? l->room->records : 0;
+        args.court = court_of(l, op->kind == RK_OP_SEAL && i + 1 == end);
         RK_TRY(launch(l->script, l->device->builtins[builtin], op->lane,
-                      shape_for(resident, sizes, count), &args, sizeof args));
-        args = fresh;
-        count = 0;
+                      check_shape(l, op, sizes, args.count), &args, sizeof args));
+        args.batch++;
+        args.count = 0;
     }
     return RK_OK;
 }
@@ -350,8 +358,8 @@ static rk_status lower_gate(const lowering *l, const rk_op *op)
     const rk_command command = {.kind = RK_COMMAND_IF,
                                 .lane = op->lane,
                                 .entry = entry,
-                                .shape = {.grid = {1, 1, 1}, .block = {1, 1, 1}}};
-    const rk_gate_args args = {l->room->state, l->plan->terms};
+                                .shape = {.grid = {1, 1, 1}, .block = {RK_THREADS, 1, 1}}};
+    const rk_court args = court_of(l, op->publishes);
     unsigned char *params = NULL;
     RK_TRY(rk_script_add(l->script, command, &params));
     memcpy(params, &args, sizeof args);

@@ -9,7 +9,7 @@ typedef struct rk_room {
     uint64_t slots[RK_REPLICAS]; /* where slots 1 and 2 begin */
     uint64_t state;              /* rk_state */
     uint64_t records;
-    uint32_t ring;     /* see rk_check_args */
+    uint32_t ring;     /* see rk_court */
     uint64_t answer;   /* the word for rk_gate_host */
     bool poison;       /* fill write-only copies before their replicas run */
     bool faultless;    /* plant none of the work's faults */

@@ -162,7 +162,11 @@ static void compare(planner *p, rk_lane next)
     const unsigned guarded = plan->replay ? 0 : 1U << 1;
     const bool twice =
         p->row.placement == RK_PLACE_PARTITIONS && p->demands->bytes < RK_TWICE_BELOW;
-    const rk_lane lanes[2] = {twice ? RK_LANE_A : RK_LANE_MAIN, RK_LANE_B};
+    /* Each change of partition along a graph costs microseconds. The third partition is where the
+     * work goes next in any case, but it is too small to compare much. */
+    const bool next_compares = next == RK_LANE_C && p->demands->bytes <= RK_THIRD_COMPARES_UP_TO;
+    const rk_lane lanes[2] = {twice ? RK_LANE_A : RK_LANE_MAIN,
+                              next_compares ? RK_LANE_C : RK_LANE_B};
 
     plan->terms.comparisons = twice ? 2 : 1;
     for (unsigned which = 0; which < plan->terms.comparisons; which++) {
@@ -184,12 +188,13 @@ static void vote(planner *p, rk_lane lane, unsigned guarded)
     add(p, (rk_op){.kind = RK_OP_REPAIR, .lane = lane});
 }
 
-static void rerun_on_mismatch(planner *p)
+/* If it `seals`, nothing has to follow the conditional part, which would cost a clean launch. */
+static void rerun_on_mismatch(planner *p, bool seals)
 {
     const rk_lane lane = p->lanes[2];
     const bool at_home = p->plan->replay || p->row.slot2 == RK_HOME_HOST;
 
-    add(p, (rk_op){.kind = RK_OP_IF, .lane = lane});
+    add(p, (rk_op){.kind = RK_OP_IF, .lane = lane, .publishes = seals});
     if (at_home) {
         run_at_home(p, 2);
     } else {
@@ -197,32 +202,32 @@ static void rerun_on_mismatch(planner *p)
         add(p, (rk_op){.kind = RK_OP_RUN, .replica = 2, .count = 1});
     }
     vote(p, lane, at_home ? 0 : 1U << 2);
+    if (seals)
+        add(p, (rk_op){.kind = RK_OP_SEAL, .lane = lane});
     add(p, (rk_op){.kind = RK_OP_END_IF, .lane = lane});
 }
 
 static void check(planner *p)
 {
-    /* On partitions, a repair is checked by SMs other than those that made it. */
-    const bool reruns = p->row.third == RK_THIRD_ON_MISMATCH;
-    const rk_lane last = reruns ? p->lanes[0] : RK_LANE_MAIN;
-
+    bool sealed = false;
     if (p->row.third == RK_THIRD_ALWAYS) {
         for (unsigned replica = 1; replica < RK_REPLICAS; replica++)
-            rk_plan_order(p->plan, last, p->lanes[replica]);
-        vote(p, last, (1U << 1) | (1U << 2));
-    } else if (reruns) {
+            rk_plan_order(p->plan, RK_LANE_MAIN, p->lanes[replica]);
+        vote(p, RK_LANE_MAIN, (1U << 1) | (1U << 2));
+    } else if (p->row.third == RK_THIRD_ON_MISMATCH) {
+        sealed = !p->demands->guarded_inputs;
         compare(p, p->lanes[2]);
-        rerun_on_mismatch(p);
-        rk_plan_order(p->plan, last, p->lanes[2]);
+        rerun_on_mismatch(p, sealed);
+        rk_plan_order(p->plan, RK_LANE_MAIN, p->lanes[2]);
     } else {
-        compare(p, last);
+        compare(p, RK_LANE_MAIN);
         if (p->plan->replay) /* After a mismatch, replica 0 comes back. */
-            add(p, (rk_op){.kind = RK_OP_REPAIR, .lane = last});
+            add(p, (rk_op){.kind = RK_OP_REPAIR});
     }
     if (p->demands->guarded_inputs)
-        add(p, (rk_op){.kind = RK_OP_CHECKSUM, .lane = last, .which = 1});
-    add(p, (rk_op){.kind = RK_OP_SEAL, .lane = last});
-    rk_plan_order(p->plan, RK_LANE_MAIN, last);
+        add(p, (rk_op){.kind = RK_OP_CHECKSUM, .which = 1});
+    if (!sealed)
+        add(p, (rk_op){.kind = RK_OP_SEAL});
 }
 
 rk_status rk_plan_make(rk_scheme scheme, const rk_demands *demands, rk_plan *plan)

@@ -57,7 +57,8 @@ typedef struct rk_demands {
 
 /* Outputs smaller than this are compared twice, on different SMs. */
 enum {
-    RK_TWICE_BELOW = 1 << 20
+    RK_TWICE_BELOW = 1 << 20,
+    RK_THIRD_COMPARES_UP_TO = 1 << 18 /* the second time; beyond that, the second partition does */
 };
 
 typedef enum rk_op_kind {
@@ -81,6 +82,7 @@ typedef struct rk_op {
     rk_op_kind kind;
     rk_lane lane;
     unsigned replica, count, which;
+    bool publishes;   /* a gate, if it starts no third run */
     unsigned guarded; /* bit r: check the guard bands of replica r */
     unsigned slots[RK_REPLICAS];
     rk_lane lanes[RK_REPLICAS];

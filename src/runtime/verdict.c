@@ -135,6 +135,18 @@ static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_mismat
     }
 }
 
+static void announce_fallback(const rk_origin *origin, const char *effect, const char *reason)
+{
+    if (!rk_subject_new_fallback(origin->subject, reason))
+        return;
+    line message;
+    compose(&message, origin, "fallback: under scheme %s its %s, because %s",
+            rk_scheme_name(origin->scheme), effect, reason);
+    const rk_mismatch place = mismatch_at(origin);
+    rk_log(RK_LOG_WARNING, "%s", message.text);
+    emit(origin, RK_VERDICT_FALLBACK, 0, &place, message.text);
+}
+
 static void book_unchecked(const rk_ticket *ticket, rk_status status, uint64_t times,
                            const line *message)
 {
@@ -180,6 +192,11 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
     if (record) {
         const rk_ruling ruling = rk_judge(&record->findings, &ticket->terms);
         locate(&record->findings, &ruling, &posting.mismatch);
+        if (record->findings.self_checked) {
+            posting.counts.fallbacks = times;
+            announce_fallback(origin, "repair was checked by the SM that made it",
+                              "no other was free");
+        }
     }
     posting.mismatch.cause = rk_subject_cause(origin->subject);
     explain(ticket, outcome, &posting.mismatch, &message);
@@ -225,18 +242,11 @@ rk_status rk_verdict_refused(const rk_origin *origin, rk_ledger *ledger, rk_stat
 
 void rk_verdict_fallback(const rk_origin *origin, const rk_plan *plan)
 {
-    if (!rk_subject_new_fallback(origin->subject, plan->fallback))
-        return;
-    line message;
     const bool disjoint = rk_scheme_row_of(origin->scheme)->placement == RK_PLACE_PARTITIONS;
-    const char *effect = disjoint ? "may share SMs" : "run one after another";
+    const char *effect = disjoint ? "replicas may share SMs" : "replicas run one after another";
     if (origin->scheme == RK_REDUCED && !plan->reduced)
-        effect = "both run in full precision";
-    compose(&message, origin, "fallback: under scheme %s its replicas %s, because %s",
-            rk_scheme_name(origin->scheme), effect, plan->fallback);
-    const rk_mismatch place = mismatch_at(origin);
-    rk_log(RK_LOG_WARNING, "%s", message.text);
-    emit(origin, RK_VERDICT_FALLBACK, 0, &place, message.text);
+        effect = "replicas both run in full precision";
+    announce_fallback(origin, effect, plan->fallback);
 }
 
 void rk_verdict_diagnosed(const rk_origin *origin, rk_cause cause, const char *evidence)

@@ -11,7 +11,6 @@
 #include <redundancy/reduced.h>
 
 enum {
-    RK_MAX_BUFFERS = 256,
     RK_NO_BUFFER = -1,
     RK_NO_SKE = -1
 };
@@ -103,7 +102,7 @@ typedef struct rk_work {
 } rk_work;
 
 /* Checks and copies the options. The caller then names the subject and chooses the scheme. */
-rk_status rk_work_open(rk_work *work, const rk_options *options, const rk_site *site);
+rk_status rk_work_open(rk_work *work, const rk_options *given, const rk_site *site);
 
 /* Drops the steps, and keeps the buffers. */
 void rk_work_restart(rk_work *work);

@@ -29,7 +29,7 @@ typedef struct rk_workspace {
 /* Takes a workspace for this thread alone, ordered behind its last use, with room for the work's
  * slots 1 and 2, whose addresses go into `room`. */
 rk_status rk_workspace_take(const rk_work *work, rk_home slot2, const rk_ledger *user,
-                            rk_workspace **workspace, rk_room *room);
+                            rk_workspace **out, rk_room *room);
 void rk_workspace_return(rk_workspace *workspace);
 
 /* rk_channel_collect() and rk_channel_settle() on every workspace. */

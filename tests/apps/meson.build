@@ -1,5 +1,5 @@
 device_tests += {
-  'apps': executable('test_apps', cu.process('test_apps.cu'),
+  'apps': executable('test_apps', cu.process('test_apps.cu', extra_args: criterion_nvcc_args),
                      dependencies: [apps_dep, criterion_dep], link_language: 'c'),
 }
 program_tests += {

@@ -38,8 +38,8 @@ static void try_fault(const device_array<unsigned char> &all, rk_scheme scheme, 
     const bool fired = fault && (fault->replica < 2 || always_runs_three(scheme));
     const bool reported = fired && scheme == RK_DETECT;
     const rk_report report = WAIT(reported ? RK_ERR_CORRUPT : RK_OK);
-    cr_assert(report.counts.checked == 1 && report.counts.mismatched == fired &&
-                  report.counts.uncorrected == reported,
+    cr_assert(report.counts.checked == 1 && (flags || !report.counts.fallbacks) &&
+                  report.counts.mismatched == fired && report.counts.uncorrected == reported,
               "%s", current_case());
     if (reported && fault->replica == 0)
         wanted[skip + fault->offset] ^= fault->bits;
@@ -226,7 +226,7 @@ __global__ void wrong_on_one_sm(unsigned *y, unsigned faulty)
 Test(faults, a_faulty_sm_is_outvoted_whichever_it_is)
 {
     const int sms = sm_count();
-    unsigned caught = 0;
+    int caught = 0;
     /* One block, which would run on one SM twice if it could; and enough for every SM. */
     for (const int blocks : {1, 8 * sms}) {
         const device_array<unsigned> y(static_cast<size_t>(blocks) * 32);
@@ -249,7 +249,7 @@ Test(faults, a_faulty_sm_is_outvoted_whichever_it_is)
         }
     }
     /* The few SMs of the third partition run nothing unless another is wrong. */
-    cr_assert_geq(caught, 3 * sms / 4, "the fault fired on only %u of %d SMs", caught, sms);
+    cr_assert_geq(caught, 3 * sms / 4, "the fault fired on only %d of %d SMs", caught, sms);
 }
 
 __global__ void which_sm(unsigned *out)

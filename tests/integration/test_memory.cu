@@ -88,6 +88,7 @@ Test(memory, short_lived_streams_do_not_pile_up_copies)
 
 Test(memory, the_device_can_be_reset_and_used_again)
 {
+    setenv("RK_DIAGNOSE", "0", 1); /* A diagnosis makes partitions under any scheme. */
     for (const rk_scheme scheme : {RK_LMKES, RK_SMKE, RK_AUTO, RK_AUTO}) {
         set_case("%s", rk_scheme_name(scheme));
         {

@@ -1,7 +1,6 @@
 # PTX for compute_90 whatever GPU this machine has, since these run on the emulator alone.
 emulated_objects = {}
 with_ptx = ['-gencode', 'arch=compute_90,code=compute_90']
-criterion_nvcc_args = ['-I' + criterion_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include')]
 foreach name, build : {
   'legacy': ['test_runtime.cu', with_ptx],
   'per_thread': ['test_runtime.cu', with_ptx + ['--default-stream', 'per-thread']],

@@ -1,0 +1,50 @@
+/* Sampling by time, against a made-up clock. */
+#include "runtime/sampler.h"
+
+#include <criterion/criterion.h>
+
+enum {
+    PLAIN_NS = 50000,
+    CHECKED_NS = 200000
+};
+
+/* The share of the time that checked launches took. */
+static double run(rk_sampler *sampler, double budget, int launches, int64_t *now)
+{
+    const int64_t start = *now;
+    int64_t checking = 0;
+    for (int i = 0; i < launches; i++) {
+        const bool check = rk_sampler_next(sampler, (rk_sample){.budget = budget}, *now);
+        if (check)
+            rk_sampler_learn(sampler, CHECKED_NS, false);
+        checking += check ? CHECKED_NS : 0;
+        *now += check ? CHECKED_NS : PLAIN_NS;
+    }
+    return (double)checking / (double)(*now - start);
+}
+
+Test(sampler, a_budget_is_used_and_not_exceeded)
+{
+    const double budgets[] = {0.005, 0.02, 0.5};
+    for (size_t i = 0; i < sizeof budgets / sizeof *budgets; i++) {
+        rk_sampler sampler = {0};
+        int64_t now = 1;
+        cr_assert_eq(run(&sampler, budgets[i], RK_SAMPLE_FIRST, &now), 1);
+        const double share = run(&sampler, budgets[i], 200000, &now);
+        cr_assert(share <= budgets[i] && share > 0.98 * budgets[i], "%g for %g", share, budgets[i]);
+    }
+}
+
+Test(sampler, an_idle_spell_buys_few_checks_and_a_mismatch_many)
+{
+    rk_sampler sampler = {0};
+    int64_t now = 1;
+    run(&sampler, 0.02, 1000, &now);
+    now += 3600LL * 1000000000;
+    run(&sampler, 0.02, 20, &now);
+    cr_assert_lt(run(&sampler, 0.02, RK_SAMPLE_ALERT, &now), 0.1);
+
+    rk_sampler_learn(&sampler, CHECKED_NS, true);
+    cr_assert_eq(run(&sampler, 0.02, RK_SAMPLE_ALERT, &now), 1);
+    cr_assert_lt(run(&sampler, 0.02, RK_SAMPLE_ALERT, &now), 0.1);
+}
