@@ -31,6 +31,7 @@ std::vector<listed_part> all_parts()
     for (const app::application *program : app::applications())
         parts.push_back({program->name, "applications",
                          [program](const part &out) { compare_schemes(*program, out); }});
+    parts.push_back({"reduced", "reduced", measure_reduced});
     return parts;
 }
 
@@ -56,7 +57,7 @@ void print_help()
     printf("Parts:");
     for (const listed_part &each : all_parts())
         printf(" %s", each.name);
-    puts("\n'targets' stands for the first six, and 'applications' for the others.\n\n"
+    puts("\n'targets' stands for the first six, and 'applications' for the next nine.\n\n"
          "Exit status: 0 even if targets were missed; 1 if a part failed; 2 for a wrong command\n"
          "line; 3 if --stop-after left parts to do.");
 }

@@ -64,6 +64,9 @@ void measure_short_kernel(const part &out);
 void measure_regions(const part &out);
 void measure_sampling(const part &out);
 
+/* reduced.cu */
+void measure_reduced(const part &out);
+
 /* resources.cu */
 void measure_vote(const part &out);
 void measure_memory(const part &out);

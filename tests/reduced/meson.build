@@ -4,8 +4,8 @@ unit_tests += {'reduced-rules': executable('test-reduced-rules', 'test_rules.c',
   dependencies: [core_dep, criterion_dep])}
 
 device_tests += {'reduced': executable('test-reduced', 'test_from_c.c',
-  cu.process('c_kernels.cu', 'test_arguments.cu', 'test_detection.cu', 'test_engine.cu',
-             extra_args: criterion_include),
+  cu.process('c_kernels.cu', 'test_applications.cu', 'test_arguments.cu', 'test_detection.cu',
+             'test_engine.cu', extra_args: criterion_include),
   include_directories: internal_inc,
-  dependencies: [redundancy_dep, cu_dep, criterion_dep],
+  dependencies: [apps_dep, criterion_dep],
   link_language: 'c')}
