@@ -107,7 +107,7 @@ Test(detection, what_a_float_cannot_hold_is_unchecked_and_never_clean)
         {4e38, -1e38, RK_ERR_UNCHECKED},   /* overflow on the way only */
         {1e-60, 1e-60, RK_ERR_UNCHECKED},  /* underflow */
         {NAN, 1, RK_OK},                   /* both say NaN */
-        {-INFINITY, 1, RK_OK},
+        {-HUGE_VAL, 1, RK_OK},
         {0, -0.0, RK_OK},
         {1e37, 1e37, RK_OK},
     };
