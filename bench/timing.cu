@@ -56,12 +56,15 @@ double time_batch(const contender &way, int passes)
 
 /* A batch lasts about this long, unless one pass takes longer. */
 constexpr double batch_us = 10e3;
+constexpr double short_pass_us = 60;
 constexpr double long_pass_us = 100e3;
 
 static int affordable_batches(double slowest_pass_us)
 {
     if (slowest_pass_us > 500e3)
         return 2;
+    if (slowest_pass_us < short_pass_us) /* the host's noise shows in these, and they are cheap */
+        return 31;
     return slowest_pass_us > long_pass_us ? 3 : 7;
 }
 

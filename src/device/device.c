@@ -175,7 +175,8 @@ static rk_status equip(rk_device *device)
         RK_TRY(RK_CU(LibraryGetKernel, &kernel, device->library, builtin_names[i]));
         /* Loading lazily can wait for running kernels: get that over with. */
         RK_TRY(RK_CU(KernelGetFunction, &loaded, kernel));
-        RK_TRY(rk_entry_create(kernel, &device->builtins[i]));
+        const bool gate = i == RK_BUILTIN_GATE_DEVICE || i == RK_BUILTIN_GATE_HOST;
+        RK_TRY(rk_entry_create_counted(kernel, gate ? 2 : 1, &device->builtins[i]));
     }
     /* A pool of our own keeps the copies' addresses away from the caller's allocations. */
     const CUmemPoolProps properties = {

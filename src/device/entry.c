@@ -16,13 +16,19 @@ rk_status rk_entry_create(cudaKernel_t handle, rk_entry **out)
         count++;
     if (result != CUDA_ERROR_INVALID_VALUE)
         return rk_driver_status(result, "cuKernelGetParamInfo");
+    return rk_entry_create_counted(handle, count, out);
+}
 
+rk_status rk_entry_create_counted(cudaKernel_t handle, size_t count, rk_entry **out)
+{
     rk_entry *entry = calloc(1, sizeof *entry + (count * sizeof *entry->params));
     if (!entry)
         return rk_fail(RK_ERR_NOMEM, "no memory for a kernel's parameter list");
     entry->handle = handle;
     entry->param_count = count;
     for (size_t i = 0; i < count; i++) {
+        size_t offset = 0;
+        size_t size = 0;
         const rk_status status = RK_CU(KernelGetParamInfo, handle, i, &offset, &size);
         if (status != RK_OK) {
             free(entry);

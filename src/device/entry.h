@@ -23,7 +23,10 @@ typedef struct rk_entry_limits {
     bool clustered; /* compiled with __cluster_dims__ */
 } rk_entry_limits;
 
+/* Counting the parameters takes a call that fails, which compute-sanitizer reports to the user as
+ * an error. So give the count wherever it is known. */
 rk_status rk_entry_create(cudaKernel_t handle, rk_entry **out);
+rk_status rk_entry_create_counted(cudaKernel_t handle, size_t count, rk_entry **out);
 
 /* The mangled name, valid while the kernel is loaded. */
 rk_status rk_entry_name(cudaKernel_t handle, const char **name);

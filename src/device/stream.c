@@ -5,6 +5,11 @@
 
 rk_status rk_stream_inspect(const rk_device *device, cudaStream_t handle, rk_stream *stream)
 {
+    /* It is the current context's by definition, and cannot capture. */
+    if (handle == cudaStreamLegacy) {
+        *stream = (rk_stream){handle, false, ~0ULL};
+        return RK_OK;
+    }
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     cuuint64_t capture_id = 0;
     RK_TRY(RK_CU(StreamGetCaptureInfo, handle, &capture, &capture_id, NULL, NULL, NULL, NULL));

@@ -26,6 +26,18 @@ static rk_known *find(rk_known *known, const rk_kernel *kernel, const char *mang
     return known;
 }
 
+static rk_status inspect(rk_known *known, const rk_kernel *kernel, const char *mangled,
+                         unsigned arch)
+{
+    (void)snprintf(known->no_traits, sizeof known->no_traits, "it was given by its handle alone");
+    if (kernel->stub)
+        known->traits =
+            rk_traits_load(kernel->stub, mangled, arch, known->no_traits, sizeof known->no_traits);
+    if (!known->traits)
+        return rk_entry_create(kernel->handle, &known->entry);
+    return rk_entry_create_counted(kernel->handle, known->traits->param_count, &known->entry);
+}
+
 static rk_status create(const rk_kernel *kernel, const char *mangled, unsigned arch, rk_known **out)
 {
     rk_known *known = calloc(1, sizeof *known);
@@ -34,8 +46,10 @@ static rk_status create(const rk_kernel *kernel, const char *mangled, unsigned a
                                      : rk_fail(RK_ERR_NOMEM, "no memory for kernel %s", mangled);
     free(name);
     if (status == RK_OK)
-        status = rk_entry_create(kernel->handle, &known->entry);
+        status = inspect(known, kernel, mangled, arch);
     if (status != RK_OK) {
+        if (known)
+            rk_traits_free(known->traits);
         free(known);
         return status;
     }
@@ -73,31 +87,8 @@ rk_status rk_known_get(const rk_device *device, const rk_kernel *kernel, rk_know
     return status;
 }
 
-static void load_traits(rk_known *known)
+const rk_kernel_traits *rk_known_traits(const rk_known *known)
 {
-    (void)snprintf(known->no_traits, sizeof known->no_traits, "it was given by its handle alone");
-    if (!known->stub)
-        return;
-    known->traits = rk_traits_load(known->stub, known->mangled, known->arch, known->no_traits,
-                                   sizeof known->no_traits);
-    if (known->traits && known->traits->param_count != known->entry->param_count) {
-        (void)snprintf(known->no_traits, sizeof known->no_traits,
-                       "the PTX of that name has other parameters");
-        rk_traits_free(known->traits);
-        known->traits = NULL;
-    }
-}
-
-const rk_kernel_traits *rk_known_traits(rk_known *known)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    if (!known->traits_tried) {
-        pthread_mutex_lock(&lock);
-        if (!known->traits_tried)
-            load_traits(known);
-        known->traits_tried = true;
-        pthread_mutex_unlock(&lock);
-    }
     return known->traits;
 }
 

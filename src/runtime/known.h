@@ -25,7 +25,6 @@ typedef struct rk_known {
     const void *stub;
     const char *mangled;
     unsigned arch;
-    atomic_bool traits_tried;
     rk_kernel_traits *traits;
     char no_traits[200];
 } rk_known;
@@ -33,8 +32,8 @@ typedef struct rk_known {
 /* Valid until rk_known_forget(). */
 rk_status rk_known_get(const rk_device *device, const rk_kernel *kernel, rk_known **known);
 
-/* Reads the PTX on the first call. NULL if there is none; `no_traits` then says why. */
-const rk_kernel_traits *rk_known_traits(rk_known *known);
+/* NULL if it has no PTX; `no_traits` then says why. */
+const rk_kernel_traits *rk_known_traits(const rk_known *known);
 
 /* Sets every kernel aside, since its handle may come to mean another. Open regions keep theirs. */
 void rk_known_forget(void);

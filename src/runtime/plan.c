@@ -162,10 +162,12 @@ static void compare(planner *p, rk_lane next)
     const unsigned guarded = plan->replay ? 0 : 1U << 1;
     const bool twice =
         p->row.placement == RK_PLACE_PARTITIONS && p->demands->bytes < RK_TWICE_BELOW;
-    /* Each change of partition along a graph costs microseconds. The third partition is where the
-     * work goes next in any case, but it is too small to compare much. */
+    /* Each change of partition along a graph costs microseconds. So a partition that is on the way
+     * compares, as long as it is not too small for the job. */
     const bool next_compares = next == RK_LANE_C && p->demands->bytes <= RK_THIRD_COMPARES_UP_TO;
-    const rk_lane lanes[2] = {twice ? RK_LANE_A : RK_LANE_MAIN,
+    const bool stays =
+        p->row.placement == RK_PLACE_PARTITIONS && p->demands->bytes <= RK_FIRST_COMPARES_UP_TO;
+    const rk_lane lanes[2] = {stays ? RK_LANE_A : RK_LANE_MAIN,
                               next_compares ? RK_LANE_C : RK_LANE_B};
 
     plan->terms.comparisons = twice ? 2 : 1;

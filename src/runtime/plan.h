@@ -58,7 +58,8 @@ typedef struct rk_demands {
 /* Outputs smaller than this are compared twice, on different SMs. */
 enum {
     RK_TWICE_BELOW = 1 << 20,
-    RK_THIRD_COMPARES_UP_TO = 1 << 18 /* the second time; beyond that, the second partition does */
+    RK_FIRST_COMPARES_UP_TO = 1 << 23, /* beyond that, the whole GPU does */
+    RK_THIRD_COMPARES_UP_TO = 1 << 18, /* the second time; beyond that, the second partition does */
 };
 
 typedef enum rk_op_kind {

@@ -7,8 +7,6 @@
 #include <redundancy/pragma.h>
 #include <stdlib.h>
 
-#define FIRST_OPTIONS_SIZE (offsetof(rk_options, fault_count) + sizeof(size_t))
-
 typedef RK_VECTOR(rk_buffer) buffer_list;
 
 static uintptr_t begin_of(const rk_buffer *buffer)
@@ -108,7 +106,7 @@ static rk_status tidy(const rk_options *given, const rk_invocation *launch, rk_o
     RK_TRY(rk_invocation_read(launch, &invocation));
     origin->file = invocation.site.file;
     origin->line = invocation.site.line;
-    RK_TRY(rk_struct_read(given, FIRST_OPTIONS_SIZE, "rk_options", options, sizeof *options));
+    RK_TRY(rk_struct_read(given, RK_FIRST_OPTIONS_SIZE, "rk_options", options, sizeof *options));
     RK_TRY(rk_caller_device(&origin->device));
 
     RK_TRY(add_all(list, options, RK_INOUT));

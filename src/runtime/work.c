@@ -14,7 +14,6 @@ enum {
     MAX_STRUCT_SIZE = 4096,
 };
 
-#define FIRST_OPTIONS_SIZE (offsetof(rk_options, fault_count) + sizeof(size_t))
 #define FIRST_COMPARE_SIZE (offsetof(rk_compare, context) + sizeof(void *))
 
 rk_status rk_struct_read(const void *from, size_t first_size, const char *what, void *to,
@@ -185,7 +184,7 @@ static rk_status add_fault(rk_work *work, const rk_fault *fault)
 rk_status rk_work_open(rk_work *work, const rk_options *given, const rk_site *site)
 {
     rk_options *options = &work->options;
-    RK_TRY(rk_struct_read(given, FIRST_OPTIONS_SIZE, "rk_options", options, sizeof *options));
+    RK_TRY(rk_struct_read(given, RK_FIRST_OPTIONS_SIZE, "rk_options", options, sizeof *options));
     RK_TRY(check_options(options));
     work->origin.scheme = options->scheme;
 

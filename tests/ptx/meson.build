@@ -39,11 +39,12 @@ foreach name, how : {'linked': [[namesakes['third']], []],
     link_args: how[1], link_language: 'c', dependencies: cu_dep)}
 endforeach
 
-foreach name, how : {'traits': [['-fPIE'], ['-pie']], 'traits-fixed': [['-fno-pie'], ['-no-pie']]}
+foreach name, how : {'traits': [[], []], 'traits-fixed': [['-fno-pie'], ['-no-pie']]}
   unit_tests += {name: executable('test-' + name,
     'test_traits.c', module_sources, namesakes['first'], namesakes['second'],
     c_args: ptx_test_args + how[0],
     link_args: how[1],
+    pie: name == 'traits',
     link_with: namesake_libraries['linked'],
     link_depends: [namesake_libraries['stripped'], namesake_libraries['mixed']],
     dependencies: [criterion_dep, ptx_dep, cu_dep, dl_dep])}
