@@ -42,9 +42,9 @@ Test(sampler, an_idle_spell_buys_few_checks_and_a_mismatch_many)
     run(&sampler, 0.02, 1000, &now);
     now += 3600LL * 1000000000;
     run(&sampler, 0.02, 20, &now);
-    cr_assert_lt(run(&sampler, 0.02, RK_SAMPLE_ALERT, &now), 0.1);
+    cr_assert_lt(run(&sampler, 0.02, 5000, &now), 0.025);
 
     rk_sampler_learn(&sampler, CHECKED_NS, true);
     cr_assert_eq(run(&sampler, 0.02, RK_SAMPLE_ALERT, &now), 1);
-    cr_assert_lt(run(&sampler, 0.02, RK_SAMPLE_ALERT, &now), 0.1);
+    cr_assert_lt(run(&sampler, 0.02, 5000, &now), 0.025);
 }
