@@ -22,6 +22,11 @@ enum {
     RK_ALLOW_PRINTF = 1 << 3,
     /** Under RK_REDUCED, first learn `losses` from trial runs. Never sampled out. */
     RK_CALIBRATING = 1 << 4,
+    /**
+     * Give each replica the whole GPU in turn, because the kernel's blocks wait on each other. The
+     * library chooses this itself if the kernel has PTX.
+     */
+    RK_WHOLE_GPU = 1 << 5,
 };
 
 typedef struct rk_loss rk_loss;

@@ -23,8 +23,9 @@ enum rk_feature {
     RK_USES_TEXTURES = 1 << 7, /* texture or surface reads */
     RK_USES_WARP_OPS = 1 << 8, /* shuffles, votes, lane numbers, matrix instructions */
     RK_USES_CLUSTERS = 1 << 9,
-    RK_USES_BLOCK_WAIT = 1 << 10, /* may spin on global memory that another block writes */
-    RK_USES_BLOCK_VOTE = 1 << 11, /* barriers that reduce, or that count their threads */
+    RK_USES_BLOCK_WAIT = 1 << 10,     /* may spin on global memory that another block writes */
+    RK_USES_BLOCK_VOTE = 1 << 11,     /* barriers that reduce, or that count their threads */
+    RK_USES_ANYTHING = (1 << 12) - 1, /* what is said of code that cannot be read */
 };
 
 /* How a kernel uses a by-value parameter, as far as the PTX shows. */

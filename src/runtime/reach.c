@@ -49,6 +49,9 @@ static rk_status check_features(rk_work *work, unsigned features)
         {RK_USES_CHILD_LAUNCH, "launches child kernels"},
         {RK_USES_SURFACE_WRITE, "writes to a surface"},
     };
+    /* Such a kernel is as unknown as one without PTX, and like that one is left to its audit. */
+    if (features == RK_USES_ANYTHING)
+        return RK_OK;
     if (work->options.flags & RK_ALLOW_PRINTF)
         features &= ~(unsigned)RK_USES_PRINTF;
     for (size_t i = 0; i < sizeof repeated / sizeof *repeated; i++) {

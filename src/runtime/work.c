@@ -10,7 +10,8 @@
 
 enum {
     ALIGNMENT = 256, /* modulo which a copy keeps its buffer's address */
-    KNOWN_FLAGS = RK_REPLAY | RK_VOTE_ELEMENTS | RK_COOPERATIVE | RK_ALLOW_PRINTF | RK_CALIBRATING,
+    KNOWN_FLAGS = RK_REPLAY | RK_VOTE_ELEMENTS | RK_COOPERATIVE | RK_ALLOW_PRINTF | RK_CALIBRATING |
+                  RK_WHOLE_GPU,
     MAX_STRUCT_SIZE = 4096,
 };
 
@@ -221,7 +222,8 @@ void rk_work_restart(rk_work *work)
     work->opaque = false;
     work->started = false;
     work->demands.replay = work->options.flags & RK_REPLAY ? "RK_REPLAY was asked for" : NULL;
-    work->demands.whole_gpu = NULL;
+    work->demands.whole_gpu =
+        work->options.flags & RK_WHOLE_GPU ? "RK_WHOLE_GPU was asked for" : NULL;
     work->demands.callbacks = false;
     for (size_t i = 0; i < work->areas.count; i++)
         work->areas.items[i].reached = false;

@@ -25,3 +25,16 @@ never_asks = executable('never-asks', cu.process('never_asks.cu'),
   dependencies: [redundancy_dep, cu_dep],
   link_language: 'c')
 program_tests += {'never-asks': {'command': [files('never_asks.sh'), never_asks], 'on': 'device'}}
+
+if fs.exists(cuda_libdir / 'libcudart_static.a') and fs.exists(cuda_libdir / 'libcudadevrt.a') and get_option('b_sanitize') == 'none'
+  library_dir = fs.parent(redundancy_shared.full_path())
+  as_nvcc_links = custom_target('as-nvcc-links',
+    input: 'as_nvcc_links.cu',
+    output: 'as-nvcc-links',
+    depends: redundancy_shared,
+    build_by_default: true,
+    command: [nvcc, nvcc_args, '-arch=sm_' + (cuda_arch == '' ? '90' : cuda_arch), '-rdc=true',
+              '--default-stream=per-thread', '@INPUT@', '-o', '@OUTPUT@', '-L' + cuda_libdir,
+              '-L' + library_dir, '-lredundancy', '-Xlinker', '-rpath=' + library_dir + ':' + cuda_libdir])
+  program_tests += {'as-nvcc-links': {'command': [as_nvcc_links], 'on': 'host'}}
+endif

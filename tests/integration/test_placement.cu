@@ -35,6 +35,11 @@ Test(placement, a_kernel_that_waits_on_other_blocks_gets_the_whole_gpu)
     cr_assert_eq(logged("may wait on other blocks"), 1);
     ASSERT_REFUSED(RK_ERR_UNSUPPORTED, "wait on other blocks", run(RK_LXBSKE));
     cr_assert(y.untouched());
+
+    protection asked(RK_AUTO, {y.as(RK_INOUT)});
+    asked.flags = RK_WHOLE_GPU;
+    ASSERT_OK(launch_advance(asked, y));
+    cr_assert(WAIT(RK_OK).counts.fallbacks == 1 && logged("RK_WHOLE_GPU") == 1);
 }
 
 __global__ void rotate_grid(unsigned *y)
