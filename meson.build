@@ -29,6 +29,7 @@ subdir('src')
 if jansson_dep.found()
   subdir('src/emulator')
   subdir('src/translate')
+  subdir('src/preload')
   subdir('src/cli')
 endif
 if get_option('programs') and not meson.is_subproject()

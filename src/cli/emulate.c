@@ -1,53 +1,11 @@
 /* `rk emulate`: runs a program with the emulator's libraries in front of CUDA's. */
-#include <errno.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/emulator.h"
+#include "cli/environment.h"
 #include "emulator/settings.h"
-
-/* A shell's statuses for a program that it cannot start. */
-enum {
-    EXIT_NOT_EXECUTABLE = 126,
-    EXIT_NOT_FOUND = 127
-};
-
-/* Looks beside rk itself, so that a build tree or a prefix works wherever it has been moved. */
-static bool find_libraries(char directory[PATH_MAX])
-{
-    static const char *const places[] = {RK_EMULATOR_FROM_BUILT_RK, RK_EMULATOR_FROM_INSTALLED_RK};
-    char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self)) {
-        rk_cli_fail("cannot tell where rk is: %s", strerror(errno));
-        return false;
-    }
-    *strrchr(self, '/') = '\0';
-
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        char path[2 * PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s/libcuda.so.1", self, places[i]);
-        if (access(path, R_OK) != 0)
-            continue;
-        *strrchr(path, '/') = '\0';
-        if (realpath(path, directory))
-            return true;
-    }
-    rk_cli_fail("the emulator is missing: there is no libcuda.so.1 in %s/%s", self,
-                RK_EMULATOR_FROM_INSTALLED_RK);
-    return false;
-}
-
-static bool set_variable(const char *name, const char *value)
-{
-    if (setenv(name, value, 1) == 0)
-        return true;
-    rk_cli_fail("cannot set %s: %s", name, strerror(errno));
-    return false;
-}
 
 bool rk_cli_use_emulator(void)
 {
@@ -57,25 +15,14 @@ bool rk_cli_use_emulator(void)
         rk_cli_fail("%s", problem);
         return false;
     }
-    if (!find_libraries(directory))
+    if (!rk_cli_find_beside("the emulator", RK_EMULATOR_FROM_BUILT_RK,
+                            RK_EMULATOR_FROM_INSTALLED_RK, "libcuda.so.1", directory))
         return false;
     if (strpbrk(directory, ":;")) {
         rk_cli_fail("the loader cannot search %s, since its name has a ':' or a ';'", directory);
         return false;
     }
-
-    /* An empty entry would make the loader search the working directory. */
-    const char *before = getenv("LD_LIBRARY_PATH");
-    if (!before || !*before)
-        return set_variable("LD_LIBRARY_PATH", directory);
-    char *path;
-    if (asprintf(&path, "%s:%s", directory, before) < 0) {
-        rk_cli_fail("out of memory");
-        return false;
-    }
-    bool set = set_variable("LD_LIBRARY_PATH", path);
-    free(path);
-    return set;
+    return rk_cli_prepend_variable("LD_LIBRARY_PATH", directory);
 }
 
 static void print_help(void)
@@ -132,18 +79,7 @@ static int take_option(char ***arguments)
     char problem[256];
     if (!rk_emu_setting_parse(setting, text, &value, problem, sizeof problem))
         return rk_cli_usage_error("emulate", "--%s: %s", setting->flag, problem);
-    return set_variable(setting->variable, text) ? 0 : RK_EXIT_FAILURE;
-}
-
-/* Returns only if the program cannot be started. */
-static int become(const char *program, char **arguments)
-{
-    execvp(program, arguments);
-    int error = errno;
-    rk_cli_fail("cannot run %s: %s", program, strerror(error));
-    if (error == ENOENT && !strchr(program, '/') && access(program, X_OK) == 0)
-        rk_cli_fail("it is not on PATH; did you mean ./%s?", arguments[0]);
-    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+    return rk_cli_set_variable(setting->variable, text) ? 0 : RK_EXIT_FAILURE;
 }
 
 int rk_cmd_emulate(int argc, char **argv)
@@ -167,5 +103,5 @@ int rk_cmd_emulate(int argc, char **argv)
         return rk_cli_usage_error("emulate", "no program to run");
     if (!rk_cli_use_emulator())
         return RK_EXIT_FAILURE;
-    return become(*arguments, arguments);
+    return rk_cli_become(arguments);
 }

@@ -4,10 +4,14 @@ cli_sources = files(
   'analyze.c',
   'cli.c',
   'emulate.c',
+  'environment.c',
   'main.c',
   'options.c',
+  'run.c',
+  'run_process.c',
+  'run_report.c',
   'translate.c',
-) + emulator_settings_sources + translate_sources
+) + emulator_settings_sources + run_tally_sources + translate_sources
 
 # The kernels of `rk selftest` are embedded as the library's are.
 selftest_fatbin = custom_target('selftest.fatbin',
@@ -24,12 +28,15 @@ selftest_jury_sources = files('selftest_jury.c')
 cli_sources += selftest_jury_sources + files('selftest.c', 'selftest_device.c', 'selftest_library.c',
                                              'selftest_report.c')
 
-# rk finds the emulator by its path from rk's own directory, in the build tree and once installed.
+# rk finds the emulator and the preload by their paths from rk's own directory, in the build tree and once installed.
 cli_args = []
-foreach place : [['BUILT', meson.current_build_dir(), emulator_build_dir],
-                 ['INSTALLED', get_option('prefix') / get_option('bindir'),
-                  get_option('prefix') / emulator_install_dir]]
-  cli_args += '-DRK_EMULATOR_FROM_@0@_RK="@1@"'.format(place[0],
+foreach place : [['EMULATOR_FROM_BUILT', meson.current_build_dir(), emulator_build_dir],
+                 ['EMULATOR_FROM_INSTALLED', get_option('prefix') / get_option('bindir'),
+                  get_option('prefix') / emulator_install_dir],
+                 ['PRELOAD_FROM_BUILT', meson.current_build_dir(), preload_build_dir],
+                 ['PRELOAD_FROM_INSTALLED', get_option('prefix') / get_option('bindir'),
+                  get_option('prefix') / preload_install_dir]]
+  cli_args += '-DRK_@0@_RK="@1@"'.format(place[0],
     run_command('realpath', '-m', '--relative-to', place[1], place[2], check: true).stdout().strip())
 endforeach
 
@@ -38,5 +45,5 @@ rk_exe = executable('rk', cli_sources,
   dependencies: [jansson_dep, dl_dep, threads_dep, ptx_dep, core_dep],
   install_rpath: cuda_libdir,
   c_args: cli_args,
-  link_depends: emulator_libraries,  # So that whatever builds rk can emulate.
+  link_depends: [emulator_libraries, preload_shim, run_agent],  # What rk puts under programs.
   install: true)

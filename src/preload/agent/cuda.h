@@ -1,0 +1,36 @@
+/* The driver as an agent calls it: directly, past the shim and with no CUDA runtime. */
+#ifndef RK_PRELOAD_AGENT_CUDA_H
+#define RK_PRELOAD_AGENT_CUDA_H
+
+#include "device/driver.h"
+#include "preload/call.h"
+
+/* What an agent needs beyond rk_driver. */
+/* clang-format off */
+#define RK_AGENT_DRIVER_CALLS(X)          \
+    X(FuncGetName, 12030)                 \
+    X(KernelSetAttribute, 12000)          \
+    X(StreamGetFlags, 5050)               \
+    X(StreamIsCapturing, 10000)           \
+    X(GraphGetNodes, 10000)               \
+    X(GraphNodeGetType, 10000)
+/* clang-format on */
+
+typedef struct rk_agent_driver_table {
+#define RK_DRIVER_FIELD(name, version) PFN_cu##name##_v##version name;
+    RK_AGENT_DRIVER_CALLS(RK_DRIVER_FIELD)
+#undef RK_DRIVER_FIELD
+} rk_agent_driver_table;
+
+extern rk_agent_driver_table rk_agent_driver;
+
+/* Set before the agent does anything else. */
+extern const rk_shim *rk_agent_shim;
+
+/* Fills in rk_driver and rk_agent_driver. Cheap after the first call. */
+rk_status rk_agent_driver_load(void);
+
+/* How the latest kernel launch through rk_driver failed on this thread; then CUDA_SUCCESS again. */
+CUresult rk_agent_take_launch_error(void);
+
+#endif

@@ -1,0 +1,378 @@
+/* Keeps each loaded image, since the driver gives no PTX back, and follows handles to it. */
+#include "preload/agent/loaded.h"
+
+#include "module/catalog.h"
+#include "preload/agent/map.h"
+#include "ptx/fatbin.h"
+#include "ptx/mapped_file.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+typedef struct rk_loaded_image {
+    const void *data; /* a fatbin or PTX text; NULL for machine code */
+    size_t size;
+    void *copy;        /* what `data` points to, if that is ours */
+    CUlibrary library; /* for a module its twin, or NULL */
+    bool is_module;
+    bool tuned;   /* loaded with options that may change the code */
+    bool adopted; /* by the catalog */
+} image;
+
+/* Where a CUfunction came from. */
+typedef struct origin {
+    CUkernel kernel; /* if it is a library's */
+    image *image;
+} origin;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static rk_map images;  /* by CUlibrary and CUmodule */
+static rk_map origins; /* by CUfunction */
+static rk_map kernels; /* rk_loaded, by either kind of handle */
+static rk_loaded *newest;
+
+static int holds_address(struct dl_phdr_info *info, size_t size, void *address)
+{
+    (void)size;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)address - (info->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
+            return 1;
+    }
+    return 0;
+}
+
+/* Text may be shorter than a magic number. */
+static bool begins_with(const void *data, uint32_t magic)
+{
+    return strnlen(data, sizeof magic) == sizeof magic && memcmp(data, &magic, sizeof magic) == 0;
+}
+
+static void copy_bytes(image *kept, const void *data, size_t size)
+{
+    char *copy = malloc(size + 1);
+    if (!copy)
+        return;
+    memcpy(copy, data, size);
+    copy[size] = '\0';
+    kept->data = kept->copy = copy;
+    kept->size = size;
+}
+
+/* The program may free an image once it is loaded, unless it has promised otherwise. What nvcc has
+ * built into a file stays as long as its kernels do. */
+static void keep_data(image *kept, const void *data, bool promised)
+{
+    if (begins_with(data, RK_FATBIN_WRAPPER_MAGIC)) {
+        memcpy((void *)&data, (const char *)data + 8, sizeof data);
+        promised = promised || dl_iterate_phdr(holds_address, (void *)data);
+    }
+    if (!data || strncmp(data, ELFMAG, SELFMAG) == 0)
+        return;
+    kept->size = begins_with(data, RK_FATBIN_MAGIC) ? rk_fatbin_size(data, SIZE_MAX) : strlen(data);
+    if (promised)
+        kept->data = data;
+    else
+        copy_bytes(kept, data, kept->size);
+}
+
+static void keep_file(image *kept, const char *path)
+{
+    rk_mapped_file file;
+    rk_ptx_error ignored;
+    if (!rk_file_map(path, &file, &ignored))
+        return;
+    if (file.size > SELFMAG && memcmp(file.data, ELFMAG, SELFMAG) != 0)
+        copy_bytes(kept, file.data, file.size);
+    rk_file_unmap(&file);
+}
+
+static bool is_promised(const CUlibraryOption *options, void *const *values, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values && values[i])
+            return true;
+    }
+    return false;
+}
+
+static bool is_tuned(const CUjit_option *options, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        const bool only_reports =
+            (options[i] >= CU_JIT_WALL_TIME && options[i] <= CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) ||
+            options[i] == CU_JIT_LOG_VERBOSE || options[i] == CU_JIT_GENERATE_LINE_INFO;
+        if (!only_reports && options[i] != CU_JIT_TARGET_FROM_CUCONTEXT)
+            return true;
+    }
+    return false;
+}
+
+static image *read_image(const rk_call *call, void *handle)
+{
+    const rk_call_kind kind = call->point->kind;
+    const uintptr_t *args = call->args;
+    image *kept = calloc(1, sizeof *kept);
+    if (!kept)
+        return NULL;
+    kept->is_module = kind != RK_CALL_LOAD_LIBRARY && kind != RK_CALL_LOAD_LIBRARY_FILE;
+    kept->library = kept->is_module ? NULL : handle;
+    kept->tuned =
+        kind == RK_CALL_LOAD_MODULE_EX && is_tuned((CUjit_option *)args[3], (unsigned)args[2]);
+    if (kind == RK_CALL_LOAD_LIBRARY_FILE || kind == RK_CALL_LOAD_MODULE_FILE)
+        keep_file(kept, (const char *)args[1]);
+    else
+        keep_data(kept, (const void *)args[1],
+                  kind == RK_CALL_LOAD_LIBRARY &&
+                      is_promised((CUlibraryOption *)args[5], (void **)args[6], (unsigned)args[7]));
+    return kept;
+}
+
+static bool is_same(void *value, const void *other)
+{
+    return value == other;
+}
+
+static bool drop_origin(void *value, const void *gone)
+{
+    const bool goes = ((origin *)value)->image == gone;
+    if (goes)
+        free(value);
+    return goes;
+}
+
+/* One whose image is unknown may be of any. */
+static bool may_be_of(void *value, const void *gone)
+{
+    const rk_loaded *loaded = value;
+    return !loaded->image || loaded->image == gone;
+}
+
+/* Its handles may come to mean something else. The lock is held. */
+static void unlist(const image *gone)
+{
+    rk_map_sweep(&images, is_same, gone);
+    rk_map_sweep(&origins, drop_origin, gone);
+    rk_map_sweep(&kernels, may_be_of, gone);
+}
+
+static void destroy(image *gone)
+{
+    if (gone->adopted)
+        rk_catalog_disown(gone->data);
+    if (gone->is_module && gone->library)
+        (void)rk_driver.LibraryUnload(gone->library);
+    free(gone->copy);
+    free(gone);
+}
+
+static void add_image(const rk_call *call, void *handle)
+{
+    image *kept = read_image(call, handle);
+    pthread_mutex_lock(&lock);
+    /* A module ends with its context, unannounced. */
+    image *stale = rk_map_take(&images, handle);
+    if (stale && stale->is_module)
+        unlist(stale);
+    const bool listed = kept && rk_map_put(&images, handle, kept);
+    pthread_mutex_unlock(&lock);
+    if (stale && stale->is_module)
+        destroy(stale);
+    if (kept && !listed)
+        destroy(kept);
+}
+
+static image *image_of(CUkernel kernel)
+{
+    CUlibrary library = NULL;
+    return rk_driver.KernelGetLibrary(&library, kernel) == CUDA_SUCCESS
+               ? rk_map_get(&images, library)
+               : NULL;
+}
+
+static void set_origin(const void *function, origin from)
+{
+    origin *known = rk_map_get(&origins, function);
+    if (known && known->kernel == from.kernel && known->image == from.image)
+        return;
+    (void)rk_map_take(&kernels, function);
+    if (!known && (known = malloc(sizeof *known)) && !rk_map_put(&origins, function, known)) {
+        free(known);
+        return;
+    }
+    if (known)
+        *known = from;
+}
+
+static void add_handle(rk_call_kind kind, const void *handle, void *parent)
+{
+    if (kind == RK_CALL_GET_MODULE) {
+        (void)rk_map_put(&images, handle, rk_map_get(&images, parent));
+    } else if (kind == RK_CALL_GET_KERNEL_FUNCTION) {
+        set_origin(handle, (origin){parent, image_of(parent)});
+    } else if (kind == RK_CALL_GET_MODULE_FUNCTION) {
+        set_origin(handle, (origin){NULL, rk_map_get(&images, parent)});
+    } else if (rk_map_get(&origins, handle)) {
+        /* A kernel now lies where a function of an ended context did. */
+        free(rk_map_take(&origins, handle));
+        (void)rk_map_take(&kernels, handle);
+    }
+}
+
+void rk_loaded_observe(const rk_call *call)
+{
+    void *handle = *(void **)call->args[0];
+    if (call->point->kind < RK_CALL_UNLOAD) {
+        add_image(call, handle);
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    add_handle(call->point->kind, handle, (void *)call->args[call->point->subject]);
+    pthread_mutex_unlock(&lock);
+}
+
+bool rk_loaded_in_use(const void *handle)
+{
+    pthread_mutex_lock(&lock);
+    const image *found = rk_map_get(&images, handle);
+    const bool in_use = found && found->adopted;
+    pthread_mutex_unlock(&lock);
+    return in_use;
+}
+
+void rk_loaded_forget(const void *handle)
+{
+    pthread_mutex_lock(&lock);
+    image *gone = rk_map_get(&images, handle);
+    unlist(gone);
+    pthread_mutex_unlock(&lock);
+    if (gone)
+        destroy(gone);
+}
+
+static rk_loaded *create(CUfunction handle)
+{
+    const origin *from = rk_map_get(&origins, handle);
+    origin found = from ? *from : (origin){0};
+    const char *name = NULL;
+    if (!from && rk_driver.KernelGetName(&name, (CUkernel)handle) == CUDA_SUCCESS)
+        found = (origin){(CUkernel)handle, image_of((CUkernel)handle)};
+    else if (rk_agent_driver.FuncGetName(&name, handle) != CUDA_SUCCESS)
+        return NULL;
+
+    const size_t size = strlen(name) + 1;
+    rk_loaded *loaded = calloc(1, sizeof *loaded + size);
+    if (!loaded)
+        return NULL;
+    loaded->mangled = memcpy(loaded + 1, name, size);
+    loaded->handle = handle;
+    loaded->kernel = found.kernel;
+    loaded->image = found.image;
+    loaded->older = newest;
+    newest = loaded;
+    return rk_map_put(&kernels, handle, loaded) ? loaded : NULL;
+}
+
+rk_loaded *rk_loaded_find(CUfunction handle)
+{
+    pthread_mutex_lock(&lock);
+    rk_loaded *loaded = rk_map_get(&kernels, handle);
+    if (!loaded && handle)
+        loaded = create(handle);
+    pthread_mutex_unlock(&lock);
+    return loaded;
+}
+
+/* Machine code may come from newer PTX than the image holds, and then __CUDA_ARCH__ may have made
+ * the two differ. */
+static rk_status check_same_source(const rk_loaded *loaded, unsigned ptx_arch)
+{
+    CUfunction function = loaded->handle;
+    int built_from = 0;
+    if ((void *)loaded->kernel == (void *)loaded->handle)
+        RK_TRY(RK_CU(KernelGetFunction, &function, loaded->kernel));
+    RK_TRY(RK_CU(FuncGetAttribute, &built_from, CU_FUNC_ATTRIBUTE_PTX_VERSION, function));
+    if (!ptx_arch || (int)ptx_arch >= built_from)
+        return RK_OK;
+    return rk_fail(RK_ERR_UNSUPPORTED,
+                   "its code was built for compute_%d, but its PTX is for compute_%u", built_from,
+                   ptx_arch);
+}
+
+static rk_status find_ptx(const rk_loaded *loaded, unsigned arch)
+{
+    const image *from = loaded->image;
+    if (!from)
+        return rk_fail(RK_ERR_UNSUPPORTED, "it was loaded in a way that cannot be followed");
+    rk_fatbin_list list = {0};
+    rk_ptx_error error;
+    if (from->data && !rk_fatbin_scan(from->data, from->size, &list, &error))
+        return rk_fail(RK_ERR_UNSUPPORTED, "its PTX cannot be read: %s", error.message);
+
+    const rk_fatbin_entry *entry = list.count ? rk_fatbin_pick(&list, 0, arch) : NULL;
+    rk_status status = RK_ERR_UNSUPPORTED;
+    if (entry)
+        status = check_same_source(loaded, entry->arch);
+    else if (list.count)
+        rk_describe("it has PTX for compute_%u, but none for compute_%u", list.entries[0].arch,
+                    arch);
+    else
+        rk_describe(RK_FATBIN_NO_PTX_HINT);
+    rk_fatbin_list_release(&list);
+    return status;
+}
+
+static rk_status resolve(rk_loaded *loaded, unsigned arch)
+{
+    RK_TRY(find_ptx(loaded, arch));
+    image *from = loaded->image;
+    if (from->tuned)
+        return rk_fail(RK_ERR_INVALID, "its module was loaded with options for the compiler");
+    if (!from->adopted && !rk_catalog_adopt(from->data, from->size))
+        return rk_fail(RK_ERR_NOMEM, "no memory to list its PTX");
+    from->adopted = true;
+    if (!from->library)
+        RK_TRY(RK_CU(LibraryLoadData, &from->library, from->data, NULL, NULL, 0, NULL, NULL, 0));
+    if (!loaded->kernel)
+        RK_TRY(RK_CU(LibraryGetKernel, &loaded->kernel, from->library, loaded->mangled));
+    loaded->ptx_arch = arch;
+    return RK_OK;
+}
+
+rk_status rk_loaded_kernel(rk_loaded *loaded, unsigned arch, rk_kernel *kernel, bool *twin)
+{
+    pthread_mutex_lock(&lock);
+    const rk_status status = loaded->ptx_arch == arch ? RK_OK : resolve(loaded, arch);
+    if (status == RK_OK) {
+        *kernel = (rk_kernel){loaded->kernel, loaded->image->data, 0};
+        *twin = loaded->image->is_module;
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+rk_status rk_loaded_update_twin(const rk_loaded *loaded, int device)
+{
+    static const CUfunction_attribute attributes[] = {
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+    };
+    CUfunction twin = NULL;
+    RK_TRY(RK_CU(KernelGetFunction, &twin, loaded->kernel));
+    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++) {
+        int wanted = 0;
+        int present = 0;
+        RK_TRY(RK_CU(FuncGetAttribute, &wanted, attributes[i], loaded->handle));
+        RK_TRY(RK_CU(FuncGetAttribute, &present, attributes[i], twin));
+        if (wanted != present)
+            RK_TRY(rk_driver_status(
+                rk_agent_driver.KernelSetAttribute(attributes[i], wanted, loaded->kernel, device),
+                "cuKernelSetAttribute"));
+    }
+    return RK_OK;
+}

@@ -1,0 +1,45 @@
+/* The device code that the program has loaded, and the way from a launched handle back to it. */
+#ifndef RK_PRELOAD_AGENT_LOADED_H
+#define RK_PRELOAD_AGENT_LOADED_H
+
+#include "preload/agent/cuda.h"
+
+#include <redundancy/kernel.h>
+#include <stdatomic.h>
+
+/* What a CUkernel or CUfunction stands for. It is never freed, so a launch needs no lock on it. */
+typedef struct rk_loaded {
+    const char *mangled;
+    void *_Atomic note; /* for the agent's own use; NULL at first */
+
+    /* Private to loaded.c. */
+    struct rk_loaded *older;
+    CUfunction handle;
+    CUkernel kernel; /* NULL for a module's function, until it has a twin */
+    struct rk_loaded_image *image;
+    unsigned ptx_arch; /* for which its PTX has been found to fit, or 0 */
+} rk_loaded;
+
+/* A call that loads code, or hands out a handle to some, has succeeded. */
+void rk_loaded_observe(const rk_call *call);
+
+/* Whether the library has been given a kernel of this CUlibrary or CUmodule. */
+bool rk_loaded_in_use(const void *handle);
+
+/* The CUlibrary or CUmodule is about to be unloaded, and the library has forgotten its kernels. */
+void rk_loaded_forget(const void *handle);
+
+/* NULL if the driver does not know the handle. */
+rk_loaded *rk_loaded_find(CUfunction handle);
+
+/* The kernel as the library takes it, with its PTX for a device of capability `arch`. A context is
+ * current. Fails with RK_ERR_UNSUPPORTED if there is no such PTX.
+ *
+ * The library needs a CUkernel, and a module's function has none. It gets a twin: the same kernel
+ * from a second load of the image. A twin has its own copies of the module's variables. */
+rk_status rk_loaded_kernel(rk_loaded *loaded, unsigned arch, rk_kernel *kernel, bool *twin);
+
+/* Gives a twin the attributes that the program has set on the function. */
+rk_status rk_loaded_update_twin(const rk_loaded *loaded, int device);
+
+#endif

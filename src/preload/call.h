@@ -1,0 +1,108 @@
+/* What passes between the two halves of the interception.
+ *
+ * The shim is preloaded into every process of a run, needs only libc, and stands in for the
+ * driver's entry points. At the first CUDA call it loads an agent, privately, and hands it every
+ * call. So a process that never uses CUDA loads no more, and none of the agent's symbols meets the
+ * program's. */
+#ifndef RK_PRELOAD_CALL_H
+#define RK_PRELOAD_CALL_H
+
+#include "runtime/supervisor.h"
+
+#include <stdint.h>
+
+/* The variable that holds the agent's path, and the name of the rk_agent that it exports. */
+#define RK_AGENT_VARIABLE "RK_PRELOAD_AGENT"
+#define RK_AGENT_SYMBOL "rk_agent_v1"
+
+/* What a call means. `subject` is the argument that an entry point's row names. Kinds are sorted
+ * into these groups by their order. */
+typedef enum rk_call_kind {
+    RK_CALL_LOOKUP, /* cuGetProcAddress, which the shim answers itself */
+
+    RK_CALL_LAUNCH,
+    RK_CALL_LAUNCH_COOPERATIVE,
+    RK_CALL_LAUNCH_EX,
+
+    RK_CALL_LOAD_LIBRARY,
+    RK_CALL_LOAD_LIBRARY_FILE,
+    RK_CALL_LOAD_MODULE,
+    RK_CALL_LOAD_MODULE_EX,
+    RK_CALL_LOAD_MODULE_FILE,
+    RK_CALL_UNLOAD,
+    RK_CALL_GET_MODULE,
+    RK_CALL_GET_KERNEL,
+    RK_CALL_GET_KERNEL_FUNCTION,
+    RK_CALL_GET_MODULE_FUNCTION,
+
+    RK_CALL_RETAIN_CONTEXT,
+    RK_CALL_RELEASE_CONTEXT,
+    RK_CALL_END_CONTEXT,
+
+    RK_CALL_WRITE,    /* to the address `subject` */
+    RK_CALL_WRITE_2D, /* as the description at `subject` says */
+    RK_CALL_WRITE_3D,
+    RK_CALL_WRITE_3D_PEER,
+    RK_CALL_WRITE_ANYWHERE,
+    RK_CALL_STALL, /* may hold its stream up until the host does something, and write anywhere */
+    RK_CALL_INSTANTIATE_GRAPH,
+    RK_CALL_LAUNCH_GRAPH,
+
+    RK_CALL_RECORD_EVENT,
+    RK_CALL_AWAIT_EVENT,
+    RK_CALL_DESTROY_EVENT,
+    RK_CALL_SYNCHRONIZE, /* after it, the host may know that work has ended */
+    RK_CALL_ALLOCATE,
+    RK_CALL_EXPORT_MEMORY,
+    RK_CALL_IMPORT_MEMORY,
+} rk_call_kind;
+
+enum {
+    RK_NO_ARGUMENT = -1,
+    RK_CALL_WORDS = 14
+};
+
+typedef struct rk_entry_point {
+    const char *symbol; /* "cuMemcpyHtoD_v2_ptds" */
+    const char *name;   /* "cuMemcpyHtoD", as cuGetProcAddress takes it */
+    int since;          /* the CUDA version from which the name means this symbol */
+    bool per_thread;    /* stream 0 is the thread's own */
+    rk_call_kind kind;
+    int stream, subject; /* indices of arguments */
+} rk_entry_point;
+
+/* No entry point here takes a floating-point argument. So on x86-64 and AArch64 one signature, with
+ * more words than any of them has, passes every call on. The surplus words, and the upper half of a
+ * 32-bit argument, hold anything. */
+#define RK_WORDS(X) \
+    X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7), X(8), X(9), X(10), X(11), X(12), X(13)
+#define RK_WORD_PARAMETER(n) uintptr_t word##n
+typedef int rk_driver_fn(RK_WORDS(RK_WORD_PARAMETER));
+
+typedef struct rk_call {
+    const rk_entry_point *point;
+    rk_driver_fn *driver;
+    uintptr_t args[RK_CALL_WORDS];
+} rk_call;
+
+/* Makes the call as the program made it, and returns its CUresult. */
+static inline int rk_call_forward(const rk_call *call)
+{
+#define RK_WORD_OF_CALL(n) call->args[n]
+    return call->driver(RK_WORDS(RK_WORD_OF_CALL));
+#undef RK_WORD_OF_CALL
+}
+
+/* What the shim does for an agent. */
+typedef struct rk_shim {
+    void *(*driver_symbol)(const char *symbol); /* the driver's own, or NULL */
+    bool (*program_has_threads)(void);          /* it has started one; the driver's do not count */
+} rk_shim;
+
+typedef struct rk_agent {
+    void (*start)(const rk_shim *shim);
+    int (*handle)(const rk_call *call); /* driver calls made meanwhile are not intercepted */
+    const rk_supervisor *library;       /* hears of the program's own use of libredundancy */
+} rk_agent;
+
+#endif

@@ -1,0 +1,29 @@
+preload_install_dir = get_option('libdir') / 'redundancy'
+preload_build_dir = meson.current_build_dir()
+
+# Every process of a run loads the shim, and calls its dlsym() before any sanitizer has started.
+preload_shim = shared_library('rk-shim', 'shim/hooks.c', 'shim/lookup.c', 'shim/threads.c',
+  include_directories: internal_inc,
+  dependencies: [dl_dep, threads_dep],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_lto=false'],
+  install: true,
+  install_dir: preload_install_dir)
+
+# What every agent holds. It has a copy of the library, and no CUDA runtime: see agent/cuda.c.
+agent_exports = meson.current_source_dir() / 'agent/exports.map'
+agent_dep = declare_dependency(
+  sources: files('agent/cuda.c', 'agent/intercept.c', 'agent/loaded.c', 'agent/map.c'),
+  include_directories: internal_inc,
+  link_with: core_lib,
+  link_args: ['-Wl,--version-script=' + agent_exports, '-Wl,-z,nodelete'],
+  dependencies: [cuda_headers_dep, zstd_dep, lz4_dep, threads_dep, dl_dep, m_dep])
+
+run_tally_sources = files('run/tally.c')
+run_agent = shared_library('rk-run', run_tally_sources,
+  'run/account.c', 'run/footprint.c', 'run/protect.c', 'run/run.c', 'run/submit.c', 'run/traffic.c',
+  dependencies: agent_dep,
+  link_depends: agent_exports,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: preload_install_dir)

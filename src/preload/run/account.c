@@ -1,0 +1,120 @@
+/* Finds a kernel's row, and books the library's verdicts in it. */
+#include "preload/run/account.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static rk_tally_file *tally;
+static void *accounts; /* a tree, by key */
+
+static rk_tally_row unseen;
+static rk_account spare = {.row = &unseen};
+
+void rk_accounts_open(void)
+{
+    const char *path = secure_getenv(RK_TALLY_VARIABLE);
+    tally = rk_tally_open(path);
+    if (!tally || !path)
+        rk_log(RK_LOG_WARNING, "this process is missing from the report of rk run: %s",
+               path ? strerror(errno) : RK_TALLY_VARIABLE " has been unset");
+    if (!tally)
+        tally = rk_tally_open(NULL);
+    if (tally)
+        spare.row = rk_tally_next(tally, NULL);
+    if (!spare.row)
+        spare.row = &unseen;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(((const rk_account *)a)->key, ((const rk_account *)b)->key);
+}
+
+/* The lock is held. */
+static rk_account *find(const char *name, const char *mangled)
+{
+    const char *key = mangled ? mangled : name;
+    rk_account **found = tfind(&(rk_account){.key = key}, &accounts, compare_keys);
+    if (found)
+        return *found;
+
+    const size_t size = strlen(key) + 1;
+    rk_account *account = tally ? calloc(1, sizeof *account + size) : NULL;
+    if (!account)
+        return &spare;
+    account->key = memcpy(account + 1, key, size);
+    account->row = rk_tally_row_for(tally, name, mangled ? mangled : "");
+    if (tsearch(account, &accounts, compare_keys))
+        return account;
+    free(account);
+    return &spare;
+}
+
+rk_account *rk_account_get(const char *name, const char *mangled)
+{
+    pthread_mutex_lock(&lock);
+    rk_account *account = find(name, mangled);
+    pthread_mutex_unlock(&lock);
+    return account;
+}
+
+static void take_back(rk_account *account, uint64_t corrected, uint64_t uncorrected)
+{
+    account->corrected -= corrected;
+    account->uncorrected -= uncorrected;
+    account->row->corrected -= corrected;
+    account->row->uncorrected -= uncorrected;
+    account->row->checked -= corrected + uncorrected;
+}
+
+static void excuse_mismatches(rk_account *account)
+{
+    const uint64_t mismatched = account->corrected + account->uncorrected;
+    take_back(account, account->corrected, account->uncorrected);
+    rk_tally_skip(account->row, RK_SKIP_NOT_REPRODUCIBLE, mismatched, NULL);
+}
+
+void rk_account_verdicts(const char *name, const char *mangled, const rk_counts *more)
+{
+    pthread_mutex_lock(&lock);
+    rk_account *account = find(name, mangled);
+    /* The gravest first, in case the process is killed here. */
+    account->row->uncorrected += more->uncorrected;
+    account->row->corrected += more->corrected;
+    account->row->fallbacks += more->fallbacks;
+    account->row->checked += more->checked;
+    account->uncorrected += more->uncorrected;
+    account->corrected += more->corrected;
+    if (account->varies)
+        excuse_mismatches(account);
+    pthread_mutex_unlock(&lock);
+}
+
+void rk_account_diagnosis(const char *name, const char *mangled, rk_cause cause)
+{
+    pthread_mutex_lock(&lock);
+    rk_account *account = find(name, mangled);
+    if (cause == RK_CAUSE_NOT_REPRODUCIBLE && account != &spare) {
+        account->varies = true;
+        excuse_mismatches(account);
+    } else if (account->row->cause != RK_CAUSE_PERSISTENT) {
+        account->row->cause = cause;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void rk_account_retract(rk_account *account, const rk_counts *counts)
+{
+    pthread_mutex_lock(&lock);
+    if (account->corrected >= counts->corrected && account->uncorrected >= counts->uncorrected) {
+        take_back(account, counts->corrected, counts->uncorrected);
+        account->row->fallbacks -= counts->fallbacks;
+    }
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,33 @@
+/* One process's dealings with the tally. */
+#ifndef RK_PRELOAD_RUN_ACCOUNT_H
+#define RK_PRELOAD_RUN_ACCOUNT_H
+
+#include "preload/run/tally.h"
+#include "runtime/supervisor.h"
+
+/* A kernel, by name. It lives as long as the process. */
+typedef struct rk_account {
+    rk_tally_row *row;
+    atomic_bool varies; /* it has been found not to be reproducible */
+
+    /* Private to account.c. */
+    const char *key;
+    uint64_t corrected, uncorrected; /* this process's share of the row's */
+} rk_account;
+
+void rk_accounts_open(void);
+
+/* `mangled` is NULL for what is no kernel. Never fails: without memory, accounts are shared. */
+rk_account *rk_account_get(const char *name, const char *mangled);
+
+/* Books verdicts. Their launches are counted where they are made. */
+void rk_account_verdicts(const char *name, const char *mangled, const rk_counts *more);
+
+/* Books a diagnosis. The mismatches of a kernel that is not reproducible said nothing about the
+ * hardware, so they become skipped launches. */
+void rk_account_diagnosis(const char *name, const char *mangled, rk_cause cause);
+
+/* Takes back verdicts on a launch that has been undone. */
+void rk_account_retract(rk_account *account, const rk_counts *counts);
+
+#endif

@@ -1,0 +1,168 @@
+/* Nobody has declared which part of an allocation a kernel writes, so all of it is a buffer. That
+ * is right only if no one else can write the rest meanwhile, and worth it only if it is not vast.
+ */
+#include "preload/run/footprint.h"
+
+#include "device/memory.h"
+#include "preload/agent/cuda.h"
+
+#include <inttypes.h>
+
+enum {
+    /* Past both of these, the kernel is taken to write a small part of an allocator's arena. */
+    ALWAYS_WORTH_BYTES = 256 << 20,
+    MOST_BYTES_A_THREAD = 64 << 10,
+};
+
+static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
+static RK_VECTOR(uint64_t) shared_addresses;
+static bool all_shared; /* for lack of memory to list them */
+
+/* The lock is held. */
+static bool is_listed(uint64_t base, size_t size)
+{
+    bool listed = all_shared;
+    for (size_t i = 0; i < shared_addresses.count && !listed; i++)
+        listed = shared_addresses.items[i] - base < size;
+    return listed;
+}
+
+void rk_footprint_share(uint64_t address)
+{
+    pthread_mutex_lock(&shared_lock);
+    if (!is_listed(address, 1))
+        all_shared = RK_VECTOR_APPEND(&shared_addresses, &address, 1) != RK_OK;
+    pthread_mutex_unlock(&shared_lock);
+}
+
+static bool is_shared(const rk_allocation *allocation)
+{
+    pthread_mutex_lock(&shared_lock);
+    const bool shared = is_listed(allocation->base, allocation->size);
+    pthread_mutex_unlock(&shared_lock);
+    return shared;
+}
+
+/* Arguments may alias each other, and a variable. */
+static void add_range(rk_footprint *footprint, uint64_t begin, uint64_t end)
+{
+    for (size_t i = footprint->count; i-- > 0;) {
+        const rk_buffer other = footprint->buffers[i];
+        const uint64_t base = (uintptr_t)other.data;
+        if (base >= end || begin >= base + other.size)
+            continue;
+        begin = base < begin ? base : begin;
+        end = base + other.size > end ? base + other.size : end;
+        footprint->bytes -= other.size;
+        footprint->buffers[i] = footprint->buffers[--footprint->count];
+    }
+    footprint->buffers[footprint->count++] =
+        rk_buffer_of((const void *)begin, end - begin, RK_INOUT);
+    footprint->bytes += end - begin;
+}
+
+static rk_skip check_owner(const rk_device *device, const rk_allocation *allocation)
+{
+    const char *what = NULL;
+    if (allocation->space == RK_SPACE_PINNED)
+        what = "pinned host memory";
+    else if (allocation->space == RK_SPACE_MANAGED && rk_agent_shim->program_has_threads())
+        what = "managed memory, in a program with threads";
+    else if (allocation->space == RK_SPACE_DEVICE && allocation->ordinal != device->ordinal)
+        what = "another device's memory";
+    else if (is_shared(allocation))
+        what = "memory that is shared with another process";
+    return what ? rk_skip_for(RK_SKIP_SHARED_MEMORY, "%s", what) : RK_NOT_SKIPPED;
+}
+
+typedef struct finder {
+    const rk_device *device;
+    rk_footprint *footprint;
+    rk_skip objection; /* the latest, against a footprint that is known all the same */
+} finder;
+
+/* Adds `size` bytes, or with 0 the address's whole allocation. False if they cannot be found. */
+static bool add(finder *f, uint64_t address, size_t size)
+{
+    rk_allocation whole;
+    rk_allocation mapped;
+    if (f->footprint->count == RK_MAX_BUFFERS || rk_allocation_find(address, &whole) != RK_OK ||
+        whole.space == RK_SPACE_UNKNOWN)
+        return false;
+    rk_skip objection = check_owner(f->device, &whole);
+    if (!size && objection == RK_NOT_SKIPPED &&
+        (rk_allocation_find_mapped(address, &mapped) != RK_OK || mapped.size < whole.size))
+        objection = rk_skip_for(RK_SKIP_TOO_LARGE, "an address range that is mapped in parts");
+    f->objection = objection == RK_NOT_SKIPPED ? f->objection : objection;
+    f->footprint->managed |= whole.space == RK_SPACE_MANAGED;
+    if (size)
+        add_range(f->footprint, address, address + size);
+    else
+        add_range(f->footprint, whole.base, whole.base + whole.size);
+    return true;
+}
+
+static rk_skip add_arguments(finder *f, const rk_kernel_traits *traits, const rk_arg *args)
+{
+    for (size_t i = 0; i < traits->word_count; i++) {
+        const rk_word_access *word = &traits->words[i];
+        uint64_t value = 0;
+        if (!(word->access & RK_ACCESS_WRITE))
+            continue;
+        if (word->offset + sizeof value > args[word->param].size)
+            return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "its PTX has other parameters");
+        memcpy(&value, (const char *)args[word->param].value + word->offset, sizeof value);
+        /* What is added to a pointer can look like one in the PTX. Some GPUs write plain host
+         * memory, though, so whatever may be an address must be accounted for. */
+        const bool may_be_offset =
+            value >> 32 == 0 && traits->params[word->param] != RK_PARAM_ADDRESS;
+        if (value && !add(f, value, 0) && !may_be_offset)
+            return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "argument %" PRIu32 " is in no allocation",
+                               word->param + 1);
+    }
+    return RK_NOT_SKIPPED;
+}
+
+static rk_skip add_variables(finder *f, const rk_kernel_traits *traits, const rk_entry *entry)
+{
+    for (size_t i = 0; i < traits->global_count; i++) {
+        const rk_global_access *global = &traits->globals[i];
+        uint64_t address = 0;
+        size_t size = 0;
+        if ((global->access & RK_ACCESS_WRITE) &&
+            (rk_entry_global(entry, global->name, &address, &size) != RK_OK || !size ||
+             !add(f, address, size)))
+            return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "the variable %s cannot be found",
+                               global->name);
+    }
+    return RK_NOT_SKIPPED;
+}
+
+static double volume(dim3 extent)
+{
+    return (double)extent.x * extent.y * extent.z;
+}
+
+rk_skip rk_footprint_find(const rk_device *device, rk_known *kernel,
+                          const rk_invocation *invocation, rk_footprint *footprint)
+{
+    const rk_kernel_traits *traits = rk_known_traits(kernel);
+    finder f = {device, footprint, RK_NOT_SKIPPED};
+    rk_skip unknown = add_arguments(&f, traits, invocation->args);
+    if (unknown == RK_NOT_SKIPPED)
+        unknown = add_variables(&f, traits, kernel->entry);
+    if (unknown != RK_NOT_SKIPPED)
+        return unknown;
+
+    footprint->complete = true;
+    if (f.objection != RK_NOT_SKIPPED)
+        return f.objection;
+    if (!footprint->count)
+        return rk_skip_for(RK_SKIP_NO_WRITES, "%s", "");
+    const double threads = volume(invocation->grid) * volume(invocation->block);
+    if (footprint->bytes > ALWAYS_WORTH_BYTES &&
+        (double)footprint->bytes > threads * MOST_BYTES_A_THREAD)
+        return rk_skip_for(RK_SKIP_TOO_LARGE, "%zu MiB for %.0f threads", footprint->bytes >> 20,
+                           threads);
+    return RK_NOT_SKIPPED;
+}

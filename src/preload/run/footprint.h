@@ -1,0 +1,28 @@
+/* What a launch writes: the whole allocation behind each argument that its PTX may write through,
+ * and each variable that it may write. */
+#ifndef RK_PRELOAD_RUN_FOOTPRINT_H
+#define RK_PRELOAD_RUN_FOOTPRINT_H
+
+#include "preload/run/tally.h"
+#include "runtime/work.h"
+
+/* Zero at first. */
+typedef struct rk_footprint {
+    rk_buffer buffers[RK_MAX_BUFFERS]; /* they do not overlap */
+    size_t count;
+    size_t bytes;
+    bool complete; /* the launch writes nothing else */
+    bool managed;  /* some of it is managed memory */
+} rk_footprint;
+
+/* Describes why a launch is skipped, in rk_last_error(), and yields the reason. */
+#define rk_skip_for(reason, ...) (rk_describe(__VA_ARGS__), (reason))
+
+/* Finds the buffers of a kernel with traits, or a reason not to protect the launch. */
+rk_skip rk_footprint_find(const rk_device *device, rk_known *kernel,
+                          const rk_invocation *invocation, rk_footprint *footprint);
+
+/* Another process can write the allocation at this address from now on. */
+void rk_footprint_share(uint64_t address);
+
+#endif

@@ -1,0 +1,22 @@
+/* Deciding whether a launch can be protected, and running it once either way. */
+#ifndef RK_PRELOAD_RUN_PROTECT_H
+#define RK_PRELOAD_RUN_PROTECT_H
+
+#include "preload/agent/intercept.h"
+#include "preload/run/account.h"
+
+/* What is known of a launched handle. It lives as long as the process. */
+typedef struct rk_note {
+    rk_account *account;
+    _Atomic rk_skip lasting; /* a reason that holds for all of its launches */
+    atomic_bool stalls;
+    atomic_uint trials;
+} rk_note;
+
+/* Counts the launch, unless the driver refuses it, and returns what the program is to see. */
+CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note);
+
+/* Books the verdicts that have arrived. Does not wait. */
+void rk_protect_collect(void);
+
+#endif

@@ -1,0 +1,275 @@
+/* The agent of `rk run`: what it does with each call of the program's. */
+#include "base/demangle.h"
+#include "preload/agent/map.h"
+#include "preload/run/footprint.h"
+#include "preload/run/protect.h"
+#include "preload/run/traffic.h"
+#include "runtime/values.h"
+
+#include <redundancy/memory.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Unless this is RK_NOT_SKIPPED, calls pass straight through, and launches are only counted. */
+static _Atomic rk_skip standing_by = RK_NOT_SKIPPED;
+
+/* The process that has launched, if it has, and whether that is exiting. */
+static _Atomic pid_t launcher;
+static atomic_bool exiting;
+
+static pthread_mutex_t graphs_lock = PTHREAD_MUTEX_INITIALIZER;
+static rk_map graph_sizes; /* 1 + how many launches an executable graph makes */
+
+static bool nothing_is_asked(void)
+{
+    const char *text = secure_getenv("RK_SCHEME");
+    const char *policy = secure_getenv("RK_POLICY");
+    rk_scheme scheme = RK_AUTO;
+    return text && rk_value_scheme(rk_text_of(text), &scheme) == RK_OK && scheme == RK_NONE &&
+           !(policy && *policy);
+}
+
+static void ignore_call(bool entering)
+{
+    (void)entering;
+}
+
+void rk_tool_start(void)
+{
+    static const rk_supervisor own = {ignore_call, rk_account_verdicts, rk_account_diagnosis};
+    rk_supervisor_set(&own);
+    rk_accounts_open();
+    if (nothing_is_asked())
+        standing_by = RK_SKIP_ASKED;
+}
+
+void rk_tool_release(bool context_ends)
+{
+    /* CUDA's runtime unloads everything at exit, when the library has had its last verdicts. */
+    if (exiting || (launcher && launcher != getpid()))
+        return;
+    if (launcher)
+        (void)rk_memory_release();
+    if (context_ends)
+        rk_traffic_release();
+}
+
+static void on_exit_of_process(void)
+{
+    exiting = true;
+}
+
+/* CUDA has started by now, so this exit handler runs before its own. */
+static void note_launcher(void)
+{
+    if (!launcher && !atomic_exchange(&launcher, getpid()))
+        (void)atexit(on_exit_of_process);
+}
+
+static rk_note *note_on(rk_loaded *loaded)
+{
+    if (loaded->note)
+        return loaded->note;
+    char *name = rk_demangle(loaded->mangled);
+    rk_note *note = name ? calloc(1, sizeof *note) : NULL;
+    if (note) {
+        note->account = rk_account_get(name, loaded->mangled);
+        note->lasting = RK_NOT_SKIPPED;
+        /* A rule has matched a kernel even if that turns out to be unprotectable. */
+        (void)rk_settings_choose(name, loaded->mangled);
+        void *none = NULL;
+        if (!atomic_compare_exchange_strong(&loaded->note, &none, note))
+            free(note);
+    }
+    free(name);
+    return loaded->note;
+}
+
+static void count_skipped(rk_account *account, rk_skip reason, uint64_t launches,
+                          const char *detail)
+{
+    account->row->launches += launches;
+    rk_tally_skip(account->row, reason, launches, detail);
+}
+
+static CUresult forward_with(const rk_call *call, rk_traffic traffic)
+{
+    if (standing_by != RK_NOT_SKIPPED || rk_traffic_captures(traffic.stream))
+        return rk_call_forward(call);
+    rk_traffic_begin(&traffic);
+    const CUresult result = rk_call_forward(call);
+    rk_traffic_end(&traffic);
+    rk_protect_collect();
+    return result;
+}
+
+static CUresult launch_nameless(const rk_seen_launch *launch)
+{
+    const bool usable = rk_agent_driver_load() == RK_OK;
+    const CUresult result =
+        usable ? forward_with(launch->call, (rk_traffic){launch->config.hStream, .anywhere = true})
+               : (CUresult)rk_call_forward(launch->call);
+    if (result == CUDA_SUCCESS)
+        count_skipped(rk_account_get("(unnamed kernels)", NULL), RK_SKIP_REFUSED, 1,
+                      usable ? "the driver does not name it" : rk_last_error());
+    return result;
+}
+
+CUresult rk_tool_launch(const rk_seen_launch *launch)
+{
+    rk_note *note = launch->loaded ? note_on(launch->loaded) : NULL;
+    const rk_skip reason = standing_by;
+    if (!note)
+        return launch_nameless(launch);
+    if (reason == RK_NOT_SKIPPED) {
+        note_launcher();
+        return rk_protect_launch(launch, note);
+    }
+    const CUresult result = rk_call_forward(launch->call);
+    if (result == CUDA_SUCCESS)
+        count_skipped(note->account, reason, 1, NULL);
+    return result;
+}
+
+/* A node that holds a graph counts as one launch. */
+static size_t count_launches(CUgraph graph)
+{
+    size_t count = 0;
+    (void)rk_agent_driver.GraphGetNodes(graph, NULL, &count);
+    CUgraphNode *nodes = count ? (CUgraphNode *)calloc(count, sizeof *nodes) : NULL;
+    size_t launches = count;
+    if (nodes && rk_agent_driver.GraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS) {
+        for (size_t i = 0; i < count; i++) {
+            CUgraphNodeType type = CU_GRAPH_NODE_TYPE_KERNEL;
+            (void)rk_agent_driver.GraphNodeGetType(nodes[i], &type);
+            launches -= type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_GRAPH &&
+                        type != CU_GRAPH_NODE_TYPE_CONDITIONAL;
+        }
+    }
+    free((void *)nodes);
+    return launches;
+}
+
+static CUresult instantiate_graph(const rk_call *call)
+{
+    const CUresult result = rk_call_forward(call);
+    if (result != CUDA_SUCCESS)
+        return result;
+    const size_t launches = count_launches((CUgraph)call->args[call->point->subject]);
+    pthread_mutex_lock(&graphs_lock);
+    (void)rk_map_put(&graph_sizes, *(CUgraphExec *)call->args[0], (void *)(launches + 1));
+    pthread_mutex_unlock(&graphs_lock);
+    return result;
+}
+
+static CUresult launch_graph(const rk_call *call)
+{
+    const CUresult result =
+        forward_with(call, (rk_traffic){rk_call_stream(call), .anywhere = true});
+    pthread_mutex_lock(&graphs_lock);
+    const uintptr_t size =
+        (uintptr_t)rk_map_get(&graph_sizes, (void *)call->args[call->point->subject]);
+    pthread_mutex_unlock(&graphs_lock);
+    if (result == CUDA_SUCCESS)
+        count_skipped(rk_account_get("(graph launches)", NULL),
+                      standing_by == RK_SKIP_LIBRARY ? RK_SKIP_LIBRARY : RK_SKIP_GRAPH,
+                      size ? size - 1 : 1, NULL);
+    return result;
+}
+
+/* One address stands for the write, since buffers are whole allocations or variables. */
+static CUresult write_memory(const rk_call *call)
+{
+#define DESTINATION(type)                                   \
+    (((type *)subject)->dstMemoryType == CU_MEMORYTYPE_HOST \
+         ? (uintptr_t)((type *)subject)->dstHost            \
+         : ((type *)subject)->dstDevice)
+    const rk_call_kind kind = call->point->kind;
+    const uintptr_t subject = call->args[call->point->subject];
+    uintptr_t address = subject;
+    if (subject && kind == RK_CALL_WRITE_2D)
+        address = DESTINATION(CUDA_MEMCPY2D);
+    else if (subject && kind == RK_CALL_WRITE_3D)
+        address = DESTINATION(CUDA_MEMCPY3D);
+    else if (subject && kind == RK_CALL_WRITE_3D_PEER)
+        address = DESTINATION(CUDA_MEMCPY3D_PEER);
+#undef DESTINATION
+    const rk_buffer write = rk_buffer_of((const void *)address, 1, RK_INOUT);
+    return forward_with(call, (rk_traffic){rk_call_stream(call), &write, .write_count = 1});
+}
+
+/* The program's allocations come before our copies. */
+static CUresult allocate(const rk_call *call)
+{
+    const CUresult result = rk_call_forward(call);
+    size_t held = 0;
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        rk_memory_usage(&held, NULL);
+    if (!held)
+        return result;
+    rk_tool_release(false);
+    return rk_call_forward(call);
+}
+
+static CUresult share_memory(const rk_call *call)
+{
+    const uintptr_t subject = call->args[call->point->subject];
+    const CUresult result = rk_call_forward(call);
+    if (result == CUDA_SUCCESS)
+        rk_footprint_share(call->point->kind == RK_CALL_IMPORT_MEMORY ? *(CUdeviceptr *)subject
+                                                                      : subject);
+    return result;
+}
+
+CUresult rk_tool_call(const rk_call *call)
+{
+    const rk_call_kind kind = call->point->kind;
+    if (kind == RK_CALL_INSTANTIATE_GRAPH)
+        return instantiate_graph(call);
+    if (kind == RK_CALL_LAUNCH_GRAPH)
+        return launch_graph(call);
+    if (standing_by != RK_NOT_SKIPPED)
+        return rk_call_forward(call);
+
+    switch (kind) {
+    case RK_CALL_WRITE_ANYWHERE:
+    case RK_CALL_STALL:
+        return forward_with(call, (rk_traffic){rk_call_stream(call), .anywhere = true,
+                                               .stalls = kind == RK_CALL_STALL});
+    case RK_CALL_RECORD_EVENT:
+    case RK_CALL_AWAIT_EVENT:
+    case RK_CALL_DESTROY_EVENT:
+        return rk_traffic_order(call);
+    case RK_CALL_ALLOCATE:
+        return allocate(call);
+    case RK_CALL_EXPORT_MEMORY:
+    case RK_CALL_IMPORT_MEMORY:
+        return share_memory(call);
+    case RK_CALL_SYNCHRONIZE: {
+        /* The program has seen a result, and may now end without running exit handlers. */
+        const CUresult result = rk_call_forward(call);
+        rk_protect_collect();
+        return result;
+    }
+    default:
+        return write_memory(call);
+    }
+}
+
+/* From its first call of the library on, a process sees to its own protection. */
+static void on_library_call(bool entering)
+{
+    if (entering && standing_by != RK_SKIP_LIBRARY &&
+        atomic_exchange(&standing_by, RK_SKIP_LIBRARY) == RK_NOT_SKIPPED)
+        rk_tool_release(false);
+}
+
+static void on_library_count(const char *name, const char *mangled, const rk_counts *more)
+{
+    rk_tally_row *row = rk_account_get(name, mangled)->row;
+    row->launches += more->launches;
+    rk_tally_skip(row, RK_SKIP_LIBRARY, more->skipped, NULL);
+    rk_account_verdicts(name, mangled, more);
+}
+
+const rk_supervisor rk_tool_supervisor = {on_library_call, on_library_count, rk_account_diagnosis};

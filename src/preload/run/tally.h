@@ -1,0 +1,80 @@
+/* The counts of a run. They lie in a file that `rk run` and all of the program's processes map, so
+ * they add up across processes, and are there however a process ends. */
+#ifndef RK_PRELOAD_RUN_TALLY_H
+#define RK_PRELOAD_RUN_TALLY_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The variable that holds the file's path. */
+#define RK_TALLY_VARIABLE "RK_RUN_TALLY"
+
+/* Why a launch was not checked: the constant, its name in JSON, and its words in the table. */
+/* clang-format off */
+#define RK_SKIP_REASONS(X)                                                                         \
+    X(ASKED,            "asked",            "left out by the scheme, the policy or sampling")      \
+    X(NO_PTX,           "no-ptx",           "no PTX")                                              \
+    X(UNKNOWN_WRITES,   "unknown-writes",   "its write set is unknown")                            \
+    X(NO_WRITES,        "no-writes",        "it writes nothing that could be compared")            \
+    X(NOT_REPRODUCIBLE, "not-reproducible", "not reproducible")                                    \
+    X(SIDE_EFFECTS,     "side-effects",     "it prints, allocates, launches or writes a surface")  \
+    X(WAITS,            "waits",            "it may wait for memory that other work writes")       \
+    X(SHARED_MEMORY,    "foreign-memory",   "it writes memory that others can write meanwhile")    \
+    X(TOO_LARGE,        "too-large",        "the allocations that it writes are too large")        \
+    X(RACE,             "race",             "another stream may be writing the same allocation")   \
+    X(STALL,            "stall",            "queued work may be waiting for the host")             \
+    X(CAPTURE,          "capture",          "captured into a graph")                               \
+    X(GRAPH,            "graph",            "kernels in graphs are not covered")                   \
+    X(ATTRIBUTE,        "attribute",        "a launch attribute cannot be kept")                   \
+    X(LIBRARY,          "library",          "the program calls the library itself")                \
+    X(REFUSED,          "refused",          "refused")                                             \
+    X(NO_VERDICT,       "no-verdict",       "no verdict came before an error or the process's end")
+/* clang-format on */
+
+typedef enum rk_skip {
+#define RK_SKIP_CONSTANT(constant, name, words) RK_SKIP_##constant,
+    RK_SKIP_REASONS(RK_SKIP_CONSTANT)
+#undef RK_SKIP_CONSTANT
+    RK_SKIPS,
+    RK_NOT_SKIPPED = RK_SKIPS
+} rk_skip;
+
+enum {
+    RK_TALLY_DETAIL = 240
+};
+
+/* One kernel. Launches that are neither checked nor skipped have had no verdict. */
+typedef struct rk_tally_row {
+    atomic_uint size;  /* with its text; 0 after the last row */
+    atomic_uint ready; /* the text has been written */
+    _Atomic uint64_t launches, checked, corrected, uncorrected, fallbacks;
+    _Atomic uint64_t skipped[RK_SKIPS];
+    atomic_uint cause;    /* the gravest rk_cause of its mismatches */
+    atomic_uint detailed; /* 1 + the rk_skip that `detail` is about, or 0 */
+    char detail[RK_TALLY_DETAIL];
+    char text[]; /* the name and the symbol, each with its NUL */
+} rk_tally_row;
+
+typedef struct rk_tally_file rk_tally_file;
+
+/* Makes a tally in an empty file. NULL, with errno set, on failure. */
+rk_tally_file *rk_tally_create(int descriptor);
+
+/* NULL, with errno set, on failure. A NULL path gives one that nobody else can read. */
+rk_tally_file *rk_tally_open(const char *path);
+
+/* Finds or adds a row. Once the file is full, all further kernels share one. */
+rk_tally_row *rk_tally_row_for(rk_tally_file *tally, const char *name, const char *symbol);
+
+/* The row after `row`, the first after NULL, and NULL after the last. Its text is terminated, even
+ * if a program has written over the file. */
+rk_tally_row *rk_tally_next(rk_tally_file *tally, const rk_tally_row *row);
+
+/* Counts launches that were skipped. A row keeps the first detail, which may be NULL. */
+void rk_tally_skip(rk_tally_row *row, rk_skip reason, uint64_t launches, const char *detail);
+
+const char *rk_tally_symbol(const rk_tally_row *row);
+
+#endif

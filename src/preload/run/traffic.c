@@ -1,0 +1,381 @@
+/* Follows the streams. Calls are numbered in one sequence. Each stream has an event after its
+ * latest call, which tells when all of them have ended, and a vector clock, which tells which calls
+ * of the other streams are ordered before its next. */
+#include "preload/run/traffic.h"
+
+#include "device/stream.h"
+#include "preload/agent/map.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    TRACKS = 256,
+    WRITES = 64,          /* on one track; more are merged */
+    PATIENCE_NAPS = 1000, /* for which work that stalls is given time to end by itself */
+    NAP_NS = 50000,
+};
+
+/* For each track, the latest of its calls that is known to come before some point. */
+typedef struct clock_vector {
+    uint64_t calls[TRACKS];
+} clock_vector;
+
+typedef struct range {
+    uint64_t begin, end;
+    uint64_t call;
+    bool guarded;
+} range;
+
+typedef struct rk_track {
+    unsigned long long stream; /* its id */
+    CUcontext context;         /* NULL if the track is free */
+    CUevent event;
+    bool legacy, blocking; /* blocking: it is ordered with the legacy stream */
+    bool busy;             /* it may have unfinished calls */
+    bool stalls, tried_patience;
+    unsigned open;     /* calls between their beginning and their end */
+    uint64_t anywhere; /* its latest call that may write anything, or 0 */
+    uint64_t guarded;  /* its latest protected launch, or 0 */
+    range writes[WRITES];
+    size_t write_count;
+    clock_vector after;
+} track;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
+static track tracks[TRACKS];
+static size_t track_count;
+static uint64_t latest_call;
+static rk_traffic *open_calls;
+static rk_map events;   /* the clock of each of the program's */
+static bool lost_sight; /* of some write, for good */
+
+bool rk_traffic_captures(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUresult result = rk_agent_driver.StreamIsCapturing(stream, &status);
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+           (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+/* Forgets the track's calls if they have ended. Another thread's capture must survive the query. */
+static bool is_idle(track *t)
+{
+    int mode = 0;
+    if (t->busy && rk_capture_relax(&mode) == RK_OK) {
+        t->busy = !rk_event_done(t->event);
+        rk_capture_restore(mode);
+    }
+    if (t->busy)
+        return false;
+    t->stalls = t->tried_patience = false;
+    t->anywhere = t->guarded = t->write_count = 0;
+    return true;
+}
+
+static void close_track(track *t)
+{
+    rk_event_destroy(t->event);
+    *t = (track){0};
+}
+
+static track *free_track(void)
+{
+    for (size_t i = 0; i < track_count; i++) {
+        if (!tracks[i].context)
+            return &tracks[i];
+    }
+    if (track_count < TRACKS)
+        return &tracks[track_count++];
+    for (size_t i = 0; i < TRACKS; i++) {
+        if (!tracks[i].open && is_idle(&tracks[i])) {
+            close_track(&tracks[i]);
+            return &tracks[i];
+        }
+    }
+    return NULL;
+}
+
+static bool open_track(track *t, CUstream stream, unsigned long long id, CUcontext context)
+{
+    unsigned flags = CU_STREAM_NON_BLOCKING;
+    if (rk_driver.CtxPushCurrent(context) != CUDA_SUCCESS)
+        return false;
+    const bool opened = rk_agent_driver.StreamGetFlags(stream, &flags) == CUDA_SUCCESS &&
+                        rk_event_create(&t->event) == RK_OK;
+    rk_device_leave();
+    t->stream = id;
+    t->context = opened ? context : NULL;
+    t->legacy = stream == CU_STREAM_LEGACY;
+    t->blocking = !(flags & CU_STREAM_NON_BLOCKING);
+    return opened;
+}
+
+/* The stream is not capturing. NULL if the driver refuses it too, or if sight of it is lost. */
+static track *find_track(CUstream stream, CUcontext *context)
+{
+    unsigned long long id = 0;
+    if (rk_driver.StreamGetCtx(stream, context) != CUDA_SUCCESS ||
+        rk_driver.StreamGetId(stream, &id) != CUDA_SUCCESS)
+        return NULL;
+    for (size_t i = 0; i < track_count; i++) {
+        if (tracks[i].context == *context && tracks[i].stream == id)
+            return &tracks[i];
+    }
+    track *t = free_track();
+    if (t && open_track(t, stream, id, *context))
+        return t;
+    lost_sight = true;
+    return NULL;
+}
+
+static void merge(clock_vector *into, const clock_vector *from)
+{
+    for (size_t i = 0; i < track_count; i++)
+        into->calls[i] = from->calls[i] > into->calls[i] ? from->calls[i] : into->calls[i];
+}
+
+static void follow_legacy_order(track *t)
+{
+    for (const track *other = tracks; other < tracks + track_count; other++) {
+        if (other->context == t->context &&
+            ((t->legacy && other->blocking) || (t->blocking && other->legacy)))
+            merge(&t->after, &other->after);
+    }
+}
+
+static bool may_write(const rk_traffic *traffic, CUcontext context, uint64_t begin, uint64_t end)
+{
+    for (size_t i = 0; i < traffic->write_count; i++) {
+        const uint64_t base = (uintptr_t)traffic->writes[i].data;
+        if (base < end && begin < base + traffic->writes[i].size)
+            return true;
+    }
+    return traffic->anywhere && traffic->context == context;
+}
+
+/* Whether an unfinished call of that kind on `other`, not ordered before ours, writes what it may.
+ */
+static bool collides(const rk_traffic *traffic, track *other, bool guarded)
+{
+    if (other == traffic->track || !other->busy)
+        return false;
+    const uint64_t ordered = traffic->track ? traffic->track->after.calls[other - tracks] : 0;
+    bool found = !guarded && other->anywhere > ordered && other->context == traffic->context;
+    for (size_t i = 0; i < other->write_count && !found; i++) {
+        const range *write = &other->writes[i];
+        found = write->guarded == guarded && write->call > ordered &&
+                may_write(traffic, other->context, write->begin, write->end);
+    }
+    return found && !is_idle(other);
+}
+
+/* The same for calls that other threads are making now, on any stream. */
+static bool collides_with_open(const rk_traffic *traffic, bool guarded)
+{
+    for (const rk_traffic *other = open_calls; other; other = other->next) {
+        if (other->guarded != guarded)
+            continue;
+        if (other->anywhere && other->context == traffic->context)
+            return true;
+        for (size_t i = 0; i < other->write_count; i++) {
+            const uint64_t base = (uintptr_t)other->writes[i].data;
+            if (may_write(traffic, other->context, base, base + other->writes[i].size))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void enter(rk_traffic *traffic)
+{
+    traffic->track = find_track(traffic->stream, &traffic->context);
+    if (traffic->track)
+        traffic->track->open++;
+    while (collides_with_open(traffic, true))
+        pthread_cond_wait(&ended, &lock);
+    if (traffic->track)
+        follow_legacy_order(traffic->track);
+}
+
+static void queue_behind_guarded(rk_traffic *traffic)
+{
+    for (track *other = tracks; other < tracks + track_count; other++) {
+        if (!other->guarded || !collides(traffic, other, true))
+            continue;
+        if (rk_stream_after(traffic->stream, other->event) != RK_OK)
+            (void)rk_event_wait(other->event);
+        if (traffic->track)
+            merge(&traffic->track->after, &other->after);
+    }
+    traffic->next = open_calls;
+    open_calls = traffic;
+}
+
+void rk_traffic_begin(rk_traffic *traffic)
+{
+    pthread_mutex_lock(&lock);
+    enter(traffic);
+    queue_behind_guarded(traffic);
+    pthread_mutex_unlock(&lock);
+}
+
+/* The library may wait for the stream, or for the whole device, and would wait for ever if what is
+ * queued there needs this thread to go on. Most such work soon ends by itself. */
+static bool outlast_stalls(void)
+{
+    for (track *t = tracks; t < tracks + track_count; t++) {
+        for (unsigned naps = 0; t->stalls && !is_idle(t); naps++) {
+            if (t->tried_patience || naps == PATIENCE_NAPS) {
+                t->tried_patience = true;
+                return false;
+            }
+            pthread_mutex_unlock(&lock);
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+            pthread_mutex_lock(&lock);
+        }
+    }
+    return true;
+}
+
+static bool races(const rk_traffic *traffic)
+{
+    bool found = lost_sight || !traffic->track || collides_with_open(traffic, false);
+    for (size_t i = 0; i < track_count && !found; i++)
+        found = collides(traffic, &tracks[i], false);
+    return found;
+}
+
+rk_skip rk_traffic_begin_guarded(rk_traffic *traffic)
+{
+    pthread_mutex_lock(&lock);
+    rk_skip reason = RK_SKIP_STALL;
+    if (outlast_stalls()) {
+        enter(traffic);
+        reason = races(traffic) ? RK_SKIP_RACE : RK_NOT_SKIPPED;
+    }
+    traffic->guarded = reason == RK_NOT_SKIPPED;
+    if (traffic->guarded)
+        queue_behind_guarded(traffic);
+    else if (traffic->track)
+        traffic->track->open--;
+    pthread_mutex_unlock(&lock);
+    return reason;
+}
+
+/* Makes room, by taking all the writes of each kind for one that spans them. */
+static void merge_writes(track *t)
+{
+    range spans[2] = {{UINT64_MAX, 0, 0, false}, {UINT64_MAX, 0, 0, true}};
+    for (size_t i = 0; i < t->write_count; i++) {
+        const range *write = &t->writes[i];
+        range *span = &spans[write->guarded];
+        span->begin = write->begin < span->begin ? write->begin : span->begin;
+        span->end = write->end > span->end ? write->end : span->end;
+        span->call = write->call > span->call ? write->call : span->call;
+    }
+    memcpy(t->writes, spans, sizeof spans);
+    t->write_count = 2;
+}
+
+static void add_write(track *t, range write)
+{
+    size_t i = 0;
+    while (i < t->write_count &&
+           (t->writes[i].begin != write.begin || t->writes[i].end != write.end ||
+            t->writes[i].guarded != write.guarded))
+        i++;
+    if (i == WRITES) {
+        merge_writes(t);
+        i = t->write_count;
+    }
+    t->writes[i] = write;
+    t->write_count += i == t->write_count;
+}
+
+static void add_call(track *t, const rk_traffic *traffic)
+{
+    if (t->stalls || t->write_count + traffic->write_count > WRITES / 2)
+        (void)is_idle(t);
+    const uint64_t call = t->after.calls[t - tracks] = ++latest_call;
+    for (size_t i = 0; i < traffic->write_count; i++) {
+        const uint64_t base = (uintptr_t)traffic->writes[i].data;
+        add_write(t, (range){base, base + traffic->writes[i].size, call, traffic->guarded});
+    }
+    t->anywhere = traffic->anywhere ? call : t->anywhere;
+    t->guarded = traffic->guarded ? call : t->guarded;
+    t->stalls |= traffic->stalls;
+    t->busy = true;
+    if (rk_driver.EventRecord(t->event, traffic->stream) == CUDA_SUCCESS)
+        return;
+    lost_sight = true;
+    if (traffic->guarded)
+        (void)rk_stream_wait(traffic->stream); /* Nothing can be queued behind it. */
+}
+
+void rk_traffic_end(rk_traffic *traffic)
+{
+    pthread_mutex_lock(&lock);
+    if (traffic->track) {
+        add_call(traffic->track, traffic);
+        traffic->track->open--;
+    }
+    rk_traffic **link = &open_calls;
+    while (*link != traffic)
+        link = &(*link)->next;
+    *link = traffic->next;
+    if (traffic->guarded)
+        pthread_cond_broadcast(&ended);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Calls that have ended by now are before the event, whatever other threads do. */
+static void note_record(CUevent event, const track *t)
+{
+    clock_vector *clock = rk_map_take(&events, event);
+    if (t && !clock)
+        clock = malloc(sizeof *clock);
+    if (t && clock && rk_map_put(&events, event, clock))
+        *clock = t->after;
+    else
+        free(clock);
+}
+
+CUresult rk_traffic_order(const rk_call *call)
+{
+    const rk_call_kind kind = call->point->kind;
+    CUevent event = (CUevent)call->args[call->point->subject];
+    CUstream stream = rk_call_stream(call);
+    const bool orders = kind != RK_CALL_DESTROY_EVENT && !rk_traffic_captures(stream);
+
+    /* None of these waits, so the lock can be held: no call then slips in between. */
+    pthread_mutex_lock(&lock);
+    const CUresult result = rk_call_forward(call);
+    CUcontext context = NULL;
+    track *t = orders && result == CUDA_SUCCESS ? find_track(stream, &context) : NULL;
+    if (t)
+        follow_legacy_order(t);
+    const clock_vector *clock = rk_map_get(&events, event);
+    if (kind != RK_CALL_AWAIT_EVENT)
+        note_record(event, t);
+    else if (t && clock)
+        merge(&t->after, clock);
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+void rk_traffic_release(void)
+{
+    pthread_mutex_lock(&lock);
+    for (track *t = tracks; t < tracks + track_count; t++) {
+        if (!t->context || t->open)
+            continue;
+        lost_sight |= t->stalls && !is_idle(t);
+        if (!t->stalls)
+            (void)rk_event_wait(t->event);
+        close_track(t);
+    }
+    pthread_mutex_unlock(&lock);
+}

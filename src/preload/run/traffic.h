@@ -1,0 +1,48 @@
+/* What each stream may still be writing.
+ *
+ * A protected launch copies, compares and may restore whole allocations, so it would undo a write
+ * that another stream makes meanwhile to any part of one. Two rules prevent that:
+ *
+ *   - A launch is not protected while such a write may be unfinished and is not ordered before it.
+ *   - Whatever may write an allocation waits for the protected launches that have it.
+ *
+ * Reads need no rule: the bytes that a kernel leaves alone keep their values throughout. */
+#ifndef RK_PRELOAD_RUN_TRAFFIC_H
+#define RK_PRELOAD_RUN_TRAFFIC_H
+
+#include "preload/agent/intercept.h"
+#include "preload/run/tally.h"
+
+/* One call that queues work. The caller fills in the first five fields, and zeroes the rest. */
+typedef struct rk_traffic {
+    CUstream stream;
+    const rk_buffer *writes;
+    size_t write_count;
+    bool anywhere; /* it may write anything of its context */
+    bool stalls;   /* it may not end until the host, or later work, does something */
+
+    struct rk_traffic *next;
+    struct rk_track *track; /* NULL if it is not followed */
+    CUcontext context;
+    bool guarded;
+} rk_traffic;
+
+/* Whether work on the stream goes into a graph, or would be refused for a capture's sake. */
+bool rk_traffic_captures(CUstream stream);
+
+/* Before work that is not protected is queued. */
+void rk_traffic_begin(rk_traffic *traffic);
+
+/* Before a protected launch is queued. If this gives a reason against it, nothing has begun. */
+rk_skip rk_traffic_begin_guarded(rk_traffic *traffic);
+
+/* After either has been queued, or has failed. */
+void rk_traffic_end(rk_traffic *traffic);
+
+/* Makes a call that records, waits for or destroys an event, and learns the order that it gives. */
+CUresult rk_traffic_order(const rk_call *call);
+
+/* Waits for all streams, and lets go of their contexts. */
+void rk_traffic_release(void);
+
+#endif

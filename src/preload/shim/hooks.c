@@ -1,0 +1,110 @@
+/* The stand-ins for the driver's entry points, and the agent that they hand their calls to. They
+ * are exported under the driver's names too, for programs that link to it directly. */
+#include "preload/shim/shim.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    CUDA_ERROR_NOT_INITIALIZED = 3
+};
+
+static const rk_agent *agent;
+
+/* Above 0, this thread's driver calls are the agent's or the library's, and not the program's. */
+static _Thread_local unsigned depth __attribute__((tls_model("initial-exec")));
+
+static void load_agent(void)
+{
+    static const rk_shim shim = {rk_driver_symbol, rk_program_has_threads};
+    const char *path = secure_getenv(RK_AGENT_VARIABLE);
+    void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    agent = library ? rk_libc_dlsym(library, RK_AGENT_SYMBOL) : NULL;
+    if (agent)
+        agent->start(&shim);
+    else
+        fprintf(stderr, "rk: this process is neither protected nor counted: %s\n",
+                path ? dlerror() : RK_AGENT_VARIABLE " has been unset");
+}
+
+static const rk_agent *get_agent(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_agent);
+    return agent;
+}
+
+static int dispatch(rk_hook *hook, rk_call *call)
+{
+    if (!hook->driver)
+        hook->driver = rk_driver_symbol(hook->point.symbol);
+    call->point = &hook->point;
+    call->driver = (rk_driver_fn *)hook->driver;
+    if (!call->driver)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (hook->point.kind == RK_CALL_LOOKUP)
+        return rk_hook_look_up(call);
+    if (depth)
+        return rk_call_forward(call);
+
+    depth++;
+    const int result = get_agent() ? agent->handle(call) : rk_call_forward(call);
+    depth--;
+    return result;
+}
+
+#define TWO(name, suffix, ending, ...)           \
+    HOOK(name##suffix, name, false, __VA_ARGS__) \
+    HOOK(name##suffix##ending, name, true, __VA_ARGS__)
+#define ONE(name, suffix, ...) HOOK(name##suffix, name, false, __VA_ARGS__)
+#define NONE RK_NO_ARGUMENT
+#define WORD(n) word##n
+
+enum {
+#define HOOK(symbol, ...) INDEX_##symbol,
+#include "preload/shim/entry_points.def"
+#undef HOOK
+    HOOK_COUNT
+};
+
+#define HOOK(symbol, ...)                                                                 \
+    static int stand_in_##symbol(RK_WORDS(RK_WORD_PARAMETER))                             \
+    {                                                                                     \
+        return dispatch(&rk_hooks[INDEX_##symbol], &(rk_call){.args = {RK_WORDS(WORD)}}); \
+    }                                                                                     \
+    RK_EXPORTED rk_driver_fn symbol __attribute__((alias("stand_in_" #symbol)));
+#include "preload/shim/entry_points.def"
+#undef HOOK
+
+rk_hook rk_hooks[] = {
+#define HOOK(symbol, name, per_thread, since, kind, stream, subject) \
+    {{#symbol, #name, since, per_thread, RK_CALL_##kind, stream, subject}, stand_in_##symbol, NULL},
+#include "preload/shim/entry_points.def"
+#undef HOOK
+};
+const size_t rk_hook_count = HOOK_COUNT;
+
+static void on_library_call(bool entering)
+{
+    depth += entering;
+    if (get_agent())
+        agent->library->inside(entering);
+    depth -= !entering;
+}
+
+static void on_library_count(const char *name, const char *mangled, const rk_counts *more)
+{
+    if (get_agent())
+        agent->library->counted(name, mangled, more);
+}
+
+static void on_library_diagnosis(const char *name, const char *mangled, rk_cause cause)
+{
+    if (get_agent())
+        agent->library->diagnosed(name, mangled, cause);
+}
+
+RK_EXPORTED const rk_supervisor rk_supervisor_v1 = {on_library_call, on_library_count,
+                                                    on_library_diagnosis};
