@@ -4,7 +4,8 @@ subdir('runtime')
 
 # Unit tests link this, to reach what the installed libraries hide.
 core_lib = static_library('rkcore',
-  'base/demangle.c', 'base/vector.c', device_sources, module_sources, runtime_sources, ptx_sources,
+  'base/demangle.c', 'base/vector.c', device_sources, module_sources, variant_sources,
+  runtime_sources, ptx_sources,
   kernels_image,
   include_directories: internal_inc,
   dependencies: [cuda_headers_dep, zstd_dep, lz4_dep, threads_dep],

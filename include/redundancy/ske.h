@@ -1,4 +1,5 @@
 /* Helpers for kernels that run under the SKE schemes, where one launch holds all the replicas.
+ * A kernel whose PTX is in the program needs none of them: the library rewrites it.
  *
  *     __global__ void scale(rk_ske ske, int n, float *y)
  *     {

@@ -65,6 +65,8 @@
     X(LibraryUnload, 12000)                      \
     X(LibraryGetKernel, 12000)                   \
     X(LibraryGetGlobal, 12000)                   \
+    X(LibraryGetManaged, 12000)                  \
+    X(KernelSetAttribute, 12000)                 \
     X(KernelGetName, 12030)                      \
     X(KernelGetParamInfo, 12040)                 \
     X(KernelGetLibrary, 12050)                   \

@@ -4,6 +4,7 @@ device_sources = files(
   'entry.c',
   'graph.c',
   'lanes.c',
+  'loaded.c',
   'memory.c',
   'script.c',
   'stream.c',

@@ -4,3 +4,9 @@ module_sources = files(
   'image.c',
   'traits.c',
 )
+
+# These also need src/device.
+variant_sources = files(
+  'rewrite.c',
+  'variant.c',
+)

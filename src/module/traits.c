@@ -3,6 +3,7 @@
 #include "module/traits.h"
 
 #include "module/catalog.h"
+#include "ptx/extract.h"
 #include "ptx/provenance.h"
 #include "ptx/store.h"
 
@@ -116,6 +117,24 @@ static bool merge_globals(rk_kernel_traits *traits, const rk_ptx_provenance *fou
     return true;
 }
 
+/* Keeping the text means that what is rewritten later is what was analysed now. */
+static bool merge_ptx(rk_kernel_traits *traits, const rk_ptx_func *kernel, bool first)
+{
+    char *ptx = rk_ptx_extract(kernel);
+    if (!ptx)
+        return false;
+    if (first) {
+        traits->ptx = ptx;
+        return true;
+    }
+    if (traits->ptx && strcmp(traits->ptx, ptx) != 0) {
+        free(traits->ptx);
+        traits->ptx = NULL;
+    }
+    free(ptx);
+    return true;
+}
+
 static bool merge_kernel(void *user, const rk_ptx_func *kernel, rk_ptx_error *error)
 {
     merger *m = user;
@@ -125,8 +144,10 @@ static bool merge_kernel(void *user, const rk_ptx_func *kernel, rk_ptx_error *er
     m->traits->indirect |= found.indirect;
     m->traits->unsure |= found.unsure;
     m->traits->features |= found.features;
+    bool first = !m->param_sizes;
     bool merged = merge_params(m, kernel, &found, error);
-    if (merged && !(merge_words(m->traits, &found) && merge_globals(m->traits, &found)))
+    if (merged && !(merge_words(m->traits, &found) && merge_globals(m->traits, &found) &&
+                    merge_ptx(m->traits, kernel, first)))
         merged = rk_ptx_fail(error, "no memory for its traits");
     rk_ptx_provenance_release(&found);
     return merged;
@@ -153,6 +174,7 @@ void rk_traits_free(rk_kernel_traits *traits)
         return;
     for (size_t i = 0; i < traits->global_count; i++)
         free(traits->globals[i].name);
+    free(traits->ptx);
     free(traits->globals);
     free(traits->words);
     free(traits->params);

@@ -58,6 +58,7 @@ typedef struct rk_kernel_traits {
     unsigned indirect; /* accesses through addresses loaded from global or constant memory */
     unsigned unsure;   /* accesses whose address the analysis could not follow */
     unsigned features; /* rk_feature bits */
+    char *ptx; /* the kernel as a module of its own; NULL if namesakes leave it open which */
 } rk_kernel_traits;
 
 /* Analyse the kernel called `name` (mangled) whose host stub is at `stub`, for a device of compute

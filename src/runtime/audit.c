@@ -1,6 +1,7 @@
 /* The audit. Every question is asked against a plain run in the caller's buffers. */
 #include "runtime/audit.h"
 
+#include "runtime/fuse.h"
 #include "runtime/reach.h"
 #include "runtime/watch.h"
 
@@ -42,12 +43,8 @@ static void check_fused(rk_probe *probe, rk_print plain, unsigned layout)
     if (same)
         return;
     rk_probe_run(probe, 0, RK_LANE_MAIN);
-    if (idle || rk_probe_print(probe, 0).compared == plain.compared) {
-        fail(
-            probe, RK_ERR_UNSUPPORTED,
-            "the kernel gives another result when its replicas share a launch: it must take every "
-            "index from the rk_ske, its outputs through out() and its shared memory from shared()");
-    }
+    if ((idle || rk_probe_print(probe, 0).compared == plain.compared) && probe->status == RK_OK)
+        probe->status = rk_fuse_blame(probe->work);
 }
 
 static void check_reach(rk_work *work, rk_probe *probe, const rk_watch *watch, rk_print plain)
@@ -88,7 +85,9 @@ static void remember(const rk_work *work, unsigned audits, bool needs_replay)
 void rk_audit(rk_work *work, rk_probe *probe, bool thorough)
 {
     const rk_scheme_row *row = rk_scheme_row_of(work->origin.scheme);
-    const bool fused = row->placement == RK_PLACE_FUSED;
+    const bool helped = rk_fuse_helped(work);
+    const unsigned fused =
+        row->placement == RK_PLACE_FUSED ? (unsigned)RK_AUDIT_FUSED << row->layout : 0;
     const bool watches = thorough || (work->audits & RK_AUDIT_WRITES);
     unsigned established = watches ? RK_AUDIT_WRITES : 0;
 
@@ -102,19 +101,20 @@ void rk_audit(rk_work *work, rk_probe *probe, bool thorough)
         rk_watch_check(&watch, probe);
         check_reach(work, probe, &watch, plain);
         for (size_t i = 0; i < work->areas.count; i++)
-            needs_replay |= watch.in_table[i] && !fused;
+            needs_replay |= watch.in_table[i] && !helped;
     }
     rk_watch_free(&watch);
 
-    if (fused) {
-        check_fused(probe, plain, row->layout);
-        established |= (unsigned)RK_AUDIT_FUSED << row->layout;
-    } else if (!work->demands.replay) {
+    if (!helped && !work->demands.replay) {
         needs_replay = needs_replay || !works_on_copies(probe, plain);
         established |= RK_AUDIT_REDIRECT;
     }
     if (needs_replay && !work->demands.replay)
         work->demands.replay = "an audit found that the kernel does not work on copies";
+    if (fused && !work->demands.replay && (thorough || (work->audits & fused))) {
+        check_fused(probe, plain, row->layout);
+        established |= fused;
+    }
 
     if (thorough && !repeats(probe)) {
         if (probe->status == RK_OK)

@@ -1,26 +1,10 @@
-/* Multiplies a launch's shape, and decides whether the kernel can bear that. */
+/* Decides whether a launch's shape can be multiplied, and serves the kernels that use the helpers.
+ */
 #include "runtime/fuse.h"
 
 enum {
-    WARP = 32,
     SHARED_ALIGNMENT = 16
 };
-
-static bool multiplies_threads(unsigned layout)
-{
-    return layout == RK_SKE_THREADS_X || layout == RK_SKE_THREADS_Y;
-}
-
-static unsigned axis_of(unsigned layout)
-{
-    return layout == RK_SKE_THREADS_X || layout == RK_SKE_BLOCKS_X ? RK_X : RK_Y;
-}
-
-static unsigned *multiplied_extent(rk_shape *shape, unsigned layout)
-{
-    dim3 *extent = multiplies_threads(layout) ? &shape->block : &shape->grid;
-    return axis_of(layout) == RK_X ? &extent->x : &extent->y;
-}
 
 static rk_status check_threads(const rk_step *step, const rk_scheme_row *row,
                                const rk_entry_limits *limits)
@@ -30,8 +14,6 @@ static rk_status check_threads(const rk_step *step, const rk_scheme_row *row,
     const size_t shared = row->replicas * rk_round_up(step->shape.shared_bytes, SHARED_ALIGNMENT);
     const rk_kernel_traits *traits = rk_known_traits(step->kernel);
     const unsigned features = traits ? traits->features : 0;
-    /* A replica's threads lie in runs of this length; warps stay whole if it is a multiple. */
-    const unsigned run = axis_of(row->layout) == RK_X ? block.x : block.x * block.y;
 
     if (threads > limits->threads) {
         return rk_fail(RK_ERR_UNSUPPORTED,
@@ -50,7 +32,7 @@ static rk_status check_threads(const rk_step *step, const rk_scheme_row *row,
                        "memory: use rk_ske::shared(), or multiply blocks",
                        limits->static_shared);
     }
-    if ((features & RK_USES_WARP_OPS) && run % WARP != 0) {
+    if ((features & RK_USES_WARP_OPS) && !rk_layout_keeps_warps(row->layout, block)) {
         return rk_fail(RK_ERR_UNSUPPORTED,
                        "the kernel uses warp operations, and multiplying its block of (%u, %u, %u) "
                        "would mix replicas in a warp",
@@ -62,17 +44,9 @@ static rk_status check_threads(const rk_step *step, const rk_scheme_row *row,
     return RK_OK;
 }
 
-rk_status rk_fuse_check(const rk_work *work, const rk_step *step, const rk_entry_limits *limits)
+static rk_status check_helped(const rk_work *work, const rk_step *step, const rk_scheme_row *row,
+                              const rk_entry_limits *limits)
 {
-    const rk_scheme_row *row = rk_scheme_row_of(work->origin.scheme);
-    if (row->placement != RK_PLACE_FUSED)
-        return RK_OK;
-    if (step->ske == RK_NO_SKE) {
-        return rk_fail(RK_ERR_UNSUPPORTED,
-                       "scheme %s needs a kernel that takes an rk_ske and uses its helpers",
-                       rk_scheme_name(work->origin.scheme));
-    }
-
     size_t written = 0;
     for (size_t i = 0; i < work->areas.count; i++)
         written += rk_area_written(&work->areas.items[i]);
@@ -81,19 +55,49 @@ rk_status rk_fuse_check(const rk_work *work, const rk_step *step, const rk_entry
                        "%zu written buffers are more than the %d of an SKE scheme", written,
                        RK_SKE_BUFFERS);
     }
+    return rk_layout_multiplies_threads(row->layout) ? check_threads(step, row, limits) : RK_OK;
+}
 
-    const bool threads = multiplies_threads(row->layout);
-    const unsigned axis = axis_of(row->layout);
+rk_status rk_fuse_check(rk_work *work, const rk_step *step, const rk_entry_limits *limits)
+{
+    const rk_scheme_row *row = rk_scheme_row_of(work->origin.scheme);
+    if (row->placement != RK_PLACE_FUSED)
+        return RK_OK;
+
+    const bool threads = rk_layout_multiplies_threads(row->layout);
+    const unsigned axis = rk_layout_axis(row->layout);
     const rk_limits *device = &work->origin.device->limits;
     const unsigned limit = threads ? device->block[axis] : device->grid[axis];
     rk_shape shape = step->shape;
-    const uint64_t extent = (uint64_t)row->replicas * *multiplied_extent(&shape, row->layout);
+    const uint64_t extent = (uint64_t)row->replicas * *rk_layout_extent(row->layout, &shape);
     if (extent > limit) {
         return rk_fail(RK_ERR_UNSUPPORTED,
                        "the multiplied %s is %llu along %c, past the device's limit of %u",
                        threads ? "block" : "grid", (unsigned long long)extent, "XY"[axis], limit);
     }
-    return threads ? check_threads(step, row, limits) : RK_OK;
+    return step->ske == RK_NO_SKE ? rk_fuse_check_rewritten(work, step, row)
+                                  : check_helped(work, step, row, limits);
+}
+
+bool rk_fuse_helped(const rk_work *work)
+{
+    bool helped = rk_scheme_row_of(work->origin.scheme)->placement == RK_PLACE_FUSED;
+    for (size_t i = 0; helped && i < work->steps.count; i++) {
+        const rk_step *step = &work->steps.items[i];
+        helped = step->kind != RK_STEP_LAUNCH || step->ske != RK_NO_SKE;
+    }
+    return helped;
+}
+
+rk_status rk_fuse_blame(const rk_work *work)
+{
+    return rk_fail(RK_ERR_UNSUPPORTED,
+                   "the kernel gives another result when its replicas share a launch: %s",
+                   rk_fuse_helped(work)
+                       ? "it must take every index from the rk_ske, its outputs through out() and "
+                         "its shared memory from shared()"
+                       : "its rewritten PTX may round differently, which -fmad=false rules out, or "
+                         "it depends on where its threads run");
 }
 
 /* Whether an argument that points just past the buffer is known to belong to it. */
@@ -110,24 +114,44 @@ static bool is_bounded(const rk_work *work, const rk_step *step, size_t buffer)
     return false;
 }
 
-void rk_fuse(const rk_work *work, const rk_step *step, unsigned layout, unsigned replicas,
-             const uint64_t slots[RK_REPLICAS], rk_shape *shape, rk_ske *ske)
+/* Multiplies the shape, and returns the argument that tells the helpers about it. */
+static rk_ske multiply(const rk_work *work, const rk_step *step, const rk_fusion *fusion,
+                       rk_shape *shape)
 {
-    *shape = step->shape;
-    unsigned *extent = multiplied_extent(shape, layout);
-    *ske = (rk_ske){.layout_ = layout, .extent_ = *extent, .stride_ = slots[2] - slots[1]};
-    *extent *= replicas;
-    if (multiplies_threads(layout)) {
-        ske->shared_bytes_ = (uint32_t)rk_round_up(shape->shared_bytes, SHARED_ALIGNMENT);
-        shape->shared_bytes = replicas * ske->shared_bytes_;
+    const uint64_t *slots = fusion->slots;
+    unsigned *extent = rk_layout_extent(fusion->layout, shape);
+    rk_ske ske = {.layout_ = fusion->layout, .extent_ = *extent, .stride_ = slots[2] - slots[1]};
+    *extent *= fusion->replicas;
+    if (rk_layout_multiplies_threads(fusion->layout)) {
+        ske.shared_bytes_ = (uint32_t)rk_round_up(shape->shared_bytes, SHARED_ALIGNMENT);
+        shape->shared_bytes = fusion->replicas * ske.shared_bytes_;
     }
     for (size_t i = 0; i < work->areas.count; i++) {
         const rk_area *area = &work->areas.items[i];
         if (!rk_area_written(area))
             continue;
-        ske->buffers_[ske->count_].begin = area->base;
-        ske->buffers_[ske->count_].size = area->size + is_bounded(work, step, i);
-        ske->buffers_[ske->count_].shift = slots[1] + area->offset - area->base;
-        ske->count_++;
+        ske.buffers_[ske.count_].begin = area->base;
+        ske.buffers_[ske.count_].size = area->size + is_bounded(work, step, i);
+        ske.buffers_[ske.count_].shift = slots[1] + area->offset - area->base;
+        ske.count_++;
     }
+    return ske;
+}
+
+rk_status rk_fuse_lower(const rk_work *work, const rk_step *step, const rk_fusion *fusion,
+                        rk_script *script)
+{
+    if (step->ske == RK_NO_SKE)
+        return rk_fuse_lower_rewritten(work, step, fusion, script);
+
+    rk_command command = {.kind = RK_COMMAND_LAUNCH,
+                          .lane = fusion->lane,
+                          .shape = step->shape,
+                          .entry = step->kernel->entry};
+    const rk_ske ske = multiply(work, step, fusion, &command.shape);
+    unsigned char *params = NULL;
+    RK_TRY(rk_script_add(script, command, &params));
+    memcpy(params, work->params.items + step->params, command.entry->param_bytes);
+    memcpy(params + step->ske, &ske, sizeof ske);
+    return RK_OK;
 }

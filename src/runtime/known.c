@@ -102,6 +102,8 @@ void rk_known_forget(void)
             forgotten = known;
         }
     }
+    for (rk_known *known = forgotten; known; known = known->next)
+        rk_variants_retire(&known->variants);
     while (forgotten && pins == 0) {
         rk_known *known = forgotten;
         forgotten = known->next;

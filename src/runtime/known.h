@@ -4,7 +4,7 @@
 #define RK_RUNTIME_KNOWN_H
 
 #include "device/device.h"
-#include "module/traits.h"
+#include "module/variant.h"
 #include "runtime/subject.h"
 
 /* What an audit can establish. */
@@ -19,6 +19,7 @@ typedef struct rk_known {
     rk_subject *subject;
     atomic_uint audited; /* rk_audit_bit */
     atomic_bool needs_replay;
+    rk_variants variants;
 
     /* Private to known.c. */
     struct rk_known *next;

@@ -238,10 +238,8 @@ static rk_status lower_run(const lowering *l, const rk_op *op)
     for (size_t i = 0; i < l->work->steps.count; i++) {
         const rk_step *step = &l->work->steps.items[i];
         if (op->kind == RK_OP_FUSED && step->kind == RK_STEP_LAUNCH) {
-            rk_shape shape;
-            rk_ske ske;
-            rk_fuse(l->work, step, l->plan->layout, op->count, l->room->slots, &shape, &ske);
-            RK_TRY(lower_launch(l, step, op->lane, 0, &shape, &ske));
+            const rk_fusion fusion = {l->plan->layout, op->count, l->room->slots, op->lane};
+            RK_TRY(rk_fuse_lower(l->work, step, &fusion, l->script));
             continue;
         }
         for (unsigned replica = op->replica; replica < op->replica + op->count; replica++)

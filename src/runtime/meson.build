@@ -21,6 +21,7 @@ runtime_sources = runtime_support_sources + files(
   'diagnose.c',
   'engine.c',
   'fuse.c',
+  'fuse_rewritten.c',
   'known.c',
   'launch.c',
   'ledger.c',

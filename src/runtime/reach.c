@@ -6,6 +6,7 @@
 #include "runtime/reach.h"
 
 #include "device/memory.h"
+#include "runtime/fuse.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -200,7 +201,7 @@ rk_status rk_reach_trace(rk_work *work, rk_step *step, const rk_arg *args)
     const rk_scheme_row *row = rk_scheme_row_of(work->origin.scheme);
     const rk_kernel_traits *traits = rk_known_traits(step->kernel);
     const tracer t = {work, step, traits, traits && !traits->unsure,
-                      row->placement == RK_PLACE_FUSED};
+                      row->placement == RK_PLACE_FUSED && step->ske != RK_NO_SKE};
 
     if (traits) {
         RK_TRY(check_features(work, traits->features));
@@ -252,7 +253,7 @@ rk_status rk_reach_finish(rk_work *work)
                        "a kernel without PTX that gets there another way needs RK_REPLAY",
                        missing);
     }
-    if (!work->demands.replay && rk_scheme_row_of(work->origin.scheme)->placement != RK_PLACE_FUSED)
+    if (!work->demands.replay && !rk_fuse_helped(work))
         work->demands.replay = "no argument points into a buffer";
     return RK_OK;
 }

@@ -159,12 +159,12 @@ static rk_status vet(rk_work *work, const rk_invocation *invocation, rk_step *st
     rk_entry_limits limits;
     RK_TRY(rk_entry_get_limits(step->kernel->entry, &limits));
     RK_TRY(rk_step_check_limits(&step->shape, &limits));
-    RK_TRY(rk_fuse_check(work, step, &limits));
     if (step->shape.cooperative)
         work->demands.whole_gpu = "the launch is cooperative";
     else if (step->shape.cluster.x || limits.clustered)
         work->demands.whole_gpu = "the kernel runs in clusters";
-    return rk_reach_trace(work, step, invocation->args);
+    RK_TRY(rk_reach_trace(work, step, invocation->args));
+    return rk_fuse_check(work, step, &limits);
 }
 
 rk_status rk_step_add_launch(rk_work *work, rk_known *kernel, const rk_invocation *invocation)

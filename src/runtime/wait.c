@@ -67,6 +67,7 @@ rk_status rk_memory_release(void)
     rk_workspaces_destroy();
     rk_devices_strip(rk_captures_use);
     rk_known_forget();
+    rk_variants_release(rk_captures_use);
     rk_caller_leave(caller);
     return status;
 }

@@ -1,0 +1,146 @@
+/* Hands PTX to the driver's compiler, and sets the attributes of the kernel that comes back. */
+#include "device/loaded.h"
+
+#include "device/driver.h"
+#include "device/stream.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static rk_status compiler_status(const rk_loaded *loaded, CUresult result, const char *call)
+{
+    const rk_status status = rk_driver_status(result, call);
+    switch (result) {
+    case CUDA_ERROR_INVALID_PTX:
+    case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+    case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
+    case CUDA_ERROR_JIT_COMPILATION_DISABLED:
+    case CUDA_ERROR_NO_BINARY_FOR_GPU:
+        return rk_fail(RK_ERR_UNSUPPORTED, "the driver does not compile its PTX: %s%s%.*s",
+                       rk_last_error(), loaded->log[0] ? ": " : "", (int)strcspn(loaded->log, "\n"),
+                       loaded->log);
+    default:
+        return status;
+    }
+}
+
+static rk_status read_carveout(cudaKernel_t kernel, int *carveout)
+{
+    CUfunction function = NULL;
+    RK_TRY(RK_CU(KernelGetFunction, &function, kernel));
+    return RK_CU(FuncGetAttribute, carveout, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                 function);
+}
+
+static rk_status describe(rk_loaded *loaded, CUkernel kernel)
+{
+    rk_entry_limits limits;
+    int block_shared = 0;
+    int carveout = 0;
+    RK_TRY(rk_entry_create(kernel, &loaded->entry));
+    RK_TRY(rk_entry_get_limits(loaded->entry, &limits));
+    RK_TRY(read_carveout(kernel, &carveout));
+    RK_TRY(RK_CU(DeviceGetAttribute, &block_shared,
+                 CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, loaded->ordinal));
+    loaded->most_threads = limits.threads;
+    loaded->most_shared = (unsigned)block_shared - limits.static_shared;
+    loaded->shared_limit = (int)limits.dynamic_shared;
+    loaded->carveout = carveout;
+    return RK_OK;
+}
+
+static rk_status load(rk_loaded *loaded, const char *ptx, const char *name)
+{
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {loaded->log, (void *)(uintptr_t)(sizeof loaded->log - 1)};
+    CUkernel kernel = NULL;
+    CUfunction function = NULL;
+    /* Any of the three may be the one that compiles. */
+    RK_TRY(compiler_status(
+        loaded, rk_driver.LibraryLoadData(&loaded->library, ptx, options, values, 2, NULL, NULL, 0),
+        "cuLibraryLoadData"));
+    RK_TRY(compiler_status(loaded, rk_driver.LibraryGetKernel(&kernel, loaded->library, name),
+                           "cuLibraryGetKernel"));
+    RK_TRY(compiler_status(loaded, rk_driver.KernelGetFunction(&function, kernel),
+                           "cuKernelGetFunction"));
+    return describe(loaded, kernel);
+}
+
+rk_status rk_loaded_create(const rk_device *device, const char *ptx, const char *name,
+                           rk_loaded **out)
+{
+    int mode = 0;
+    RK_TRY(rk_capture_relax(&mode));
+    rk_loaded *loaded = calloc(1, sizeof *loaded);
+    rk_status status = RK_OK;
+    if (loaded) {
+        loaded->ordinal = device->ordinal;
+        pthread_mutex_init(&loaded->lock, NULL);
+        status = load(loaded, ptx, name);
+    } else {
+        status = rk_fail(RK_ERR_NOMEM, "no memory for a rewritten kernel");
+    }
+    if (status == RK_OK)
+        *out = loaded;
+    else
+        rk_loaded_destroy(loaded);
+    rk_capture_restore(mode);
+    return status;
+}
+
+void rk_loaded_destroy(rk_loaded *loaded)
+{
+    if (!loaded)
+        return;
+    /* A library belongs to no context, so it outlives a reset. */
+    if (loaded->library)
+        (void)rk_driver.LibraryUnload(loaded->library);
+    pthread_mutex_destroy(&loaded->lock);
+    free(loaded->entry);
+    free(loaded);
+}
+
+/* Under the lock. */
+static rk_status set(rk_loaded *loaded, CUfunction_attribute name, atomic_int *now, int value)
+{
+    RK_TRY(RK_CU(KernelSetAttribute, name, value, loaded->entry->handle, loaded->ordinal));
+    *now = value;
+    return RK_OK;
+}
+
+rk_status rk_loaded_allow_shared(rk_loaded *loaded, unsigned bytes)
+{
+    if ((int)bytes <= loaded->shared_limit)
+        return RK_OK;
+    rk_status status = RK_OK;
+    pthread_mutex_lock(&loaded->lock);
+    if ((int)bytes > loaded->shared_limit)
+        status = set(loaded, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, &loaded->shared_limit,
+                     (int)bytes);
+    pthread_mutex_unlock(&loaded->lock);
+    return status;
+}
+
+rk_status rk_loaded_follow(rk_loaded *loaded, const rk_entry *original)
+{
+    int carveout = 0;
+    RK_TRY(read_carveout(original->handle, &carveout));
+    if (carveout == loaded->carveout)
+        return RK_OK;
+    pthread_mutex_lock(&loaded->lock);
+    const rk_status status = set(loaded, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                                 &loaded->carveout, carveout);
+    pthread_mutex_unlock(&loaded->lock);
+    return status;
+}
+
+rk_status rk_entry_managed(const rk_entry *entry, const char *name, uint64_t *address)
+{
+    CUlibrary library = NULL;
+    CUdeviceptr pointer = 0;
+    size_t size = 0;
+    RK_TRY(RK_CU(KernelGetLibrary, &library, entry->handle));
+    const CUresult result = rk_driver.LibraryGetManaged(&pointer, &size, library, name);
+    *address = result == CUDA_SUCCESS ? pointer : 0;
+    return result == CUDA_ERROR_NOT_FOUND ? RK_OK : rk_driver_status(result, "cuLibraryGetManaged");
+}

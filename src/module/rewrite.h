@@ -1,0 +1,12 @@
+/* From a kernel's PTX to that of a variant. */
+#ifndef RK_MODULE_REWRITE_H
+#define RK_MODULE_REWRITE_H
+
+#include "module/variant.h"
+
+/* `name` is the kernel's, mangled. The caller frees the text. */
+rk_status rk_rewrite_kernel(const rk_original *original, const char *name,
+                            const rk_rewrite *rewrite, const void *request, void *findings,
+                            char **ptx);
+
+#endif

@@ -1,0 +1,113 @@
+/* The cache of variants. */
+#include "module/variant.h"
+
+#include "base/log.h"
+#include "module/rewrite.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Held while a variant is made. A set grows at the head only, so it is read without the lock. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static rk_variant *retired;
+
+static rk_variant *find(const rk_original *original, const rk_rewrite *rewrite, const void *request)
+{
+    rk_variant *variant = original->variants->first;
+    while (variant && (variant->device != original->device || variant->rewrite != rewrite ||
+                       memcmp(variant->request, request, rewrite->request_size) != 0))
+        variant = variant->next;
+    return variant;
+}
+
+static void destroy(rk_variant *variant)
+{
+    rk_loaded_destroy(variant->loaded);
+    free(variant->refusal);
+    free(variant->findings);
+    free(variant->request);
+    free(variant);
+}
+
+static rk_status build(const rk_original *original, const void *request, rk_variant *variant)
+{
+    const rk_rewrite *rewrite = variant->rewrite;
+    variant->request = malloc(rewrite->request_size + 1);
+    variant->findings = calloc(1, rewrite->findings_size + 1);
+    if (!variant->request || !variant->findings)
+        return rk_fail(RK_ERR_NOMEM, "no memory for a rewritten kernel");
+    memcpy(variant->request, request, rewrite->request_size);
+
+    const char *name = NULL;
+    char *ptx = NULL;
+    RK_TRY(rk_entry_name(original->entry->handle, &name));
+    RK_TRY(rk_rewrite_kernel(original, name, rewrite, request, variant->findings, &ptx));
+    const rk_status status = rk_loaded_create(original->device, ptx, name, &variant->loaded);
+    free(ptx);
+    return status;
+}
+
+static rk_status add(const rk_original *original, const rk_rewrite *rewrite, const void *request,
+                     rk_variant **out)
+{
+    rk_variant *variant = calloc(1, sizeof *variant);
+    if (!variant)
+        return rk_fail(RK_ERR_NOMEM, "no memory for a rewritten kernel");
+    variant->device = original->device;
+    variant->rewrite = rewrite;
+    const rk_status status = build(original, request, variant);
+    if (status == RK_ERR_UNSUPPORTED)
+        variant->refusal = strdup(rk_last_error());
+    if (status != RK_OK && !variant->refusal) {
+        destroy(variant);
+        return status;
+    }
+    variant->next = original->variants->first;
+    original->variants->first = variant;
+    *out = variant;
+    return RK_OK;
+}
+
+rk_status rk_variant_get(const rk_original *original, const rk_rewrite *rewrite,
+                         const void *request, rk_variant **out)
+{
+    rk_variant *variant = find(original, rewrite, request);
+    if (!variant) {
+        pthread_mutex_lock(&lock);
+        variant = find(original, rewrite, request);
+        const rk_status status = variant ? RK_OK : add(original, rewrite, request, &variant);
+        pthread_mutex_unlock(&lock);
+        RK_TRY(status);
+    }
+    if (variant->refusal)
+        return rk_fail(RK_ERR_UNSUPPORTED, "%s", variant->refusal);
+    *out = variant;
+    return RK_OK;
+}
+
+void rk_variants_retire(rk_variants *variants)
+{
+    pthread_mutex_lock(&lock);
+    while (variants->first) {
+        rk_variant *variant = variants->first;
+        variants->first = variant->next;
+        variant->next = retired;
+        retired = variant;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void rk_variants_release(bool (*has_graphs)(const rk_device *device))
+{
+    pthread_mutex_lock(&lock);
+    for (rk_variant **link = &retired; *link;) {
+        rk_variant *variant = *link;
+        if (variant->captured && has_graphs(variant->device)) {
+            link = &variant->next;
+        } else {
+            *link = variant->next;
+            destroy(variant);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}

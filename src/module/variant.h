@@ -1,0 +1,56 @@
+/* Variants of a kernel: its PTX put through a rewrite, bound to the original's variables, compiled
+ * and kept. Any rewrite goes this way; what its launches look like is the caller's business. */
+#ifndef RK_MODULE_VARIANT_H
+#define RK_MODULE_VARIANT_H
+
+#include "device/loaded.h"
+#include "module/traits.h"
+
+struct rk_pass;
+
+/* Edits the kernel as ptx/passes/pass.h describes. The same request must give the same result. */
+typedef struct rk_rewrite {
+    bool (*run)(struct rk_pass *pass, const void *request, void *findings);
+    size_t request_size; /* requests are compared as bytes */
+    size_t findings_size;
+} rk_rewrite;
+
+typedef struct rk_variant {
+    rk_loaded *loaded;
+    void *findings;       /* what the rewrite reported */
+    atomic_bool captured; /* set by whoever puts it into a graph of the program's */
+
+    /* Private to variant.c. */
+    struct rk_variant *next;
+    const rk_device *device;
+    const rk_rewrite *rewrite;
+    void *request;
+    char *refusal; /* why there is no such variant, or NULL */
+} rk_variant;
+
+/* One kernel's. Zero at first. */
+typedef struct rk_variants {
+    _Atomic(rk_variant *) first;
+} rk_variants;
+
+/* The kernel that variants are made from, on the current device. */
+typedef struct rk_original {
+    const rk_device *device;
+    const rk_entry *entry;
+    const rk_kernel_traits *traits;
+    rk_variants *variants;
+} rk_original;
+
+/* Makes the variant unless it exists. Thread-safe; finding one takes no lock. A refusal is
+ * RK_ERR_UNSUPPORTED, described in a clause about "it", and is remembered; no other failure is. */
+rk_status rk_variant_get(const rk_original *original, const rk_rewrite *rewrite,
+                         const void *request, rk_variant **variant);
+
+/* Empties the set. Its variants stay valid until they are released. */
+void rk_variants_retire(rk_variants *variants);
+
+/* Unloads the retired variants, but for captured ones on a device for which `has_graphs` is true.
+ * Nothing else may be using the library, and no launch of theirs may be unfinished. */
+void rk_variants_release(bool (*has_graphs)(const rk_device *device));
+
+#endif

@@ -1,0 +1,47 @@
+/* The passes that automatic SKE consists of, in their order. Private to src/ptx/passes. */
+#ifndef RK_PTX_PASSES_SKE_STEPS_H
+#define RK_PTX_PASSES_SKE_STEPS_H
+
+#include "ptx/passes/pass.h"
+#include "ptx/passes/ske.h"
+
+/* What a function works out at its start, in 32-bit registers. */
+typedef struct rk_ske_prologue {
+    rk_cursor end; /* where a pass adds to it */
+    rk_ptx_operand replica;
+    rk_ptx_operand index;     /* within the replica: along the axis, or linear if regrouped */
+    rk_ptx_operand dimension; /* the multiplied one, as in the plain launch */
+} rk_ske_prologue;
+
+typedef struct rk_ske_job {
+    rk_pass *pass;
+    rk_ske_request request;
+    rk_ske_findings findings;
+    bool regrouped; /* replicas take the block's threads by linear number, not along the axis */
+    rk_ske_prologue *prologues; /* by function */
+} rk_ske_job;
+
+bool rk_ske_survey(rk_ske_job *job);
+bool rk_ske_restore_indices(rk_ske_job *job);
+bool rk_ske_separate_barriers(rk_ske_job *job);
+bool rk_ske_separate_shared(rk_ske_job *job);
+bool rk_ske_separate_params(rk_ske_job *job);
+bool rk_ske_scale_bounds(rk_ske_job *job);
+
+/* That of the cursor's function, added on the first call. Not before rk_ske_restore_indices(),
+ * which would take the special registers that it reads for the kernel's own. */
+const rk_ske_prologue *rk_ske_prologue_of(const rk_ske_job *job, const rk_cursor *at);
+
+/* Whether it is one of a block's sixteen barriers. */
+static inline bool rk_ske_is_barrier(const rk_ptx_form *form)
+{
+    return (form->op == RK_OP_BAR || form->op == RK_OP_BARRIER) && !rk_ptx_has(form, RK_MOD_WARP);
+}
+
+/* Whether such a barrier says how many threads it waits for. */
+static inline bool rk_ske_is_counted(const rk_ptx_insn *barrier)
+{
+    return barrier->operand_count == (rk_ptx_has(barrier->form, RK_MOD_RED) ? 4 : 2);
+}
+
+#endif

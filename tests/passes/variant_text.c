@@ -1,0 +1,32 @@
+#include "variant_text.h"
+
+#include "ptx/extract.h"
+#include "ptx/passes/bind.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool invent_address(void *user, const rk_ptx_var *var, uint64_t *address)
+{
+    (void)user;
+    const bool known = !strstr(var->name, "hidden") && !strchr(var->name, '$');
+    *address = known ? UINT64_C(0x7f0000000000) + ((uint64_t)var->index << 24) : 0;
+    return true;
+}
+
+char *variant_text(const rk_ptx_func *kernel, const rk_ske_request *request,
+                   rk_ske_findings *findings, rk_ptx_error *error)
+{
+    char *source = rk_ptx_extract(kernel);
+    rk_ptx_module *module = source ? rk_ptx_parse(source, strlen(source), error) : NULL;
+    free(source);
+    if (!module)
+        abort();
+    rk_pass pass = {.kernel = rk_ptx_find_func(module, kernel->name)};
+    const bool passed =
+        rk_pass_ske(&pass, request, findings) && rk_pass_bind(&pass, invent_address, NULL);
+    char *text = passed ? rk_ptx_extract(pass.kernel) : NULL;
+    *error = pass.error;
+    rk_ptx_free(module);
+    return text;
+}

@@ -1,0 +1,13 @@
+/* The library's way from a kernel to the text of its SKE variant, without a device. */
+#ifndef RK_TESTS_VARIANT_TEXT_H
+#define RK_TESTS_VARIANT_TEXT_H
+
+#include "ptx/passes/ske.h"
+#include "ptx/ptx.h"
+
+/* For the caller to free(); NULL, with the reason, if the kernel is refused. A variable is bound to
+ * an invented address, unless its name holds "hidden" or marks it as the compiler's. */
+char *variant_text(const rk_ptx_func *kernel, const rk_ske_request *request,
+                   rk_ske_findings *findings, rk_ptx_error *error);
+
+#endif
