@@ -106,7 +106,7 @@ rk_options instance::options_for(const protection &how, const std::vector<array>
 
 void instance::enqueue(const protection &how) const
 {
-    const bool ske = ske_layout(how.scheme) != RK_SKE_PLAIN;
+    const bool ske = ske_layout(how.scheme) != RK_SKE_PLAIN && !how.unmodified;
     rk_buffer buffers[RK_SKE_BUFFERS];
     if (!how.region) {
         for (const auto &launch : work.launches)
@@ -167,19 +167,26 @@ rk_counts instance::run_checked(const protection &how, const results &plain)
 
 int instance::run_every_scheme(const results &plain)
 {
-    int runs = 0;
+    std::vector<protection> all;
     for (const rk_scheme scheme : schemes()) {
         for (const bool region : {false, true}) {
-            try {
-                run_checked({scheme, region}, plain);
-            } catch (const std::exception &error) {
-                fail("%s, %s: %s", rk_scheme_name(scheme), region ? "as a region" : "per launch",
-                     error.what());
-            }
-            runs++;
+            protection how = {scheme, region};
+            all.push_back(how);
+            how.unmodified = true;
+            if (ske_layout(scheme) != RK_SKE_PLAIN)
+                all.push_back(how);
         }
     }
-    return runs;
+    for (const protection &how : all) {
+        try {
+            run_checked(how, plain);
+        } catch (const std::exception &error) {
+            fail("%s, %s%s: %s", rk_scheme_name(how.scheme),
+                 how.region ? "as a region" : "per launch", how.unmodified ? ", unmodified" : "",
+                 error.what());
+        }
+    }
+    return static_cast<int>(all.size());
 }
 
 rk_counts wait_for_verdicts()

@@ -31,6 +31,7 @@ struct protection {
     rk_role role = RK_INOUT; /* of every array that is written */
     uint64_t one_in = 0;     /* the sample; 0 checks every launch */
     const rk_fault *fault = nullptr;
+    bool unmodified = false; /* under an SKE scheme, the ordinary kernels and not the helpers */
 };
 
 class instance
@@ -68,7 +69,8 @@ class instance
      * report that accounts for every launch. */
     rk_counts run_checked(const protection &how, const results &plain);
 
-    /* run_checked() under every scheme, per launch and as a region. Returns the number of runs. */
+    /* run_checked() under every scheme, per launch and as a region, and under the SKE schemes with
+     * both forms of the kernels. Returns the number of runs. */
     int run_every_scheme(const results &plain);
 
   private:

@@ -27,7 +27,8 @@ std::vector<listed_part> all_parts()
     std::vector<listed_part> parts = {
         {"kernels", "targets", measure_kernels}, {"short", "targets", measure_short_kernel},
         {"vote", "targets", measure_vote},       {"memory", "targets", measure_memory},
-        {"regions", "targets", measure_regions}, {"sampling", "targets", measure_sampling}};
+        {"regions", "targets", measure_regions}, {"sampling", "targets", measure_sampling},
+        {"ske", "targets", measure_rewriting}};
     for (const app::application *program : app::applications())
         parts.push_back({program->name, "applications",
                          [program](const part &out) { compare_schemes(*program, out); }});
@@ -57,7 +58,7 @@ void print_help()
     printf("Parts:");
     for (const listed_part &each : all_parts())
         printf(" %s", each.name);
-    puts("\n'targets' stands for the first six, and 'applications' for the next nine.\n\n"
+    puts("\n'targets' stands for the first seven, and 'applications' for the next nine.\n\n"
          "Exit status: 0 even if targets were missed; 1 if a part failed; 2 for a wrong command\n"
          "line; 3 if --stop-after left parts to do.");
 }

@@ -67,6 +67,9 @@ void measure_sampling(const part &out);
 /* reduced.cu */
 void measure_reduced(const part &out);
 
+/* rewriting.cu */
+void measure_rewriting(const part &out);
+
 /* resources.cu */
 void measure_vote(const part &out);
 void measure_memory(const part &out);
