@@ -2,6 +2,7 @@
 #include "base/demangle.h"
 #include "cli/analysis.h"
 #include "cli/cli.h"
+#include "cli/options.h"
 #include "ptx/fatbin.h"
 #include "ptx/mapped_file.h"
 
@@ -9,7 +10,6 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const char usage[] =
     "Usage: rk analyze [OPTION...] FILE\n"
@@ -51,25 +51,6 @@ static unsigned parse_arch(const char *text)
     return *end || arch < 10 || arch > 999 ? 0 : arch;
 }
 
-static int unknown_option(char *typed)
-{
-    static const char *const names[] = {"--kernel", "--arch", "--json", "--help"};
-    typed[strcspn(typed, "=")] = '\0';
-    const char *nearest = rk_cli_nearest(typed, names, sizeof names / sizeof *names);
-    if (nearest)
-        return rk_cli_usage_error("analyze", "unknown option '%s'; did you mean '%s'?", typed,
-                                  nearest);
-    return rk_cli_usage_error("analyze", "unknown option '%s'", typed);
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 /* Returns GO_ON, or the exit status. */
 static int read_arguments(int argc, char **argv, job *j)
 {
@@ -97,10 +78,8 @@ static int read_arguments(int argc, char **argv, job *j)
         case 'h':
             fputs(usage, stdout);
             return 0;
-        case ':':
-            return rk_cli_usage_error("analyze", "%s needs a value", argv[optind - 1]);
         default:
-            return unknown_option(optopt ? (char[]){'-', (char)optopt, '\0'} : argv[optind - 1]);
+            return rk_cli_refuse_option("analyze", option, argv, options);
         }
     }
     if (optind == argc)
@@ -110,7 +89,7 @@ static int read_arguments(int argc, char **argv, job *j)
         return rk_cli_usage_error("analyze", "one file at a time; '%s' is a second",
                                   argv[optind + 1]);
     j->path = argv[optind];
-    if (j->json_path && is_same_file(j->path, j->json_path))
+    if (j->json_path && rk_cli_is_same_file(j->path, j->json_path))
         return rk_cli_usage_error("analyze", "--json would overwrite %s", j->path);
     return GO_ON;
 }

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/emulator.h"
 #include "cli/environment.h"
+#include "cli/options.h"
 #include "emulator/settings.h"
 
 bool rk_cli_use_emulator(void)
@@ -42,18 +43,12 @@ static void print_help(void)
     }
 }
 
-static int refuse_option(const char *typed, size_t length)
+static int refuse_option(const char *argument)
 {
     const char *flags[RK_EMU_SETTING_COUNT];
     for (size_t i = 0; i < RK_EMU_SETTING_COUNT; i++)
         flags[i] = rk_emu_settings[i].flag;
-    char option[64];
-    snprintf(option, sizeof option, "%.*s", (int)length, typed);
-    const char *nearest = rk_cli_nearest(option + strspn(option, "-"), flags, RK_EMU_SETTING_COUNT);
-    if (nearest)
-        return rk_cli_usage_error("emulate", "unknown option '%s'; did you mean '--%s'?", option,
-                                  nearest);
-    return rk_cli_usage_error("emulate", "unknown option '%s'", option);
+    return rk_cli_unknown_option("emulate", argument, flags, RK_EMU_SETTING_COUNT);
 }
 
 /* Turns the option at *arguments into its variable, and steps past it. Returns an exit status. */
@@ -67,7 +62,7 @@ static int take_option(char ***arguments)
             strncmp(option + 2, rk_emu_settings[i].flag, length - 2) == 0)
             setting = &rk_emu_settings[i];
     if (!setting)
-        return refuse_option(option, length);
+        return refuse_option(option);
 
     const char *text = "1";
     if (option[length])

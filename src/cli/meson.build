@@ -1,5 +1,4 @@
 cli_sources = files(
-  '../base/demangle.c',
   'analysis.c',
   'analyze.c',
   'cli.c',

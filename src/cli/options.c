@@ -11,6 +11,18 @@ enum {
     MOST_OPTIONS = 32
 };
 
+int rk_cli_unknown_option(const char *command, const char *argument, const char *const *names,
+                          size_t count)
+{
+    char typed[64];
+    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(argument, "="), argument);
+    const char *nearest = rk_cli_nearest(typed + strspn(typed, "-"), names, count);
+    if (nearest)
+        return rk_cli_usage_error(command, "unknown option '%s'; did you mean '--%s'?", typed,
+                                  nearest);
+    return rk_cli_usage_error(command, "unknown option '%s'", typed);
+}
+
 int rk_cli_refuse_option(const char *command, int returned, char *const *argv,
                          const struct option *options)
 {
@@ -26,13 +38,7 @@ int rk_cli_refuse_option(const char *command, int returned, char *const *argv,
     size_t count = 0;
     for (; count < MOST_OPTIONS && options[count].name; count++)
         names[count] = options[count].name;
-    char typed[64];
-    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(argument, "="), argument);
-    const char *nearest = rk_cli_nearest(typed + strspn(typed, "-"), names, count);
-    if (nearest)
-        return rk_cli_usage_error(command, "unknown option '%s'; did you mean '--%s'?", typed,
-                                  nearest);
-    return rk_cli_usage_error(command, "unknown option '%s'", typed);
+    return rk_cli_unknown_option(command, argument, names, count);
 }
 
 bool rk_cli_is_same_file(const char *a, const char *b)
