@@ -101,14 +101,14 @@ rk_status rk_lanes_play(rk_lanes *lanes, const rk_device *device, rk_script *scr
     RK_TRY(open_lanes(lanes, device, script, streams));
 
     bool skipping = false;
-    rk_lane recorded = RK_LANES; /* whose event the previous command recorded */
+    const rk_command *recorder = NULL; /* the previous command, if it recorded an event */
     for (size_t i = 0; i < script->commands.count; i++) {
         const rk_command *command = &script->commands.items[i];
         cudaStream_t stream = streams[command->lane];
         if (skipping || command->kind == RK_COMMAND_END_IF) {
             skipping = skipping && command->kind != RK_COMMAND_END_IF;
         } else if (command->kind == RK_COMMAND_ORDER) {
-            if (recorded != command->after)
+            if (!recorder || recorder->after != command->after)
                 RK_TRY(RK_CU(EventRecord, lanes->events[command->after], streams[command->after]));
             RK_TRY(rk_stream_after(stream, lanes->events[command->after]));
         } else if (command->kind == RK_COMMAND_CALL) {
@@ -119,7 +119,7 @@ rk_status rk_lanes_play(rk_lanes *lanes, const rk_device *device, rk_script *scr
             if (command->kind == RK_COMMAND_IF)
                 RK_TRY(ask_gate(script, stream, &skipping));
         }
-        recorded = command->kind == RK_COMMAND_ORDER ? command->after : RK_LANES;
+        recorder = command->kind == RK_COMMAND_ORDER ? command : NULL;
     }
     return RK_OK;
 }

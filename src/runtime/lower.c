@@ -7,6 +7,7 @@
 
 #include <assert.h>
 #include <redundancy/comparator.h>
+#include <string.h>
 
 typedef struct lowering {
     const rk_plan *plan;
@@ -18,6 +19,7 @@ typedef struct lowering {
 
 static uint64_t address_in(const lowering *l, const rk_area *area, unsigned slot)
 {
+    assert(slot < sizeof l->room->slots / sizeof *l->room->slots);
     return slot == 0 ? area->base : l->room->slots[slot] + area->offset;
 }
 
@@ -88,10 +90,9 @@ rk_status rk_lower_moves(const rk_device *device, rk_lane lane, const rk_move_sp
         rk_move_args args = {.clock = first == 0 ? clock : 0};
         uint64_t sizes[RK_BATCH];
         const size_t size = batch_size(first, count);
-        for (size_t i = 0; i < size; i++) {
-            args.spans[i] = spans[first + i];
+        memcpy(args.spans, spans + first, size * sizeof *spans);
+        for (size_t i = 0; i < size; i++)
             sizes[i] = args.spans[i].kind == RK_MOVE_NONE ? 0 : args.spans[i].size;
-        }
         RK_TRY(launch(script, device->builtins[RK_BUILTIN_MOVE], lane,
                       shape_for(device->sms[lane] * RK_BLOCKS_PER_SM, sizes, size), &args,
                       sizeof args));

@@ -44,8 +44,9 @@ static rk_status leave(rk_region *region, rk_caller *caller, rk_status status)
 
 static rk_status enter(rk_region *region, rk_caller **caller)
 {
-    if (region->status != RK_OK)
-        return rk_fail(region->status, "%s", region->message);
+    const rk_status earlier = region->status;
+    if (earlier != RK_OK)
+        return rk_fail(earlier, "%s", region->message);
     const rk_status status = rk_caller_enter(false, caller);
     return status == RK_OK ? RK_OK : keep_failure(region, status);
 }
