@@ -1,10 +1,8 @@
-if is_variable('emulator_exec_dep')
-  subdir('interpreter')
-endif
-
 if not jansson_dep.found()
   subdir_done()
 endif
+
+subdir('interpreter')
 
 # nvcc is run directly, so it has to be told where Jansson's header is.
 jansson_incdir = jansson_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include')

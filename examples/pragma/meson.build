@@ -1,4 +1,4 @@
-if not is_variable('rk_exe')
+if not jansson_dep.found()
   subdir_done()
 endif
 
