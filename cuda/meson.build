@@ -57,9 +57,18 @@ if cuda_arch == 'auto'
 endif
 nvcc_arch_args = cuda_arch == '' ? ['-gencode', 'arch=compute_90,code=compute_90'] : ['-arch=sm_' + cuda_arch]
 
-nvcc_args = ['-std=c++17', '-O2', '-I' + meson.project_source_root() / 'include',
+nvcc_args = ['-std=c++17', '-I' + meson.project_source_root() / 'include',
              '-I' + meson.project_source_root() / 'src', '-I' + meson.project_source_root(),
              '-Xcompiler', '-fPIC,-Wall,-Wextra']
+# Host code is optimized and sanitized as the C files are. Kernels are always optimized.
+if get_option('optimization') != 'plain'
+  nvcc_args += ['-Xcompiler', '-O' + get_option('optimization')]
+endif
+if get_option('b_sanitize') != 'none'
+  foreach sanitizer : get_option('b_sanitize').split(',')
+    nvcc_args += ['-Xcompiler', '-fsanitize=' + sanitizer]
+  endforeach
+endif
 if get_option('werror')
   nvcc_args += ['-Werror', 'all-warnings', '-Xcompiler', '-Werror']
 endif

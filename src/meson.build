@@ -5,8 +5,8 @@ subdir('runtime')
 # Unit tests link this, to reach what the installed libraries hide.
 core_lib = static_library('rkcore',
   'base/demangle.c', 'base/vector.c', device_sources, module_sources, variant_sources,
-  runtime_sources, ptx_sources,
-  kernels_image,
+  runtime_sources, kernels_image,
+  objects: ptx_lib.extract_all_objects(recursive: false),
   include_directories: internal_inc,
   dependencies: [cuda_headers_dep, zstd_dep, lz4_dep, threads_dep],
   gnu_symbol_visibility: 'hidden',
@@ -26,7 +26,7 @@ redundancy_shared = shared_library('redundancy',
   install_rpath: cuda_libdir,
   install: true)
 redundancy_static = static_library('redundancy',
-  objects: core_lib.extract_all_objects(recursive: false),
+  objects: core_lib.extract_all_objects(recursive: true),
   install: true)
 
 redundancy_dep = declare_dependency(link_with: redundancy_shared, include_directories: public_inc,

@@ -15,8 +15,10 @@ if get_option('b_sanitize') != 'none'
                                      sources: files('sanitizer_support.c'))
 endif
 
-# nvcc is run directly, so it has to be told where Criterion's headers are.
-criterion_nvcc_args = ['-I' + criterion_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include')]
+# nvcc is run directly, so it has to be told where Criterion's headers are. Optimizing the host code
+# of a test takes far longer than running it.
+criterion_nvcc_args = ['-I' + criterion_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include'),
+                       '-Xcompiler', '-O0']
 
 unit_tests = {}
 device_tests = {}

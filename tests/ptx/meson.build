@@ -12,7 +12,7 @@ foreach source : ['pointers', 'features']
   endforeach
 endforeach
 
-ptx_samples += custom_target(input: 'kernels/namesake.cu', output: 'architectures.fatbin',
+architectures_sample = custom_target(input: 'kernels/namesake.cu', output: 'architectures.fatbin',
   command: [nvcc, '-fatbin', '-gencode', 'arch=compute_75,code=compute_75',
             '-gencode', 'arch=compute_80,code=[compute_80,sm_80]',
             '-gencode', 'arch=compute_90a,code=compute_90a', '@INPUT@', '-o', '@OUTPUT@'])
@@ -21,7 +21,7 @@ unit_tests += {'ptx': executable('test-ptx',
   'summary.c', 'test_fatbin.c', 'test_flow.c', 'test_kernels.c', 'test_parser.c',
   c_args: ptx_test_args,
   dependencies: [criterion_dep, ptx_dep],
-  link_depends: ptx_samples)}
+  link_depends: [ptx_samples, architectures_sample])}
 
 # Objects whose static kernels share a name. The last has machine code alone.
 namesakes = {}
@@ -51,12 +51,10 @@ foreach name, how : {'traits': [[], []], 'traits-fixed': [['-fno-pie'], ['-no-pi
 endforeach
 
 ptx_reprint = executable('reprint', 'reprint.c', dependencies: ptx_dep)
-foreach part : ['tree', 'libraries']
-  foreach mode : ['plain', 'lineinfo', 'debug']
-    program_tests += {'same-code-@0@-@1@'.format(part, mode): {'on': 'host', 'command': [
-      files('same_code.sh'), ptx_reprint, nvcc.full_path(), mode, part, nvcc_args]}}
-  endforeach
-endforeach
+# `.ci/run reprint` does the same for every .cu file of the project, and for CUB and Thrust.
+program_tests += {'same-code': {'on': 'host', 'command': [
+  files('same_code.sh'), ptx_reprint, nvcc.full_path(), '--control', files('cases/handwritten.ptx'),
+  ptx_samples]}}
 
 benchmark('parse-speed', executable('parse-speed', 'parse_speed.c', dependencies: ptx_dep),
   args: [ptx_samples[3], ptx_samples[5]])

@@ -1,84 +1,78 @@
 #!/usr/bin/env bash
-# same_code.sh REPRINT NVCC MODE PART [NVCC_FLAG]...
 # Checks that ptxas makes the same machine code from reprinted PTX as from the original.
-#   MODE  plain, lineinfo or debug
-#   PART  libraries (CUB and Thrust), or tree (every other .cu file of the project)
-# Results are kept beside REPRINT by the hash of the two texts, as nvcc and ptxas are slow.
+#
+# Usage: same_code.sh REPRINT NVCC FILE...
+# A FILE is PTX, or CUDA source, which is compiled three ways: plainly, with -lineinfo and with -G.
+# With the FILE --control, it checks that a changed instruction would be noticed.
 set -euo pipefail
-reprint=$(realpath "$1") nvcc=$2 mode=$3 part=$4
-shift 4
+reprint=$1 nvcc=$2
+shift 2
 here=$(dirname "$(realpath "$0")")
 root=$(realpath "$here/../..")
-work=$(dirname "$reprint")/same-code/$mode-$part
-mkdir -p "$work"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
 
-case $mode in
-plain) flags=() ;;
-lineinfo) flags=(-lineinfo) ;;
-debug) flags=(-G) ;;
-esac
+fail() {
+    echo "$1"
+    exit 1
+}
 
-# Every section but the debugging ones, which hold the PTX text and its line numbers.
+# code_of PTX FLAG...: every section but the debugging ones, which hold the PTX text and its line
+# numbers.
 code_of() {
-    "$nvcc" -arch=sm_90 "${flags[@]}" -w -cubin "$1" -o "$work/code.cubin" 2>"$work/ptxas.log" ||
-        "$nvcc" -arch=sm_90 "${flags[@]}" -w -rdc=true -cubin "$1" -o "$work/code.cubin"
+    "$nvcc" -w -cubin "$@" -o "$work/code.cubin" 2>"$work/ptxas.log" ||
+        "$nvcc" -w -cubin -rdc=true "$@" -o "$work/code.cubin" || fail "ptxas refuses $1" >&2
     local sections
     mapfile -t sections < <(readelf -SW "$work/code.cubin" 2>/dev/null |
         sed -nE 's/^ *\[ *([0-9]+)\] \.(text\.|nv\.(constant|global\.init)).*/-x\1/p')
     ((${#sections[@]} == 0)) || readelf "${sections[@]}" "$work/code.cubin" 2>/dev/null
 }
 
+# same ORIGINAL OTHER: both are assembled in the way that the original was compiled for.
 same() {
-    code_of "$1" >"$work/original.hex"
-    code_of "$2" >"$work/printed.hex"
+    local flags=(-arch=sm_90)
+    ! grep -q '^\.target sm_100' "$1" || flags=(-arch=sm_100)
+    if grep -q '^\.target .*debug' "$1"; then
+        flags+=(-G)
+    elif grep -q '^[[:space:]]*\.loc[[:space:]]' "$1"; then
+        flags+=(-lineinfo)
+    fi
+    code_of "$1" "${flags[@]}" >"$work/original.hex"
+    code_of "$2" "${flags[@]}" >"$work/other.hex"
     if grep -q '\.entry' "$1" && ! grep -q '\.text\.' "$work/original.hex"; then
-        echo "found no machine code for $1"
-        exit 1
+        fail "found no machine code for $1"
     fi
-    cmp -s "$work/original.hex" "$work/printed.hex"
+    cmp -s "$work/original.hex" "$work/other.hex"
 }
 
-check() {
-    "$reprint" "$1" >"$work/printed.ptx"
-    local proof
-    proof=$work/$(cat "$0" "$1" "$work/printed.ptx" <("$nvcc" --version) | sha256sum | cut -c1-32).same
-    [[ -e $proof ]] && return
-    if ! same "$1" "$work/printed.ptx"; then
-        echo "the machine code differs for $2"
-        exit 1
-    fi
-    touch "$proof"
+# check_ptx PTX NAME
+check_ptx() {
+    "$reprint" "$1" >"$work/printed.ptx" || fail "cannot reprint $2"
+    same "$1" "$work/printed.ptx" || fail "the machine code differs for $2"
 }
 
-# Whether $1 is newer than all that went into it, which the rule in $1.d lists.
-is_fresh() {
-    [[ -e $1 && -e $1.d ]] || return 1
-    local input
-    while read -r input; do
-        [[ -e $input && $1 -nt $input ]] || return 1
-    done < <(sed -e '1s/^[^:]*://' -e 's/\\$//' "$1.d")
+check_source() {
+    local flag
+    for flag in '' -lineinfo -G; do
+        "$nvcc" -std=c++17 -arch=compute_90 -w "-I$root/include" "-I$root/src" "-I$root" \
+            ${flag:+"$flag"} -ptx "$1" -o "$work/compiled.ptx"
+        check_ptx "$work/compiled.ptx" "$1 $flag"
+        # A file of host code alone has nothing for the other flags to change.
+        grep -qE '\.(entry|func)' "$work/compiled.ptx" || break
+    done
 }
 
-if [[ $part == libraries ]]; then
-    sources=("$here/kernels/libraries.cu")
-else
-    mapfile -t sources < <(find "$root" -mindepth 1 -type d \( -name '.*' -o -exec test -e '{}/meson-private' \; \) -prune \
-        -o -name '*.cu' ! -path "$here/kernels/libraries.cu" -print | sort)
-fi
-if [[ $part == tree && $mode == plain ]]; then
-    check "$here/cases/handwritten.ptx" handwritten.ptx
+check_control() {
     sed 's/add.u32 twice/mul.lo.u32 twice/' "$here/cases/handwritten.ptx" >"$work/changed.ptx"
-    if same "$here/cases/handwritten.ptx" "$work/changed.ptx"; then
-        echo "a changed instruction went unnoticed"
-        exit 1
-    fi
-fi
+    ! same "$here/cases/handwritten.ptx" "$work/changed.ptx" ||
+        fail "a changed instruction went unnoticed"
+}
 
-for source in "${sources[@]}"; do
-    name=${source#"$root"/}
-    ptx=$work/${name//\//-}.ptx
-    is_fresh "$ptx" || "$nvcc" "$@" -arch=compute_90 "${flags[@]}" -w -MD -MF "$ptx.d" -ptx "$source" -o "$ptx"
-    check "$ptx" "$name"
+(($#)) || fail "name a file to check"
+for file; do
+    case $file in
+    --control) check_control ;;
+    *.cu) check_source "$file" ;;
+    *) check_ptx "$file" "$file" ;;
+    esac
 done
-echo "the same machine code for ${#sources[@]} files"
-((${#sources[@]} > 0))
