@@ -1,10 +1,10 @@
 device_sources = files(
+  'compiled.c',
   'device.c',
   'driver.c',
   'entry.c',
   'graph.c',
   'lanes.c',
-  'loaded.c',
   'memory.c',
   'script.c',
   'stream.c',

@@ -22,7 +22,7 @@ static rk_variant *find(const rk_original *original, const rk_rewrite *rewrite, 
 
 static void destroy(rk_variant *variant)
 {
-    rk_loaded_destroy(variant->loaded);
+    rk_compiled_destroy(variant->loaded);
     free(variant->refusal);
     free(variant->findings);
     free(variant->request);
@@ -42,7 +42,7 @@ static rk_status build(const rk_original *original, const void *request, rk_vari
     char *ptx = NULL;
     RK_TRY(rk_entry_name(original->entry->handle, &name));
     RK_TRY(rk_rewrite_kernel(original, name, rewrite, request, variant->findings, &ptx));
-    const rk_status status = rk_loaded_create(original->device, ptx, name, &variant->loaded);
+    const rk_status status = rk_compiled_create(original->device, ptx, name, &variant->loaded);
     free(ptx);
     return status;
 }

@@ -3,7 +3,7 @@
 #ifndef RK_MODULE_VARIANT_H
 #define RK_MODULE_VARIANT_H
 
-#include "device/loaded.h"
+#include "device/compiled.h"
 #include "module/traits.h"
 
 struct rk_pass;
@@ -16,7 +16,7 @@ typedef struct rk_rewrite {
 } rk_rewrite;
 
 typedef struct rk_variant {
-    rk_loaded *loaded;
+    rk_compiled *loaded;
     void *findings;       /* what the rewrite reported */
     atomic_bool captured; /* set by whoever puts it into a graph of the program's */
 

@@ -83,7 +83,7 @@ static rk_status prepare(const rk_work *work, const rk_step *step, unsigned layo
         request.must_fit = (uint16_t)rk_round_up(threads, RK_WARP_THREADS);
         RK_TRY(get_variant(work, step->kernel, &request, variant));
     }
-    rk_loaded *loaded = (*variant)->loaded;
+    rk_compiled *loaded = (*variant)->loaded;
     if (threads > loaded->most_threads) {
         return rk_fail(RK_ERR_UNSUPPORTED,
                        "a block of %u threads is past the rewritten kernel's limit of %u", threads,
@@ -99,7 +99,7 @@ static rk_status prepare(const rk_work *work, const rk_step *step, unsigned layo
                        shared, loaded->most_shared);
     }
     shape->shared_bytes = (unsigned)shared;
-    return rk_loaded_allow_shared(loaded, shape->shared_bytes);
+    return rk_compiled_allow_shared(loaded, shape->shared_bytes);
 }
 
 rk_status rk_fuse_check_rewritten(rk_work *work, const rk_step *step, const rk_scheme_row *row)
@@ -118,7 +118,7 @@ rk_status rk_fuse_check_rewritten(rk_work *work, const rk_step *step, const rk_s
                            (RK_USES_ATOMICS | RK_USES_FLOAT_ATOMICS | RK_USES_CLOCK);
     if (findings->may_contract && !timed && !work->stream.capturing)
         work->audits |= ((unsigned)RK_AUDIT_FUSED << row->layout) & ~step->kernel->audited;
-    return rk_loaded_follow(variant->loaded, step->kernel->entry);
+    return rk_compiled_follow(variant->loaded, step->kernel->entry);
 }
 
 /* From one replica's value of a parameter to the next; 0 if they share one. */

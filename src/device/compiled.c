@@ -1,5 +1,5 @@
 /* Hands PTX to the driver's compiler, and sets the attributes of the kernel that comes back. */
-#include "device/loaded.h"
+#include "device/compiled.h"
 
 #include "device/driver.h"
 #include "device/stream.h"
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static rk_status compiler_status(const rk_loaded *loaded, CUresult result, const char *call)
+static rk_status compiler_status(const rk_compiled *loaded, CUresult result, const char *call)
 {
     const rk_status status = rk_driver_status(result, call);
     switch (result) {
@@ -32,7 +32,7 @@ static rk_status read_carveout(cudaKernel_t kernel, int *carveout)
                  function);
 }
 
-static rk_status describe(rk_loaded *loaded, CUkernel kernel)
+static rk_status describe(rk_compiled *loaded, CUkernel kernel)
 {
     rk_entry_limits limits;
     int block_shared = 0;
@@ -49,7 +49,7 @@ static rk_status describe(rk_loaded *loaded, CUkernel kernel)
     return RK_OK;
 }
 
-static rk_status load(rk_loaded *loaded, const char *ptx, const char *name)
+static rk_status load(rk_compiled *loaded, const char *ptx, const char *name)
 {
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {loaded->log, (void *)(uintptr_t)(sizeof loaded->log - 1)};
@@ -66,12 +66,12 @@ static rk_status load(rk_loaded *loaded, const char *ptx, const char *name)
     return describe(loaded, kernel);
 }
 
-rk_status rk_loaded_create(const rk_device *device, const char *ptx, const char *name,
-                           rk_loaded **out)
+rk_status rk_compiled_create(const rk_device *device, const char *ptx, const char *name,
+                             rk_compiled **out)
 {
     int mode = 0;
     RK_TRY(rk_capture_relax(&mode));
-    rk_loaded *loaded = calloc(1, sizeof *loaded);
+    rk_compiled *loaded = calloc(1, sizeof *loaded);
     rk_status status = RK_OK;
     if (loaded) {
         loaded->ordinal = device->ordinal;
@@ -83,12 +83,12 @@ rk_status rk_loaded_create(const rk_device *device, const char *ptx, const char 
     if (status == RK_OK)
         *out = loaded;
     else
-        rk_loaded_destroy(loaded);
+        rk_compiled_destroy(loaded);
     rk_capture_restore(mode);
     return status;
 }
 
-void rk_loaded_destroy(rk_loaded *loaded)
+void rk_compiled_destroy(rk_compiled *loaded)
 {
     if (!loaded)
         return;
@@ -101,14 +101,14 @@ void rk_loaded_destroy(rk_loaded *loaded)
 }
 
 /* Under the lock. */
-static rk_status set(rk_loaded *loaded, CUfunction_attribute name, atomic_int *now, int value)
+static rk_status set(rk_compiled *loaded, CUfunction_attribute name, atomic_int *now, int value)
 {
     RK_TRY(RK_CU(KernelSetAttribute, name, value, loaded->entry->handle, loaded->ordinal));
     *now = value;
     return RK_OK;
 }
 
-rk_status rk_loaded_allow_shared(rk_loaded *loaded, unsigned bytes)
+rk_status rk_compiled_allow_shared(rk_compiled *loaded, unsigned bytes)
 {
     if ((int)bytes <= loaded->shared_limit)
         return RK_OK;
@@ -121,7 +121,7 @@ rk_status rk_loaded_allow_shared(rk_loaded *loaded, unsigned bytes)
     return status;
 }
 
-rk_status rk_loaded_follow(rk_loaded *loaded, const rk_entry *original)
+rk_status rk_compiled_follow(rk_compiled *loaded, const rk_entry *original)
 {
     int carveout = 0;
     RK_TRY(read_carveout(original->handle, &carveout));

@@ -1,10 +1,10 @@
 /* A kernel that the library has compiled from PTX, to run in place of one of the program's. */
-#ifndef RK_DEVICE_LOADED_H
-#define RK_DEVICE_LOADED_H
+#ifndef RK_DEVICE_COMPILED_H
+#define RK_DEVICE_COMPILED_H
 
 #include "device/device.h"
 
-typedef struct rk_loaded {
+typedef struct rk_compiled {
     rk_entry *entry;
     unsigned most_threads; /* in a block */
     unsigned most_shared;  /* bytes of dynamic shared memory that the device can give it */
@@ -15,22 +15,22 @@ typedef struct rk_loaded {
     pthread_mutex_t lock;
     atomic_int shared_limit, carveout; /* as they are set now */
     char log[256];                     /* the compiler's, which a lazy loader writes late */
-} rk_loaded;
+} rk_compiled;
 
 /* Compiles `ptx` for the device, which is current. Allowed while a stream is being captured.
  * Fails with RK_ERR_UNSUPPORTED if trying again would not help. */
-rk_status rk_loaded_create(const rk_device *device, const char *ptx, const char *name,
-                           rk_loaded **loaded);
+rk_status rk_compiled_create(const rk_device *device, const char *ptx, const char *name,
+                             rk_compiled **loaded);
 
 /* Nothing that is queued, and no graph, may hold the kernel. Accepts NULL. */
-void rk_loaded_destroy(rk_loaded *loaded);
+void rk_compiled_destroy(rk_compiled *loaded);
 
 /* Lets launches have `bytes` of dynamic shared memory, at most `most_shared`. The limit only grows,
  * so what another thread or a graph relies on stays true. */
-rk_status rk_loaded_allow_shared(rk_loaded *loaded, unsigned bytes);
+rk_status rk_compiled_allow_shared(rk_compiled *loaded, unsigned bytes);
 
 /* Takes over the split between L1 and shared memory that the program prefers for `original`. */
-rk_status rk_loaded_follow(rk_loaded *loaded, const rk_entry *original);
+rk_status rk_compiled_follow(rk_compiled *loaded, const rk_entry *original);
 
 /* The address of a __managed__ variable of the kernel's module, or 0 if there is none. */
 rk_status rk_entry_managed(const rk_entry *entry, const char *name, uint64_t *address);
