@@ -44,7 +44,7 @@ typedef struct rk_original {
 /* Makes the variant unless it exists. Thread-safe; finding one takes no lock. A refusal is
  * RK_ERR_UNSUPPORTED, described in a clause about "it", and is remembered; no other failure is. */
 rk_status rk_variant_get(const rk_original *original, const rk_rewrite *rewrite,
-                         const void *request, rk_variant **variant);
+                         const void *request, rk_variant **out);
 
 /* Empties the set. Its variants stay valid until they are released. */
 void rk_variants_retire(rk_variants *variants);

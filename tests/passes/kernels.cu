@@ -137,6 +137,23 @@ __global__ void __launch_bounds__(128, 4) bounded_to_128(unsigned *y)
     y[in_grid()] = mix_place(y[in_grid()]);
 }
 
+__global__ void hold_many_values(unsigned *y)
+{
+    constexpr unsigned count = 100;
+    unsigned values[count];
+#pragma unroll
+    for (unsigned i = 0; i < count; i++)
+        values[i] = y[in_grid()] + i;
+    for (unsigned round = 0; round <= values[0] % 2 && round < gridDim.x; round++) {
+#pragma unroll
+        for (unsigned i = 0; i < count; i++)
+            values[i] += values[(i + 1) % count] * values[(i + 7) % count];
+    }
+#pragma unroll
+    for (const unsigned value : values)
+        y[in_grid()] += value;
+}
+
 __device__ unsigned offset = 1;
 static __device__ unsigned steps[3] = {2, 3, 4};
 __constant__ unsigned weights[4] = {5, 6, 7, 8};

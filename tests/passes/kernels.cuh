@@ -17,6 +17,7 @@ __global__ void vote_at_barriers(unsigned *y);      /* the three reducing barrie
 __global__ void hand_over(unsigned *y);             /* a counted barrier; at least two warps */
 __global__ void shuffle_and_ballot(unsigned *y);    /* whole warps only */
 __global__ void bounded_to_128(unsigned *y);
+__global__ void hold_many_values(unsigned *y); /* takes too many registers for 768 threads */
 __global__ void read_variables(unsigned *y);
 __global__ void read_managed(unsigned *y);
 __global__ void wave(unsigned *y); /* floating point, with a table of the compiler's */

@@ -12,6 +12,12 @@ Test(limits, launch_bounds_grow_with_the_block_but_not_past_the_device)
     trial(mix_in_place, 1, dim3(32, 32)).require_plain_result({RK_LXBSKE, RK_SYBSKE});
 }
 
+/* Registers are no limit on the emulator, so only a GPU compiles this one a second time. */
+Test(limits, a_variant_with_too_many_registers_is_made_to_fit)
+{
+    trial(hold_many_values, 3, 256).require_plain_result({RK_LXTSKE, RK_SXTSKE});
+}
+
 Test(limits, the_dynamic_shared_limit_is_the_originals_for_each_replica)
 {
     int most = 0;

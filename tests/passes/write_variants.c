@@ -18,7 +18,7 @@ static const struct {
     {".xt3-regrouped", {.replicas = 3, .threads = 1, .warps = RK_WARPS_REGROUPABLE}},
     {".yt2-mixed", {.replicas = 2, .threads = 1, .axis = 1, .warps = RK_WARPS_MIXED}},
     {".xb2", {.replicas = 2}},
-    {".yb3-fitted", {.replicas = 3, .axis = 1, .must_fit = 1024}},
+    {".yb3-fitted", {.replicas = 3, .axis = 1, .must_fit = 768}},
 };
 
 static void fail(const char *what, const char *why)

@@ -30,7 +30,7 @@ bool rk_ske_scale_bounds(rk_ske_job *job);
 
 /* That of the cursor's function, added on the first call. Not before rk_ske_restore_indices(),
  * which would take the special registers that it reads for the kernel's own. */
-const rk_ske_prologue *rk_ske_prologue_of(const rk_ske_job *job, const rk_cursor *at);
+const rk_ske_prologue *rk_ske_prologue_of(const rk_ske_job *job, const rk_cursor *within);
 
 /* Whether it is one of a block's sixteen barriers. */
 static inline bool rk_ske_is_barrier(const rk_ptx_form *form)
