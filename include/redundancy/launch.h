@@ -19,9 +19,9 @@
  * @retval RK_ERR_UNSUPPORTED  The scheme cannot serve this kernel; nothing was queued.
  * @retval RK_ERR_NOMEM        No memory for the copies; nothing was queued.
  * @retval RK_ERR_NO_DEVICE    No GPU.
- * @retval RK_ERR_UNDECLARED   The kernel writes memory that is not declared. Nothing was queued,
- *                             unless an audit had to run it to find out: then it ran once, as a
- *                             plain launch, and the message says so.
+ * @retval RK_ERR_UNDECLARED   The kernel writes memory that is not declared; nothing was queued.
+ * @retval RK_ERR_AUDIT        An audit had to run the kernel to find it unfit. It has run once, as
+ *                             a plain launch.
  * @retval RK_ERR_CUDA         A CUDA call failed; the work may have been done in part.
  * @since 0.1
  */

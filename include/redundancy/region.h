@@ -18,6 +18,10 @@
 #include <redundancy/args.h>
 #include <redundancy/options.h>
 
+#ifdef __cpp_exceptions
+#include <exception>
+#endif
+
 #define RK_REGION_STEPS 2048
 
 typedef struct rk_region rk_region;
@@ -25,7 +29,7 @@ typedef struct rk_region rk_region;
 /**
  * Queues work on @p stream, and returns 0 on success. It is called once for each replica, from the
  * calling thread, so it must queue the same work each time and write only the declared buffers.
- * It must not call the library.
+ * It must not call the library. Only RK_CALL() lets it throw, and passes the exception on.
  */
 typedef int (*rk_work_fn)(void *user, cudaStream_t stream);
 
@@ -76,8 +80,31 @@ static inline rk_status rk_call_(const rk_options *options, rk_site site, rk_wor
                                  void *user)
 {
     rk_region *region = rk_region_open(options, &site);
+#ifdef __cpp_exceptions
+    /* An exception cannot unwind through the library, so it is carried around it. */
+    struct guarded {
+        rk_work_fn work;
+        void *user;
+        std::exception_ptr thrown;
+    } call = {work, user, nullptr};
+    const rk_work_fn catching = [](void *data, cudaStream_t stream) {
+        guarded *self = static_cast<guarded *>(data);
+        try {
+            return self->work(self->user, stream);
+        } catch (...) {
+            self->thrown = std::current_exception();
+            return -1;
+        }
+    };
+    (void)rk_region_call(region, work ? catching : nullptr, &call);
+    const rk_status status = rk_region_end(region);
+    if (call.thrown)
+        std::rethrow_exception(call.thrown);
+    return status;
+#else
     (void)rk_region_call(region, work, user);
     return rk_region_end(region);
+#endif
 }
 
 /** Open a region. Bad options show in the status of the calls that follow. */

@@ -16,6 +16,7 @@ typedef struct rk_counts {
     uint64_t uncorrected; /**< The buffers hold replica 0, which may be wrong. */
     uint64_t refused;     /**< Calls that returned an error. */
     uint64_t fallbacks;   /**< Checks done in another way than their scheme's; see the log. */
+    uint64_t reserved[8];
 } rk_counts;
 
 /** Why a kernel's replicas disagreed. Reruns of its next launch find out. */
@@ -37,6 +38,7 @@ typedef struct rk_mismatch {
     uint64_t offset; /**< Of the first difference in it. */
     uint64_t bytes;  /**< That differed, in all buffers together. */
     rk_cause cause;  /**< As far as it is known by now. */
+    uint64_t reserved[4];
 } rk_mismatch;
 
 /** Start from RK_REPORT_INIT, or from zeros. */
@@ -47,8 +49,11 @@ typedef struct rk_report {
 } rk_report;
 
 /* clang-format off */
-#define RK_REPORT_INIT \
-    {sizeof(rk_report), {0, 0, 0, 0, 0, 0, 0, 0}, {NULL, NULL, 0, 0, 0, 0, 0, RK_CAUSE_UNDIAGNOSED}}
+#ifdef __cplusplus
+#define RK_REPORT_INIT {sizeof(rk_report), {}, {}}
+#else
+#define RK_REPORT_INIT {.size = sizeof(rk_report)}
+#endif
 /* clang-format on */
 
 /**

@@ -20,6 +20,7 @@ typedef enum rk_status {
     RK_ERR_UNDECLARED = 6,  /**< The work does something that its buffer list does not declare. */
     RK_ERR_UNCHECKED = 7,   /**< Work was queued, but nothing proves that it was compared. */
     RK_ERR_CORRUPT = 8,     /**< Replicas disagreed, and the result was not corrected. */
+    RK_ERR_AUDIT = 9,       /**< An audit found the work unfit. It has run once, unchecked. */
     RK_STATUS_MAX_ENUM = 0x7fffffff
 } rk_status;
 

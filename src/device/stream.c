@@ -34,6 +34,14 @@ rk_status rk_stream_wait(cudaStream_t stream)
     return RK_CU(StreamSynchronize, stream);
 }
 
+rk_status rk_stream_wait_legacy(void)
+{
+    CUstreamCaptureStatus capture;
+    const CUresult result =
+        rk_driver.StreamGetCaptureInfo(cudaStreamLegacy, &capture, NULL, NULL, NULL, NULL, NULL);
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ? RK_OK : rk_stream_wait(cudaStreamLegacy);
+}
+
 rk_status rk_stream_after(cudaStream_t stream, cudaEvent_t event)
 {
     return RK_CU(StreamWaitEvent, stream, event, 0);

@@ -14,6 +14,10 @@ typedef struct rk_stream {
 rk_status rk_stream_inspect(const rk_device *device, cudaStream_t handle, rk_stream *stream);
 
 rk_status rk_stream_wait(cudaStream_t stream);
+
+/* Waits for the legacy stream, unless a capture forbids touching it. */
+rk_status rk_stream_wait_legacy(void);
+
 rk_status rk_stream_after(cudaStream_t stream, cudaEvent_t event);
 
 /* Calls `released`, on a thread of the driver's, when the graph being captured and all made from

@@ -5,6 +5,11 @@
 #include "runtime/reach.h"
 #include "runtime/watch.h"
 
+/* An audit of work that changes nothing proves nothing, and is repeated; but not for ever. */
+enum {
+    MAX_IDLE_AUDITS = 16
+};
+
 static void fail(rk_probe *probe, rk_status status, const char *why)
 {
     if (probe->status == RK_OK)
@@ -31,7 +36,10 @@ static bool works_on_copies(rk_probe *probe, rk_print plain)
     const bool idle =
         rk_probe_print(probe, 1).all == probe->start.all && plain.all != probe->start.all;
     /* If two plain runs differ as well, the copy is not to blame. */
-    return rk_probe_agree(probe) || (!idle && !repeats(probe));
+    if (rk_probe_agree(probe) || (!idle && !repeats(probe)))
+        return true;
+    rk_probe_run(probe, 1, RK_LANE_MAIN); /* Nor if it was a passing fault. */
+    return rk_probe_agree(probe);
 }
 
 static void check_fused(rk_probe *probe, rk_print plain, unsigned layout)
@@ -62,8 +70,34 @@ static void check_reach(rk_work *work, rk_probe *probe, const rk_watch *watch, r
     }
 }
 
+/* A callback that forgets to use its stream most likely uses a default one. */
+static void check_stream(rk_probe *probe, rk_print plain)
+{
+    if (probe->status == RK_OK)
+        probe->status = rk_stream_wait(cudaStreamPerThread);
+    if (probe->status == RK_OK)
+        probe->status = rk_stream_wait_legacy();
+    if (rk_probe_print(probe, 0).all != plain.all)
+        fail(probe, RK_ERR_UNDECLARED,
+             "the callback queues work on a stream other than the one it is given");
+}
+
+static bool gives_up(const rk_work *work)
+{
+    rk_subject *subject = work->origin.subject;
+    const unsigned count = ++subject->idle_audits;
+    if (count == 1 && work->demands.callbacks) {
+        rk_log(RK_LOG_WARNING,
+               "%s: the callback left its buffers as they were; are they the ones that it writes?",
+               subject->name);
+    }
+    return count >= MAX_IDLE_AUDITS;
+}
+
 static void remember(const rk_work *work, unsigned audits, bool needs_replay)
 {
+    if (work->audits & RK_AUDIT_REPLAY)
+        work->origin.subject->replay_audited = true;
     for (size_t i = 0; i < work->steps.count; i++) {
         if (work->steps.items[i].kind != RK_STEP_LAUNCH)
             continue;
@@ -92,13 +126,15 @@ void rk_audit(rk_work *work, rk_probe *probe, bool thorough)
     unsigned established = watches ? RK_AUDIT_WRITES : 0;
 
     rk_watch watch = {0};
-    if (watches)
-        rk_watch_begin(&watch, probe);
+    if (watches || (work->audits & RK_AUDIT_REPLAY))
+        rk_watch_begin(&watch, probe, watches);
     rk_probe_run(probe, 0, RK_LANE_MAIN);
     const rk_print plain = rk_probe_print(probe, 0);
+    if (work->demands.callbacks)
+        check_stream(probe, plain);
+    rk_watch_check(&watch, probe);
     bool needs_replay = false;
     if (watches) {
-        rk_watch_check(&watch, probe);
         check_reach(work, probe, &watch, plain);
         for (size_t i = 0; i < work->areas.count; i++)
             needs_replay |= watch.in_table[i] && !helped;
@@ -109,6 +145,7 @@ void rk_audit(rk_work *work, rk_probe *probe, bool thorough)
         needs_replay = needs_replay || !works_on_copies(probe, plain);
         established |= RK_AUDIT_REDIRECT;
     }
+    probe->copies_failed = needs_replay;
     if (needs_replay && !work->demands.replay)
         work->demands.replay = "an audit found that the kernel does not work on copies";
     if (fused && !work->demands.replay && (thorough || (work->audits & fused))) {
@@ -129,16 +166,16 @@ void rk_audit(rk_work *work, rk_probe *probe, bool thorough)
             fail(probe, RK_ERR_UNDECLARED,
                  "a write-only buffer is read, or not all written: declare it in-out");
     }
-    if (probe->status == RK_OK)
+    if (probe->status == RK_OK && (needs_replay || plain.all != probe->start.all || gives_up(work)))
         remember(work, established, needs_replay);
 }
 
 rk_status rk_audit_avoid(rk_work *work)
 {
-    if (work->audits & ~(unsigned)RK_AUDIT_REDIRECT) {
+    if (work->audits & ~(unsigned)(RK_AUDIT_REDIRECT | RK_AUDIT_REPLAY)) {
         return rk_fail(RK_ERR_UNSUPPORTED,
                        "the kernel's first protected launch must be audited by running it, which a "
-                       "capture forbids: launch it once before the capture");
+                       "capture forbids: launch it once before the capture, on real data");
     }
     if (work->audits && !work->demands.replay)
         work->demands.replay = "a first launch cannot be tried on copies during a capture";

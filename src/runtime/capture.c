@@ -61,6 +61,22 @@ static rk_status find_scene(const rk_work *work, scene **out)
     return rk_capture_adopt(work->stream.handle, on_release, fresh);
 }
 
+/* Takes over a block of a graph that is gone. Freeing it would wait for the device. */
+static bool inherit(scene *heir, rk_home home, size_t size)
+{
+    for (scene *s = scenes; s; s = s->next) {
+        for (size_t i = 0; s->released && s->device == heir->device && i < s->holdings.count; i++) {
+            holding *held = &s->holdings.items[i];
+            if (held->home == home && held->block.size >= size) {
+                heir->holdings.items[heir->holdings.count++] = *held;
+                *held = s->holdings.items[--s->holdings.count];
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* Smaller blocks stay: earlier units use them. */
 static rk_status hold(scene *s, rk_home home, size_t size, uint64_t *address)
 {
@@ -71,6 +87,10 @@ static rk_status hold(scene *s, rk_home home, size_t size, uint64_t *address)
         }
     }
     RK_TRY(RK_VECTOR_RESERVE(&s->holdings, 1));
+    if (inherit(s, home, size)) {
+        *address = s->holdings.items[s->holdings.count - 1].block.address;
+        return RK_OK;
+    }
     RK_TRY(rk_quota_take(s->device, home, size));
     const rk_status status =
         home == RK_HOME_HOST ? rk_pinned_alloc(size, address) : rk_device_alloc(size, address);
@@ -222,21 +242,36 @@ static void settle(scene *s, rk_ledger *ledger)
     }
 }
 
-void rk_captures_settle(rk_ledger *ledger)
+/* Returns whether anything was freed. */
+static bool sweep(rk_ledger *ledger, bool live_too)
 {
+    bool freed = false;
     pthread_mutex_lock(&lock);
     for (scene **link = &scenes; *link;) {
         scene *s = *link;
         const bool released = s->released; /* Read first: no replay can follow the booking. */
-        settle(s, ledger);
+        if (released || live_too)
+            settle(s, ledger);
         if (released) {
             *link = s->next;
             destroy(s);
+            freed = true;
         } else {
             link = &s->next;
         }
     }
     pthread_mutex_unlock(&lock);
+    return freed;
+}
+
+void rk_captures_settle(rk_ledger *ledger)
+{
+    (void)sweep(ledger, true);
+}
+
+bool rk_captures_reap(void)
+{
+    return sweep(NULL, false);
 }
 
 bool rk_captures_use(const rk_device *device)

@@ -14,6 +14,9 @@ rk_status rk_capture_add(const rk_work *work, const rk_plan *plan, const rk_tick
  * to `ledger`. Frees what belonged to graphs that are gone. */
 void rk_captures_settle(rk_ledger *ledger);
 
+/* The same for graphs that are gone alone. Returns whether there were any. */
+bool rk_captures_reap(void);
+
 /* Whether a live graph uses the device's kernels and partitions. */
 bool rk_captures_use(const rk_device *device);
 

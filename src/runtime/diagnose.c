@@ -27,6 +27,10 @@ static bool steady(rk_probe *probe, rk_lane lane)
 
 static void conclude(const rk_probe *probe, rk_cause cause, const char *evidence)
 {
+    if (cause == RK_CAUSE_TRANSIENT && probe->copies_failed) {
+        cause = RK_CAUSE_UNDIAGNOSED;
+        evidence = "it gives another result on copies, so it is replayed from now on";
+    }
     if (cause == RK_CAUSE_TRANSIENT && probe->work->origin.scheme == RK_REDUCED &&
         !probe->work->demands.full_precision) {
         cause = RK_CAUSE_UNDIAGNOSED;

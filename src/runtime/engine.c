@@ -36,10 +36,27 @@ static rk_status run_unchecked(rk_caller *caller, rk_work *work)
     return work->stream.capturing ? RK_OK : rk_caller_mark(caller, device, &work->stream);
 }
 
-/* Never 0. Work with the same kernels, shapes and sizes is taken to write the same bytes. */
-static uint64_t proof_of(const rk_work *work)
+/* A pointer into a buffer counts by its offset there. */
+static uint64_t hash_arguments(uint64_t hash, const rk_work *work, const rk_step *step)
 {
-    uint64_t hash = 0;
+    const size_t size = step->kernel->entry->param_bytes;
+    size_t link = step->links;
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, work->params.items + step->params + at,
+               size - at < sizeof word ? size - at : sizeof word);
+        if (link < step->links + step->link_count && work->links.items[link].offset == at)
+            word -= work->areas.items[work->links.items[link++].buffer].base;
+        hash = rk_mix(hash + word);
+    }
+    return hash;
+}
+
+/* Never 0. Work with the same kernels, shapes and sizes is taken to write the same bytes. Where
+ * stale copies could outvote the plain launch, its arguments must be the same too. */
+static uint64_t proof_of(const rk_work *work, bool outvotes)
+{
+    uint64_t hash = outvotes;
     for (size_t i = 0; i < work->areas.count; i++)
         hash = rk_mix(hash + work->areas.items[i].size) + work->areas.items[i].role;
     for (size_t i = 0; i < work->steps.count; i++) {
@@ -50,6 +67,8 @@ static uint64_t proof_of(const rk_work *work)
         }
         const dim3 extents[] = {step->shape.grid, step->shape.block};
         hash = rk_mix(hash + (uintptr_t)step->kernel->subject);
+        if (outvotes)
+            hash = hash_arguments(hash, work, step);
         for (unsigned j = 0; j < 2; j++)
             hash = rk_mix(hash + extents[j].x + ((uint64_t)extents[j].y << 32) +
                           ((uint64_t)extents[j].z << 48));
@@ -61,7 +80,8 @@ static uint64_t proof_of(const rk_work *work)
 static rk_ticket ticket_for(const rk_caller *caller, const rk_work *work, const rk_plan *plan,
                             rk_room *room)
 {
-    const uint64_t proof = work->write_only && !plan->replay ? proof_of(work) : 0;
+    const uint64_t proof =
+        work->write_only && !plan->replay ? proof_of(work, !plan->terms.comparisons) : 0;
     room->poison = proof && !rk_subject_proven(work->origin.subject, proof);
     rk_ticket ticket = {work->origin,   caller->ledger,           plan->terms,
                         work->launches, room->poison ? proof : 0, plan->fallback != NULL};
@@ -74,6 +94,10 @@ static rk_status examine(rk_caller *caller, rk_work *work, rk_probe *probe, bool
                          bool diagnoses)
 {
     rk_probe_begin(probe);
+    /* Copies that do not do what the original does are one cause of a mismatch. */
+    if (diagnoses && !work->demands.replay &&
+        rk_scheme_row_of(work->origin.scheme)->placement != RK_PLACE_FUSED)
+        work->audits |= RK_AUDIT_REDIRECT;
     if (work->audits || thorough)
         rk_audit(work, probe, thorough);
     if (diagnoses)
@@ -87,7 +111,7 @@ static rk_status examine(rk_caller *caller, rk_work *work, rk_probe *probe, bool
 
     rk_verdict_skipped(&work->origin, caller->ledger, work->launches);
     if (status == RK_ERR_UNDECLARED || status == RK_ERR_UNSUPPORTED || status == RK_ERR_INVALID)
-        return rk_fail(status, "%s; an audit ran the work once, unchecked, to find that out",
+        return rk_fail(RK_ERR_AUDIT, "%s; an audit ran the work once, unchecked, to find that out",
                        rk_last_error());
     return status;
 }
@@ -117,10 +141,12 @@ static rk_status run_checked(rk_caller *caller, rk_work *work, rk_plan *plan)
 
     rk_workspace *workspace = NULL;
     rk_room room = {0};
-    RK_TRY(rk_workspace_take(work, slot2, caller->ledger, &workspace, &room));
+    rk_status status = rk_workspace_take(work, slot2, caller->ledger, &workspace, &room);
+    if (status == RK_ERR_NOMEM && rk_captures_reap())
+        status = rk_workspace_take(work, slot2, caller->ledger, &workspace, &room);
+    RK_TRY(status);
     cudaStream_t spare = NULL;
-    rk_status status =
-        rk_lanes_stream(&workspace->lanes, work->origin.device, RK_LANE_SIDE1, &spare);
+    status = rk_lanes_stream(&workspace->lanes, work->origin.device, RK_LANE_SIDE1, &spare);
     if (status == RK_OK)
         status = rk_channel_begin(&workspace->channel, spare, &room, &caller->script);
     if (status == RK_OK && probes) {
@@ -145,8 +171,6 @@ static rk_status protect(rk_caller *caller, rk_work *work)
 {
     rk_device *device = work->origin.device;
     RK_TRY(rk_reach_finish(work));
-    if (work->demands.replay)
-        work->audits &= ~(unsigned)RK_AUDIT_REDIRECT;
     if (work->stream.capturing)
         RK_TRY(rk_audit_avoid(work));
 

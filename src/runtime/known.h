@@ -11,7 +11,8 @@
 enum rk_audit_bit {
     RK_AUDIT_WRITES = 1 << 0,   /* it writes only its buffers */
     RK_AUDIT_REDIRECT = 1 << 1, /* whether it works on copies */
-    RK_AUDIT_FUSED = 1 << 2,    /* shifted left by a layout: it works on that multiplied grid */
+    RK_AUDIT_REPLAY = 1 << 2,   /* it can be replayed; this one is kept with the subject */
+    RK_AUDIT_FUSED = 1 << 3,    /* shifted left by a layout: it works on that multiplied grid */
 };
 
 typedef struct rk_known {

@@ -47,6 +47,24 @@ void rk_ledger_release(rk_ledger *ledger)
     free(ledger);
 }
 
+/* A wrong result outranks a doubtful one, and that outranks work that was not done. */
+static int gravity(rk_status status)
+{
+    switch (status) {
+    case RK_OK:
+        return 0;
+    case RK_ERR_CORRUPT:
+        return 4;
+    case RK_ERR_CUDA:
+        return 3;
+    case RK_ERR_UNCHECKED:
+    case RK_ERR_AUDIT:
+        return 2;
+    default:
+        return 1;
+    }
+}
+
 static void enter(rk_sheet *sheet, const rk_posting *posting)
 {
     const bool graver = posting->counts.uncorrected && !sheet->counts.uncorrected;
@@ -55,8 +73,7 @@ static void enter(rk_sheet *sheet, const rk_posting *posting)
         sheet->subject = posting->subject;
     }
     rk_counts_add(&sheet->counts, &posting->counts);
-    /* The statuses are numbered in order of gravity. */
-    if (posting->status > sheet->status) {
+    if (gravity(posting->status) > gravity(sheet->status)) {
         sheet->status = posting->status;
         (void)snprintf(sheet->message, sizeof sheet->message, "%s", posting->message);
     }

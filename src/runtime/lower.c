@@ -124,7 +124,7 @@ static rk_move_span move_for(const lowering *l, const rk_op *op, const rk_area *
 {
     const bool write_only = area->role == RK_WRITE_ONLY && !l->plan->replay;
     const bool runs_there =
-        !l->plan->replay && (slot == 1 || (slot == 2 && l->plan->slot2 == RK_HOME_DEVICE));
+        !l->plan->replay && (slot == 1 || (l->plan->terms.votes && !l->plan->terms.comparisons));
     rk_move_span span = {address_in(l, area, slot),  area->base, area->size, RK_MOVE_COPY,
                          (uint16_t)rk_pattern(slot), runs_there};
 

@@ -190,20 +190,16 @@ static void vote(planner *p, rk_lane lane, unsigned guarded)
     add(p, (rk_op){.kind = RK_OP_REPAIR, .lane = lane});
 }
 
-/* If it `seals`, nothing has to follow the conditional part, which would cost a clean launch. */
+/* The third replica runs at the buffers' own addresses. So if copies do not do what the plain
+ * launch does, it sides with the plain launch.
+ *
+ * If it `seals`, nothing has to follow the conditional part, which would cost a clean launch. */
 static void rerun_on_mismatch(planner *p, bool seals)
 {
     const rk_lane lane = p->lanes[2];
-    const bool at_home = p->plan->replay || p->row.slot2 == RK_HOME_HOST;
-
     add(p, (rk_op){.kind = RK_OP_IF, .lane = lane, .publishes = seals});
-    if (at_home) {
-        run_at_home(p, 2);
-    } else {
-        rk_plan_add(p->plan, (rk_op){.kind = RK_OP_POISON, .lane = lane, .slots = {2}});
-        add(p, (rk_op){.kind = RK_OP_RUN, .replica = 2, .count = 1});
-    }
-    vote(p, lane, at_home ? 0 : 1U << 2);
+    run_at_home(p, 2);
+    vote(p, lane, 0);
     if (seals)
         add(p, (rk_op){.kind = RK_OP_SEAL, .lane = lane});
     add(p, (rk_op){.kind = RK_OP_END_IF, .lane = lane});

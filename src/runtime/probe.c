@@ -17,7 +17,7 @@ static void perform(rk_probe *probe, rk_op op, unsigned layout)
 {
     if (probe->status != RK_OK)
         return;
-    rk_plan plan = {.slot2 = RK_HOME_HOST, .layout = layout}; /* Nothing runs in slot 2. */
+    rk_plan plan = {.layout = layout};
     rk_plan_order(&plan, op.lane, RK_LANE_MAIN);
     rk_plan_add(&plan, op);
     rk_plan_order(&plan, RK_LANE_MAIN, op.lane);
@@ -93,8 +93,10 @@ rk_print rk_probe_print(rk_probe *probe, unsigned slot)
     size_t count = 0;
     for (size_t i = 0; i < work->areas.count; i++) {
         const rk_area *area = &work->areas.items[i];
-        if (rk_area_written(area)) {
-            const uint64_t at = slot == 0 ? area->base : probe->room.slots[slot] + area->offset;
+        if (area->size && area->role != RK_INPUT) {
+            const uint64_t at = slot == 0 || !rk_area_written(area)
+                                    ? area->base
+                                    : probe->room.slots[slot] + area->offset;
             spans[count++] = (rk_digest_span){.at = at, .size = area->size, .salt = i};
         }
     }
@@ -128,7 +130,8 @@ rk_status rk_probe_end(rk_probe *probe)
     const rk_print now = rk_probe_print(probe, 0);
     if (probe->status == RK_OK && now.all != probe->start.all)
         probe->status =
-            rk_fail(RK_ERR_CORRUPT, "the buffers were not restored intact after trial runs");
+            rk_fail(RK_ERR_CORRUPT,
+                    "after trial runs, a guarded input changed or the buffers were not restored");
     probe->ran = probe->ran && probe->status != RK_OK;
     return probe->status;
 }

@@ -10,7 +10,7 @@
 /* Checksums of a slot. */
 typedef struct rk_print {
     uint64_t compared; /* the buffers that are compared */
-    uint64_t all;      /* and the scratch too */
+    uint64_t all;      /* and the scratch and guarded inputs too */
 } rk_print;
 
 typedef struct rk_probe {
@@ -19,8 +19,9 @@ typedef struct rk_probe {
     rk_room room;
     rk_script *script;
     rk_status status;
-    rk_print start; /* of the buffers as they were */
-    bool ran;       /* the caller's buffers hold a result, or a part of one */
+    rk_print start;     /* of the buffers as they were */
+    bool ran;           /* the caller's buffers hold a result, or a part of one */
+    bool copies_failed; /* an audit has found that the work gives another result on copies */
 } rk_probe;
 
 /* Saves the buffers. The first four fields are set, and the rest are zero. */

@@ -25,7 +25,9 @@ typedef struct tracer {
     rk_step *step;
     const rk_kernel_traits *traits; /* or NULL */
     bool precise;                   /* every access was traced */
-    bool fused;                     /* the kernel maps its pointers itself */
+    bool outvotes;                  /* two replicas on copies can outvote the plain launch */
+    const rk_arg *args;
+    bool fused; /* the kernel maps its pointers itself */
 } tracer;
 
 static void demand_replay(const tracer *t, const char *reason)
@@ -77,32 +79,78 @@ static bool in_declared_input(const rk_work *work, uint64_t address)
     return false;
 }
 
+static const char ambiguous[] =
+    "an argument points both at the end of one array and at the start of the next";
+
 /* A pointer just past one buffer may be its bound, or the start of whatever lies next. `buffer`
  * comes in as the one that it points into, and goes out as the one that it follows. */
 static rk_status resolve_end(const tracer *t, const word *w, int ended, int *buffer)
 {
-    static const char ambiguous[] =
-        "an argument points both at the end of a buffer and at the start of other memory";
     rk_allocation next;
     RK_TRY(rk_allocation_find(w->value, &next));
 
     const bool only_compared = t->precise && !w->access;
+    const bool declared = in_declared_input(t->work, w->value);
     if (next.space == RK_SPACE_UNKNOWN || (only_compared && *buffer == RK_NO_BUFFER))
         *buffer = ended;
-    else if (only_compared || (!t->precise && !in_declared_input(t->work, w->value)))
+    else if (only_compared || (!t->precise && !declared))
+        demand_replay(t, ambiguous);
+    else if (t->outvotes && !declared) /* It is the neighbour's, unless the kernel reads end[-1]. */
+        demand_audit(t, RK_AUDIT_REDIRECT);
+    return RK_OK;
+}
+
+/* How many words of the arguments point into the range. */
+static unsigned pointers_into(const tracer *t, uint64_t base, uint64_t size)
+{
+    unsigned count = 0;
+    for (size_t param = 0; param < t->step->kernel->entry->param_count; param++) {
+        const rk_arg *arg = &t->args[param];
+        for (size_t offset = 0; offset + sizeof(uint64_t) <= arg->size;
+             offset += sizeof(uint64_t)) {
+            uint64_t value = 0;
+            memcpy(&value, (const char *)arg->value + offset, sizeof value);
+            count += value - base < size;
+        }
+    }
+    return count;
+}
+
+/* Likewise, a pointer to a buffer's first byte may be the bound of an input that lies before it:
+ * k(first, last, out), after two allocations in a row. */
+static rk_status resolve_start(const tracer *t, const word *w, const rk_area *area)
+{
+    if (w->value != area->base || w->access || pointers_into(t, area->base, area->size) < 2)
+        return RK_OK;
+    rk_allocation previous;
+    RK_TRY(rk_allocation_find(w->value - 1, &previous));
+    if (previous.space != RK_SPACE_UNKNOWN &&
+        pointers_into(t, previous.base, w->value - previous.base))
         demand_replay(t, ambiguous);
     return RK_OK;
 }
 
-/* Through a pointer elsewhere in a buffer's allocation, the kernel may read the buffer itself. */
+/* Through a pointer elsewhere in a buffer's allocation, or just before it as with indices that
+ * count from one, the kernel may read the buffer itself. */
 static bool beside_a_buffer(const rk_work *work, uint64_t address)
 {
     for (size_t i = 0; i < work->areas.count; i++) {
         const rk_area *area = &work->areas.items[i];
-        if (rk_area_written(area) && address - area->allocation < area->allocation_size)
+        if (rk_area_written(area) && (address - area->allocation < area->allocation_size ||
+                                      area->base - address < RK_GUARD_BYTES))
             return !in_declared_input(work, address);
     }
     return false;
+}
+
+/* Whether it does depends on the launch's other arguments, so one audit is no guarantee. That will
+ * do where the vote has a plain launch on either side, and where there is no replay to be had. */
+static void trace_neighbour(const tracer *t)
+{
+    if (t->outvotes && rk_scheme_row_of(t->work->origin.scheme)->placement != RK_PLACE_FUSED)
+        demand_replay(t, "an argument points beside a buffer, and is not declared as an input");
+    else
+        demand_audit(t, RK_AUDIT_REDIRECT);
 }
 
 static rk_status check_undeclared(const tracer *t, const word *w)
@@ -134,11 +182,12 @@ static rk_status trace_word(const tracer *t, const word *w)
 
     if (buffer == RK_NO_BUFFER) {
         if ((w->access || !t->precise) && beside_a_buffer(work, w->value))
-            demand_audit(t, RK_AUDIT_REDIRECT);
+            trace_neighbour(t);
         return w->access & RK_ACCESS_WRITE ? check_undeclared(t, w) : RK_OK;
     }
 
     rk_area *area = &work->areas.items[buffer];
+    RK_TRY(resolve_start(t, w, area));
     /* A bound that the kernel never follows is no way in. */
     area->reached |= w->value < area->base + area->size || w->access || !t->precise;
     const rk_link link = {t->step->kernel->entry->params[w->param].offset + w->offset,
@@ -157,11 +206,11 @@ unsigned rk_reach_access(const rk_kernel_traits *traits, size_t param, uint32_t 
     return access;
 }
 
-static rk_status trace_arguments(const tracer *t, const rk_arg *args)
+static rk_status trace_arguments(const tracer *t)
 {
     t->step->links = t->work->links.count;
     for (size_t param = 0; param < t->step->kernel->entry->param_count; param++) {
-        const rk_arg *arg = &args[param];
+        const rk_arg *arg = &t->args[param];
         if (arg->kind == RK_ARG_FLOAT || arg->kind == RK_ARG_SKE)
             continue;
         for (uint32_t offset = 0; offset + sizeof(uint64_t) <= arg->size;
@@ -200,7 +249,12 @@ rk_status rk_reach_trace(rk_work *work, rk_step *step, const rk_arg *args)
 {
     const rk_scheme_row *row = rk_scheme_row_of(work->origin.scheme);
     const rk_kernel_traits *traits = rk_known_traits(step->kernel);
-    const tracer t = {work, step, traits, traits && !traits->unsure,
+    const tracer t = {work,
+                      step,
+                      traits,
+                      traits && !traits->unsure,
+                      row->third == RK_THIRD_ALWAYS,
+                      args,
                       row->placement == RK_PLACE_FUSED && step->ske != RK_NO_SKE};
 
     if (traits) {
@@ -225,7 +279,7 @@ rk_status rk_reach_trace(rk_work *work, rk_step *step, const rk_arg *args)
         demand_audit(&t, RK_AUDIT_REDIRECT);
     if (t.fused)
         demand_audit(&t, (unsigned)RK_AUDIT_FUSED << row->layout);
-    return trace_arguments(&t, args);
+    return trace_arguments(&t);
 }
 
 /* A part of a region need not touch every buffer, but must touch one. */
@@ -242,7 +296,7 @@ int rk_reach_missing(const rk_work *work)
     return missing;
 }
 
-rk_status rk_reach_finish(rk_work *work)
+static rk_status check_reached(rk_work *work)
 {
     const int missing = rk_reach_missing(work);
     if (missing == RK_NO_BUFFER)
@@ -255,5 +309,28 @@ rk_status rk_reach_finish(rk_work *work)
     }
     if (!work->demands.replay && !rk_fuse_helped(work))
         work->demands.replay = "no argument points into a buffer";
+    return RK_OK;
+}
+
+static bool fills_its_allocations(const rk_work *work)
+{
+    for (size_t i = 0; i < work->areas.count; i++) {
+        const rk_area *area = &work->areas.items[i];
+        if (rk_area_written(area) && area->size < area->allocation_size)
+            return false;
+    }
+    return true;
+}
+
+rk_status rk_reach_finish(rk_work *work)
+{
+    RK_TRY(check_reached(work));
+    if (!work->demands.replay)
+        return RK_OK;
+    /* Replay has no guard bands to show a size that is too small, and would repeat the excess. */
+    work->audits &= ~(unsigned)RK_AUDIT_REDIRECT;
+    if ((work->demands.callbacks || !fills_its_allocations(work)) &&
+        !work->origin.subject->replay_audited)
+        work->audits |= RK_AUDIT_REPLAY;
     return RK_OK;
 }

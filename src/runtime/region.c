@@ -108,16 +108,28 @@ static rk_status flush(rk_caller *caller, rk_work *work)
     return rk_engine_submit(caller, work);
 }
 
-/* A write-only promise is about the whole region, so no part of one can rely on it. */
+/* A write-only promise is about the whole region, so no part of one can rely on it. And scratch is
+ * compared here, since every replica of the next part will start from it. */
 static rk_status flush_part(rk_caller *caller, rk_work *work)
 {
+    bool scratch[RK_MAX_BUFFERS] = {false};
+    const uint64_t bytes = work->demands.bytes;
     for (size_t i = 0; i < work->areas.count; i++) {
-        if (work->areas.items[i].role == RK_WRITE_ONLY)
-            work->areas.items[i].role = RK_INOUT;
+        rk_area *area = &work->areas.items[i];
+        scratch[i] = area->role == RK_SCRATCH;
+        work->demands.bytes += scratch[i] ? area->size : 0;
+        if (scratch[i] || area->role == RK_WRITE_ONLY)
+            area->role = RK_INOUT;
     }
     work->write_only = false;
     work->demands.copies_in = true;
     RK_TRY(flush(caller, work));
+
+    for (size_t i = 0; i < work->areas.count; i++) {
+        if (scratch[i])
+            work->areas.items[i].role = RK_SCRATCH;
+    }
+    work->demands.bytes = bytes;
     rk_work_restart(work);
     work->faults.count = 0; /* They are planted once. */
     return RK_OK;

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#define FIRST_INVOCATION_SIZE (offsetof(rk_invocation, site) + sizeof(rk_site))
+#define FIRST_INVOCATION_SIZE (offsetof(rk_invocation, twin) + sizeof(void *))
 
 rk_status rk_invocation_read(const rk_invocation *given, rk_invocation *invocation)
 {

@@ -95,8 +95,8 @@ rk_status rk_subject_get(const char *name, const char *mangled, rk_subject **sub
 static bool sampled(rk_subject *subject, rk_sample sample)
 {
     struct timespec now = {0};
-    atomic_store_explicit(&subject->samples, sample.every > 1 || sample.budget > 0,
-                          memory_order_relaxed);
+    if (!subject->samples && (sample.every > 1 || sample.budget > 0))
+        subject->samples = true;
     if (sample.budget > 0) {
         if (!subject->budgeted)
             budgeted_subjects++;
@@ -104,7 +104,8 @@ static bool sampled(rk_subject *subject, rk_sample sample)
         sample.budget /= budgeted_subjects;
         clock_gettime(CLOCK_MONOTONIC, &now);
     }
-    return rk_sampler_next(&subject->sampler, sample, (now.tv_sec * 1000000000LL) + now.tv_nsec);
+    return rk_sampler_next(&subject->sampler, sample, (now.tv_sec * 1000000000LL) + now.tv_nsec,
+                           subject->awaited != 0);
 }
 
 rk_scheme rk_subject_choose(rk_subject *subject, rk_scheme scheme, rk_sample sample, bool captured)
@@ -154,8 +155,9 @@ static bool cause_lasts(rk_cause cause)
     return cause == RK_CAUSE_PERSISTENT || cause == RK_CAUSE_NOT_REPRODUCIBLE;
 }
 
-void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, bool mismatched, uint64_t proof)
+void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, rk_outcome outcome, uint64_t proof)
 {
+    const bool mismatched = outcome != RK_OUTCOME_CLEAN;
     pthread_mutex_lock(&subject->lock);
     rk_sampler_learn(&subject->sampler, cost_ns, mismatched);
     if (mismatched) {
@@ -163,7 +165,8 @@ void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, bool mismatched, ui
         memset(subject->proofs, 0, sizeof subject->proofs);
         if (!cause_lasts(subject->cause)) {
             subject->cause = RK_CAUSE_UNDIAGNOSED;
-            subject->suspect = true;
+            /* What writes outside its buffers cannot be run again without a trace. */
+            subject->suspect = outcome == RK_OUTCOME_CORRECTED || outcome == RK_OUTCOME_UNCORRECTED;
         }
     } else if (proof) {
         subject->proofs[proof % RK_PROOFS] = proof;

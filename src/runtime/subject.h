@@ -3,6 +3,7 @@
 #ifndef RK_RUNTIME_SUBJECT_H
 #define RK_RUNTIME_SUBJECT_H
 
+#include "kernels/abi.h"
 #include "runtime/sampler.h"
 #include "runtime/settings.h"
 
@@ -17,8 +18,10 @@ enum {
 
 typedef struct rk_subject {
     const char *name;
-    atomic_uint awaited; /* verdicts on their way */
-    atomic_bool samples; /* its last launch was subject to sampling */
+    atomic_bool replay_audited;
+    atomic_uint idle_audits; /* in which the work changed nothing */
+    atomic_uint awaited;     /* verdicts on their way */
+    atomic_bool samples;     /* some launch of it has been subject to sampling */
 
     /* The rest is private to subject.c. */
     const char *mangled;
@@ -52,7 +55,7 @@ void rk_counts_add(rk_counts *sum, const rk_counts *counts);
 rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts);
 
 /* A check has ended. `proof` is the work's, if its write-only copies were poisoned; else 0. */
-void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, bool mismatched, uint64_t proof);
+void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, rk_outcome outcome, uint64_t proof);
 
 /* Whether work of this form has been seen to write all of its write-only buffers. */
 bool rk_subject_proven(rk_subject *subject, uint64_t proof);

@@ -182,7 +182,7 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
     }
 
     const uint64_t cost_ns = record ? record->finished_ns - record->findings.started_ns : 0;
-    rk_subject_learn(origin->subject, cost_ns, outcome != RK_OUTCOME_CLEAN, ticket->proof);
+    rk_subject_learn(origin->subject, cost_ns, outcome, ticket->proof);
     if (outcome == RK_OUTCOME_CLEAN) {
         (void)post(origin, ticket->ledger, &posting);
         emit(origin, RK_VERDICT_CLEAN, launches, &posting.mismatch, "");

@@ -25,7 +25,7 @@ static rk_status follow(rk_watch *watch, const rk_work *work, uint64_t pointer, 
 
     rk_allocation found;
     RK_TRY(rk_allocation_find_mapped(pointer, &found));
-    if (found.space == RK_SPACE_UNKNOWN || watch->allocations.count == MAX_ALLOCATIONS ||
+    if (found.space == RK_SPACE_UNKNOWN || watch->allocations.count >= MAX_ALLOCATIONS ||
         (found.space == RK_SPACE_DEVICE && found.ordinal != work->origin.device->ordinal))
         return RK_OK;
     const rk_watched watched = {found.base, found.size, pointer, trail};
@@ -41,7 +41,7 @@ static rk_status follow_variables(rk_watch *watch, rk_known *kernel)
         RK_TRY(rk_entry_global(kernel->entry, watched.trail.variable, &watched.base, &size));
         watched.entry = watched.base;
         watched.size = size;
-        bool known = size == 0 || watch->allocations.count == MAX_ALLOCATIONS;
+        bool known = size == 0 || watch->allocations.count >= MAX_ALLOCATIONS;
         for (size_t j = 0; j < watch->allocations.count && !known; j++)
             known = watch->allocations.items[j].base == watched.base;
         if (!known)
@@ -104,10 +104,25 @@ static rk_status add_spans(rk_watch *watch, const rk_work *work, size_t index)
     return RK_OK;
 }
 
-static rk_status gather(rk_watch *watch, const rk_work *work)
+static rk_status add_borders(rk_watch *watch, const rk_work *work)
+{
+    for (size_t i = 0; i < work->areas.count; i++) {
+        const rk_area *area = &work->areas.items[i];
+        const uint64_t before = area->base - area->allocation;
+        const uint64_t after = area->allocation_size - before - area->size;
+        const uint64_t begin = area->base - (before < RK_GUARD_BYTES ? before : RK_GUARD_BYTES);
+        const uint64_t end =
+            area->base + area->size + (after < RK_GUARD_BYTES ? after : RK_GUARD_BYTES);
+        const rk_watched watched = {begin, end - begin, .entry = end, .trail.argument = i};
+        RK_TRY(RK_VECTOR_APPEND(&watch->allocations, &watched, rk_area_written(area)));
+    }
+    return RK_OK;
+}
+
+static rk_status gather(rk_watch *watch, const rk_work *work, bool everything)
 {
     bool tables = false;
-    for (size_t i = 0; i < work->steps.count; i++) {
+    for (size_t i = 0; i < work->steps.count && everything; i++) {
         const rk_step *step = &work->steps.items[i];
         if (step->kind != RK_STEP_LAUNCH)
             continue;
@@ -116,6 +131,8 @@ static rk_status gather(rk_watch *watch, const rk_work *work)
         RK_TRY(follow_arguments(watch, work, step));
         RK_TRY(follow_variables(watch, step->kernel));
     }
+
+    RK_TRY(add_borders(watch, work));
 
     uint64_t *words = malloc(TABLE_BYTES);
     rk_status status = words ? RK_OK : rk_fail(RK_ERR_NOMEM, "no memory for an audit");
@@ -135,10 +152,10 @@ static rk_status gather(rk_watch *watch, const rk_work *work)
     return RK_OK;
 }
 
-void rk_watch_begin(rk_watch *watch, rk_probe *probe)
+void rk_watch_begin(rk_watch *watch, rk_probe *probe, bool everything)
 {
     if (probe->status == RK_OK)
-        probe->status = gather(watch, probe->work);
+        probe->status = gather(watch, probe->work, everything);
     if (probe->status == RK_OK)
         rk_probe_checksums(probe, watch->spans.items, watch->spans.count, watch->before);
 }
@@ -151,6 +168,13 @@ void rk_watch_check(rk_watch *watch, rk_probe *probe)
         if (watch->before[i] == watch->after[i])
             continue;
         const rk_trail *trail = &watch->allocations.items[watch->spans.items[i].salt].trail;
+        if (!trail->kernel) {
+            probe->status =
+                rk_fail(RK_ERR_UNDECLARED,
+                        "the work writes outside buffer %zu; is its size, in bytes, too small?",
+                        trail->argument);
+            return;
+        }
         char source[160];
         if (trail->variable)
             (void)snprintf(source, sizeof source, "the variable %s", trail->variable);

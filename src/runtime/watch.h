@@ -8,8 +8,8 @@
 
 /* How a piece of memory was found. */
 typedef struct rk_trail {
-    const rk_known *kernel;
-    size_t argument; /* from 1, or 0 for a variable */
+    const rk_known *kernel; /* or NULL for the border of a buffer */
+    size_t argument;        /* from 1, or 0 for a variable; or the buffer */
     const char *variable;
     unsigned depth; /* pointers followed from there */
 } rk_trail;
@@ -28,8 +28,9 @@ typedef struct rk_watch {
     bool in_table[RK_MAX_BUFFERS]; /* some pointer in memory leads into that buffer */
 } rk_watch;
 
-/* Finds the memory and takes its checksums. Failures stick in the probe. */
-void rk_watch_begin(rk_watch *watch, rk_probe *probe);
+/* Finds the memory and takes its checksums: unless `everything`, only that which borders on the
+ * buffers. Failures stick in the probe. */
+void rk_watch_begin(rk_watch *watch, rk_probe *probe, bool everything);
 
 /* Fails the probe with RK_ERR_UNDECLARED, naming the way there, if any of it has changed. */
 void rk_watch_check(rk_watch *watch, rk_probe *probe);

@@ -108,7 +108,7 @@ rk_status rk_work_open(rk_work *work, const rk_options *given, const rk_site *si
 void rk_work_restart(rk_work *work);
 void rk_work_free(rk_work *work);
 
-#define RK_FIRST_OPTIONS_SIZE (offsetof(rk_options, fault_count) + sizeof(size_t))
+#define RK_FIRST_OPTIONS_SIZE (offsetof(rk_options, margin) + sizeof(double))
 
 /* A copy of a struct that begins with its size, from a caller whose headers may be older or newer
  * than ours. A size of 0 stands for `first_size`, that of the first release. */

@@ -2,6 +2,7 @@
 #include "support.cuh"
 
 #include <random>
+#include <utility>
 
 static void setup()
 {
@@ -281,29 +282,38 @@ Test(faults, a_guarded_input_that_changes_is_reported)
     }
 }
 
+struct row_swap {
+    const device_array<unsigned> &in, &y;
+    bool armed;
+};
+
 static int swap_rows_once(void *user, cudaStream_t stream)
 {
-    auto *rows = static_cast<const device_array<unsigned> **>(user);
-    if (!*rows)
-        return 0;
-    const unsigned *start = (*rows)->start().data();
-    unsigned *data = (*rows)->data();
-    *rows = nullptr;
-    return cudaMemcpyAsync(data, start + 64, 256, cudaMemcpyHostToDevice, stream) != cudaSuccess ||
-           cudaMemcpyAsync(data + 64, start, 256, cudaMemcpyHostToDevice, stream) != cudaSuccess;
+    auto *job = static_cast<row_swap *>(user);
+    const unsigned *start = job->in.start().data();
+    unsigned *data = job->in.data();
+    if (std::exchange(job->armed, false)) {
+        CUDA_OK(cudaMemcpyAsync(data, start + 64, 256, cudaMemcpyHostToDevice, stream));
+        CUDA_OK(cudaMemcpyAsync(data + 64, start, 256, cudaMemcpyHostToDevice, stream));
+    }
+    return cudaMemsetAsync(job->y.data(), 0, job->y.bytes(), stream);
 }
 
 Test(faults, swapped_rows_of_a_guarded_input_do_not_cancel)
 {
     const device_array<unsigned> in(256);
     const device_array<unsigned> y(4);
-    const protection options(RK_LMKE, {y.as(RK_INOUT), in.as(RK_GUARDED_INPUT)});
-    const device_array<unsigned> *rows = nullptr;
-    ASSERT_OK(RK_CALL(&options, swap_rows_once, &rows));
-    WAIT(RK_OK);
-    rows = &in;
-    ASSERT_OK(RK_CALL(&options, swap_rows_once, &rows));
-    ASSERT_STATUS(RK_ERR_CORRUPT, "guarded input changed", rk_wait(nullptr));
+    protection options(RK_LMKE, {y.as(RK_INOUT), in.as(RK_GUARDED_INPUT)});
+    options.name = "swap";
+    /* During the first call's audit, not at all, and during an ordinary check. */
+    for (const bool armed : {true, false, true}) {
+        in.reset();
+        y.reset();
+        row_swap job = {in, y, armed};
+        (void)RK_CALL(&options, swap_rows_once, &job);
+        ASSERT_STATUS(armed ? RK_ERR_CORRUPT : RK_OK, armed ? "guarded input changed" : "",
+                      rk_wait(nullptr));
+    }
 }
 
 __global__ void crash(unsigned *y, int far)

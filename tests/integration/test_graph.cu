@@ -109,7 +109,7 @@ Test(graph, what_cannot_be_captured_is_refused_with_the_capture_intact)
         ASSERT_STATUS(RK_ERR_NOMEM, "limit", launch_advance(options, y));
         advance_plain<<<2, 32, 0, stream>>>(y.count(), y.data(), 1);
     });
-    cr_assert_eq(WAIT(RK_ERR_NOMEM).counts.refused, 2);
+    cr_assert_eq(WAIT(RK_ERR_UNSUPPORTED).counts.refused, 2);
     graph.replay(1);
     CUDA_OK(cudaStreamSynchronize(graph.stream()));
     cr_assert(y.holds(advanced(y.start(), 1, 2)));
@@ -179,4 +179,25 @@ Test(graph, another_thread_may_launch_and_wait_during_a_capture)
     CUDA_OK(cudaStreamSynchronize(graph.stream()));
     cr_assert(mine.holds(advanced(mine.start(), 1)) &&
               theirs.holds(advanced(theirs.start(), 1, 3)));
+}
+
+Test(graph, capturing_again_and_again_reuses_the_copies_of_graphs_that_are_gone)
+{
+    const device_array<unsigned> y(10000);
+    protection options(RK_AUTO, {y.as(RK_INOUT)});
+    for (int i = 0; i < 20; i++) {
+        {
+            const captured graph([&](cudaStream_t stream) {
+                options.stream = stream;
+                ASSERT_OK(launch_advance(options, y));
+            });
+            graph.replay(1);
+            CUDA_OK(cudaStreamSynchronize(graph.stream()));
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    size_t held = 0;
+    rk_memory_usage(&held, nullptr);
+    cr_assert_lt(held, 20 * y.bytes(), "each graph kept its own two copies");
+    cr_assert(WAIT(RK_OK).counts.checked == 20 && y.holds(advanced(y.start(), 1, 20)));
 }

@@ -96,9 +96,18 @@ Test(launch, interior_pointers_repeats_bounds_and_structs_follow_the_buffer)
         ASSERT_OK(RK_LAUNCH(scheme, through_aliases, 1, 32, out, 200 * sizeof *out, out + 100,
                             view{3, out, out}, out + 200, big.data() + 700));
         const rk_report report = WAIT(RK_OK);
-        cr_assert(!report.counts.mismatched && !report.counts.fallbacks, "%s", current_case());
+        cr_assert(!report.counts.mismatched && report.counts.fallbacks == (scheme == RK_LMKES),
+                  "%s", current_case());
         cr_assert(big.holds(wanted), "%s", current_case());
     }
+
+    /* Told where the input lies, three replicas can run side by side. */
+    big.reset();
+    const protection declared(RK_LMKES, {rk_buffer_of(out, 200 * sizeof *out, RK_INOUT),
+                                         rk_buffer_of(big.data() + 700, 128, RK_INPUT)});
+    ASSERT_OK(RK_LAUNCH_EX(&declared, through_aliases, 1, 32, out + 100, view{3, out, out},
+                           out + 200, big.data() + 700));
+    cr_assert(WAIT(RK_OK).counts.fallbacks == 0 && big.holds(wanted));
 }
 
 __global__ void advance_range(unsigned *begin, const unsigned *end)

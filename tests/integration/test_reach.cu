@@ -5,7 +5,7 @@
 static void setup()
 {
     capture_log();
-    setenv("RK_DIAGNOSE", "0", 1);
+    setenv("RK_EMULATE_PACKED", "1", 1);
 }
 
 TestSuite(reach, .init = setup);
@@ -58,10 +58,10 @@ Test(reach, without_ptx_an_audit_finds_the_undeclared_write_and_leaves_the_plain
     for (const rk_scheme scheme : unfused_schemes()) {
         cost.reset();
         frontier.reset();
-        ASSERT_STATUS(RK_ERR_UNDECLARED, "argument 2 of search_step",
+        ASSERT_STATUS(RK_ERR_AUDIT, "argument 2 of search_step",
                       launch_without_ptx(protection(scheme, {cost.as(RK_INOUT)}), search_step, 32,
                                          cost.data(), frontier.data()));
-        cr_assert_eq(WAIT(RK_ERR_UNDECLARED).counts.skipped, 1);
+        cr_assert_eq(WAIT(RK_ERR_AUDIT).counts.skipped, 1);
         cr_assert(cost.holds(advanced(cost.start(), 1)) &&
                   frontier.holds(std::vector<unsigned>(32)));
     }
@@ -122,7 +122,7 @@ Test(reach, a_table_that_leads_elsewhere_is_never_an_empty_pass)
     const device_array<unsigned> declared(32);
     const device_array<unsigned *> table(std::vector<unsigned *>{a.data()});
     ASSERT_REFUSED(
-        RK_ERR_UNDECLARED, "a pointer behind argument 1",
+        RK_ERR_AUDIT, "a pointer behind argument 1",
         RK_LAUNCH(RK_AUTO, through_table, 1, 32, declared.data(), declared.bytes(), table.data()));
     cr_assert(a.holds(advanced(a.start(), 1)) && declared.untouched());
 }
@@ -206,6 +206,12 @@ Test(reach, a_size_that_is_too_small_is_reported_and_the_result_is_the_plain_one
         ASSERT_STATUS(RK_ERR_CORRUPT, "outside buffer 0", rk_wait(nullptr));
         cr_assert(y.holds(advanced(y.start(), 1)), "%s", current_case());
     }
+
+    y.reset();
+    protection replayed(RK_AUTO, {rk_buffer_of(y.data(), 64, RK_INOUT)});
+    replayed.flags = RK_REPLAY;
+    ASSERT_REFUSED(RK_ERR_AUDIT, "outside buffer 0", launch_advance(replayed, y));
+    cr_assert(y.holds(advanced(y.start(), 1)));
 }
 
 Test(reach, a_broken_write_only_promise_cannot_win_a_vote)
@@ -245,13 +251,117 @@ Test(reach, the_audit_setting_examines_every_launch)
     const protection promise(RK_AUTO, {y.as(RK_WRITE_ONLY)});
     ASSERT_OK(RK_LAUNCH_EX(&promise, count_up, 1, 32, RK_SKE, 1024, y.data(), 0));
     cr_assert_eq(WAIT(RK_OK).counts.checked, 1);
-    ASSERT_REFUSED(RK_ERR_UNDECLARED, "not all written",
+    ASSERT_REFUSED(RK_ERR_AUDIT, "not all written",
                    RK_LAUNCH_EX(&promise, count_up, 1, 32, RK_SKE, 1023, y.data(), 0));
 
     y.reset();
-    ASSERT_REFUSED(RK_ERR_UNDECLARED, "outside the declared buffers",
+    ASSERT_REFUSED(RK_ERR_AUDIT, "outside the declared buffers",
                    RK_LAUNCH(RK_AUTO, advance_plain, 1, 64, y.data(), 1024, 1024, y.data(), 1));
     cr_assert(y.holds(advanced(y.start(), 1)));
-    ASSERT_REFUSED(RK_ERR_UNDECLARED, "not reproducible",
+    ASSERT_REFUSED(RK_ERR_AUDIT, "not reproducible",
                    RK_LAUNCH(RK_AUTO, last_one_wins, 1, 1, y.data(), 4, y.data()));
+}
+
+__global__ void add_range(const unsigned *first, const unsigned *last, unsigned *out)
+{
+    for (const unsigned *p = first + threadIdx.x; p < last; p += blockDim.x)
+        out[p - first] += *p;
+}
+
+/* Reads the buffer's last element through the pointer past it. */
+__global__ void add_last(unsigned *y, const unsigned *end)
+{
+    const unsigned last = end[-1];
+    __syncthreads();
+    y[threadIdx.x] += last;
+}
+
+Test(reach, a_pointer_between_two_arrays_is_not_guessed_at)
+{
+    const device_array<unsigned> a(256);
+    const device_array<unsigned> b(256);
+    const device_array<unsigned> &low = a.data() < b.data() ? a : b;
+    const device_array<unsigned> &high = a.data() < b.data() ? b : a;
+    if (low.data() + 256 != high.data())
+        cr_skip_test("the two allocations are not side by side");
+    std::vector<unsigned> doubled = low.start();
+    std::vector<unsigned> raised = low.start();
+    for (size_t i = 0; i < 256; i++) {
+        doubled[i] *= 2;
+        raised[i] += low.start().back();
+    }
+    for (const rk_scheme scheme : {RK_LMKE, RK_AUTO}) {
+        set_case("%s", rk_scheme_name(scheme));
+        low.reset();
+        high.reset();
+        ASSERT_OK(RK_LAUNCH(scheme, add_range, 1, 64, high.data(), 1024, low.data(),
+                            low.data() + 256, high.data()));
+        ASSERT_OK(
+            RK_LAUNCH(scheme, add_last, 1, 256, low.data(), 1024, low.data(), low.data() + 256));
+        cr_assert_eq(WAIT(RK_OK).counts.mismatched, 0, "%s", current_case());
+        cr_assert(high.holds(doubled) && low.holds(raised), "%s", current_case());
+    }
+}
+
+Test(reach, aliasing_that_begins_after_the_first_launch_cannot_win_a_vote)
+{
+    const device_array<unsigned> big(96);
+    unsigned *y = big.data() + 32;
+    for (const rk_scheme scheme : {RK_AUTO, RK_LMKE, RK_LMKES, RK_SMKE}) {
+        set_case("%s", rk_scheme_name(scheme));
+        big.reset();
+        std::vector<unsigned> wanted = big.start();
+        for (size_t i = 32; i < 64; i++)
+            wanted[i] = advanced({wanted[i - 32]}, 1, 2)[0];
+        for (const int offset : {0, 32})
+            ASSERT_OK(RK_LAUNCH(scheme, advance_from, 1, 32, y, 128, y, big.data(), offset));
+        WAIT(RK_OK);
+        cr_assert(big.holds(wanted), "%s", current_case());
+    }
+}
+
+Test(reach, a_write_only_promise_is_proved_again_when_the_arguments_change)
+{
+    const device_array<unsigned> y(64);
+    std::vector<unsigned> half = y.start();
+    for (unsigned i = 0; i < 32; i++)
+        half[i] = i;
+    for (const rk_scheme scheme : {RK_LMKE, RK_LXBSKE, RK_AUTO}) {
+        const protection promise(scheme, {y.as(RK_WRITE_ONLY)});
+        ASSERT_OK(RK_LAUNCH_EX(&promise, count_up, 1, 32, RK_SKE, 64, y.data(), 0));
+        WAIT(RK_OK);
+        y.reset();
+        ASSERT_OK(RK_LAUNCH_EX(&promise, count_up, 1, 32, RK_SKE, 32, y.data(), 0));
+        WAIT(RK_ERR_CORRUPT);
+        cr_assert(y.holds(half), "%s", rk_scheme_name(scheme));
+    }
+}
+
+Test(reach, an_audit_of_a_launch_that_did_nothing_is_not_trusted)
+{
+    const device_array<unsigned> cost(32);
+    const device_array<unsigned> empty(std::vector<unsigned>(32));
+    const device_array<unsigned> frontier(std::vector<unsigned>(32, 1));
+    const protection options(RK_LMKE, {cost.as(RK_INOUT)});
+    ASSERT_OK(launch_without_ptx(options, search_step, 32, cost.data(), empty.data()));
+    ASSERT_REFUSED(RK_ERR_AUDIT, "argument 2",
+                   launch_without_ptx(options, search_step, 32, cost.data(), frontier.data()));
+    cr_assert(cost.holds(advanced(cost.start(), 1)));
+}
+
+__global__ void link_up(void **nodes)
+{
+    nodes[threadIdx.x] = static_cast<void *>(&nodes[(threadIdx.x + 1) % blockDim.x]);
+}
+
+Test(reach, a_kernel_that_stores_its_own_pointers_is_right_at_once_and_replayed_after)
+{
+    const device_array<void *> nodes{std::vector<void *>(8)};
+    for (const uint64_t mismatches : {1, 0, 0}) {
+        nodes.reset();
+        ASSERT_OK(RK_LAUNCH(RK_AUTO, link_up, 1, 8, nodes.data(), nodes.bytes(), nodes.data()));
+        cr_assert_eq(WAIT(RK_OK).counts.mismatched, mismatches);
+        cr_assert(nodes.read()[7] == static_cast<void *>(nodes.data()));
+    }
+    cr_assert(logged("replayed from now on") == 1 && logged("transient") == 0);
 }

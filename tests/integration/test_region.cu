@@ -2,6 +2,7 @@
 #include "support.cuh"
 
 #include <cub/device/device_scan.cuh>
+#include <stdexcept>
 
 static void setup()
 {
@@ -165,6 +166,13 @@ Test(region, a_library_call_is_replayed_and_called_a_third_time_only_on_a_mismat
     for (size_t i = 1; i < wanted.size(); i++)
         wanted[i] += wanted[i - 1];
 
+    protection first(RK_DETECT, {y.as(RK_INOUT), storage.as(RK_SCRATCH)});
+    first.name = "prefix sum";
+    job.calls = 0;
+    ASSERT_OK(RK_CALL(&first, run_scan, &job));
+    cr_assert(WAIT(RK_OK).counts.checked == 1 && y.holds(wanted));
+    cr_assert_eq(job.calls, 3, "one call audits it");
+
     for (const rk_scheme scheme : {RK_AUTO, RK_LMKE, RK_SMKE}) {
         for (const size_t faults : {0, 1}) {
             set_case("%s, %zu faults", rk_scheme_name(scheme), faults);
@@ -195,4 +203,107 @@ Test(region, a_callback_that_fails_or_calls_the_library_is_an_error)
     ASSERT_OK(RK_CALL(
         &options, [](void *, cudaStream_t) { return rk_wait(nullptr) == RK_OK ? 1 : 0; }, nullptr));
     ASSERT_STATUS(RK_ERR_INVALID, "may not call the library", rk_wait(nullptr));
+}
+
+Test(region, a_fault_in_scratch_does_not_survive_the_end_of_a_part)
+{
+    const device_array<unsigned> y(32);
+    const device_array<unsigned> carried(32);
+    protection options(RK_AUTO, {y.as(RK_INOUT), carried.as(RK_SCRATCH)}, {{0, 1, 5, 1}});
+    for (const size_t faults : {0, 1}) {
+        carried.reset();
+        options.fault_count = faults;
+        rk_region *region = rk_region_begin(&options);
+        for (int i = 0; i < RK_REGION_STEPS; i++)
+            (void)RK_REGION_LAUNCH(region, advance_plain, 1, 32, 0, 32, carried.data(), 1);
+        ASSERT_OK(rk_region_copy(region, y.data(), carried.data(), y.bytes()));
+        ASSERT_OK(rk_region_end(region));
+        cr_assert_eq(WAIT(RK_OK).counts.corrected, faults);
+        cr_assert(y.holds(advanced(carried.start(), 1, RK_REGION_STEPS)));
+    }
+}
+
+__global__ void advance_late(unsigned *y)
+{
+    for (int i = 0; i < 50; i++)
+        __nanosleep(1000000);
+    y[threadIdx.x] = (3 * y[threadIdx.x]) + 1;
+}
+
+Test(region, a_callback_is_audited_for_the_wrong_stream_size_or_buffer)
+{
+    setenv("RK_EMULATE_IDLE_MS", "0", 1);
+    const device_array<unsigned> y(64);
+    const device_array<unsigned> other(64);
+    const own_stream stream;
+    const auto call = [&](const char *name, rk_buffer buffer, rk_work_fn work) {
+        y.reset();
+        protection options(RK_AUTO, {buffer});
+        options.stream = stream.handle;
+        options.name = name;
+        return RK_CALL(&options, work, y.data());
+    };
+    const rk_work_fn honest = [](void *data, cudaStream_t given) {
+        advance_late<<<1, 64, 0, given>>>(static_cast<unsigned *>(data));
+        return 0;
+    };
+    const rk_work_fn forgetful = [](void *data, cudaStream_t) {
+        advance_late<<<1, 64>>>(static_cast<unsigned *>(data));
+        return 0;
+    };
+    ASSERT_OK(call("control", y.as(RK_INOUT), honest));
+    cr_assert(WAIT(RK_OK).counts.checked == 1 && y.holds(advanced(y.start(), 1)));
+    ASSERT_REFUSED(RK_ERR_AUDIT, "stream other than", call("stream", y.as(RK_INOUT), forgetful));
+    cr_assert(y.holds(advanced(y.start(), 1)));
+    ASSERT_REFUSED(RK_ERR_AUDIT, "outside buffer 0",
+                   call("size", rk_buffer_of(y.data(), 64, RK_INOUT), honest));
+    cr_assert(y.holds(advanced(y.start(), 1)));
+    ASSERT_OK(call("buffer", other.as(RK_INOUT), honest));
+    WAIT(RK_OK);
+    cr_assert_eq(logged("buffer: the callback left its buffers as they were"), 1);
+    cr_assert_eq(logged("left its buffers"), 1);
+}
+
+Test(region, an_exception_from_a_callback_reaches_the_caller_and_leaves_the_library_usable)
+{
+    const device_array<unsigned> y(8);
+    const protection options(RK_AUTO, {y.as(RK_INOUT)});
+    bool caught = false;
+    try {
+        RK_CALL(
+            &options, [](void *, cudaStream_t) -> int { throw std::runtime_error("no"); }, nullptr);
+    } catch (const std::runtime_error &) {
+        caught = true;
+    }
+    cr_assert(caught);
+    WAIT(RK_ERR_CUDA);
+    ASSERT_OK(launch_advance(options, y));
+    cr_assert_eq(WAIT(RK_OK).counts.checked, 1);
+}
+
+__global__ void copy_texture(cudaTextureObject_t texture, unsigned *out)
+{
+    out[threadIdx.x] = tex1Dfetch<unsigned>(texture, static_cast<int>(threadIdx.x));
+}
+
+Test(region, a_texture_that_aliases_a_buffer_is_served_by_replay)
+{
+    if (on_emulator())
+        cr_skip_test("needs a GPU: the emulator has no textures");
+    const device_array<unsigned> y(32);
+    const device_array<unsigned> seen(32);
+    cudaResourceDesc resource = {};
+    resource.resType = cudaResourceTypeLinear;
+    resource.res.linear = {y.data(), cudaCreateChannelDesc<unsigned>(), y.bytes()};
+    const cudaTextureDesc how = {};
+    cudaTextureObject_t texture = 0;
+    CUDA_OK(cudaCreateTextureObject(&texture, &resource, &how, nullptr));
+
+    const protection options(RK_LMKE, {y.as(RK_INOUT), seen.as(RK_INOUT)});
+    rk_region *region = rk_region_begin(&options);
+    ASSERT_OK(RK_REGION_LAUNCH(region, advance_plain, 1, 32, 0, 32, y.data(), 1));
+    ASSERT_OK(RK_REGION_LAUNCH(region, copy_texture, 1, 32, 0, texture, seen.data()));
+    ASSERT_OK(advance_in(region, y, 1));
+    cr_assert(WAIT(RK_OK).counts.mismatched == 0 && seen.holds(advanced(y.start(), 1)));
+    CUDA_OK(cudaDestroyTextureObject(texture));
 }

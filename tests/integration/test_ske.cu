@@ -74,6 +74,7 @@ Test(ske, each_scheme_multiplies_what_its_name_says)
             return RK_LAUNCH(scheme, show_shape, dim3(5, 7), dim3(4, 2), out.data(), out.bytes(),
                              RK_SKE, out.data(), honest, odd);
         };
+        out.reset();
         ASSERT_OK(show(false, 9)); /* The audit passes this one, and trusts the next. */
         ASSERT_OK(show(true, 9));
         cr_assert_eq(WAIT(RK_OK).counts.mismatched, 0);
@@ -149,7 +150,7 @@ Test(ske, a_kernel_that_misuses_the_helpers_is_refused_with_the_plain_result)
         for (auto *kernel : {forgets_out, uses_raw_sizes}) {
             set_case("%s", rk_scheme_name(scheme));
             y.reset();
-            ASSERT_REFUSED(RK_ERR_UNSUPPORTED, "through out()",
+            ASSERT_REFUSED(RK_ERR_AUDIT, "through out()",
                            RK_LAUNCH(scheme, kernel, 1, 32, y.data(), y.bytes(), RK_SKE, y.data()));
             cr_assert(y.holds(std::vector<unsigned>(32, 7)), "%s", current_case());
         }

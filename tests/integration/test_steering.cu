@@ -23,18 +23,20 @@ Test(steering, sampling_checks_the_first_launches_one_in_n_and_all_after_a_misma
     options.sample.every = 50;
     options.fault_count = 0;
     cr_assert_eq(run(options, y, 3).checked, 3);
-    const rk_counts sampled = run(options, y, 199);
-    cr_assert(sampled.checked == 3 && sampled.skipped == 196);
+    const rk_counts sampled = run(options, y, 200);
+    cr_assert(sampled.checked == 4 && sampled.skipped == 196);
 
-    /* The 200th is checked. Nobody calls rk_wait(), and the next launch still hears of it. */
+    /* Nobody calls rk_wait() after the mismatch, and the next launch still hears of it. */
     options.fault_count = 1;
+    options.sample.every = 0;
     ASSERT_OK(launch_advance(options, y));
-    CUDA_OK(cudaDeviceSynchronize());
     options.fault_count = 0;
+    options.sample.every = 50;
+    CUDA_OK(cudaDeviceSynchronize());
     const rk_counts alert = run(options, y, 100);
     cr_assert(alert.corrected == 1 && alert.checked == 101);
     cr_assert_eq(run(options, y, 100).checked, 2);
-    cr_assert(y.holds(advanced(y.start(), 1, 403)));
+    cr_assert(y.holds(advanced(y.start(), 1, 404)));
 }
 
 Test(steering, a_time_budget_checks_again_once_time_has_passed)

@@ -14,7 +14,7 @@ static double run(rk_sampler *sampler, double budget, int launches, int64_t *now
     const int64_t start = *now;
     int64_t checking = 0;
     for (int i = 0; i < launches; i++) {
-        const bool check = rk_sampler_next(sampler, (rk_sample){.budget = budget}, *now);
+        const bool check = rk_sampler_next(sampler, (rk_sample){.budget = budget}, *now, false);
         if (check)
             rk_sampler_learn(sampler, CHECKED_NS, false);
         checking += check ? CHECKED_NS : 0;
@@ -47,4 +47,25 @@ Test(sampler, an_idle_spell_buys_few_checks_and_a_mismatch_many)
     rk_sampler_learn(&sampler, CHECKED_NS, true);
     cr_assert_eq(run(&sampler, 0.02, RK_SAMPLE_ALERT, &now), 1);
     cr_assert_lt(run(&sampler, 0.02, 5000, &now), 0.025);
+}
+
+Test(sampler, one_in_four_reaches_every_layer_of_a_loop_of_four)
+{
+    rk_sampler sampler = {.seen = RK_SAMPLE_FIRST};
+    unsigned checks[4] = {0};
+    for (unsigned i = 0; i < 400; i++) {
+        checks[i % 4] += rk_sampler_next(&sampler, (rk_sample){.every = 4}, 0, false);
+        cr_assert(rk_sampler_next(&sampler, (rk_sample){0}, 0, false),
+                  "a site that does not sample");
+    }
+    cr_assert_eq(checks[0] + checks[1] + checks[2] + checks[3], 100);
+    for (unsigned layer = 0; layer < 4; layer++)
+        cr_assert_geq(checks[layer], 10);
+}
+
+Test(sampler, a_budget_checks_until_it_has_timed_a_check)
+{
+    rk_sampler sampler = {.seen = RK_SAMPLE_FIRST};
+    cr_assert(rk_sampler_next(&sampler, (rk_sample){.budget = 0.01}, 1, false));
+    cr_assert_not(rk_sampler_next(&sampler, (rk_sample){.budget = 0.01}, 2, true));
 }

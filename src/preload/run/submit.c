@@ -20,9 +20,7 @@ rk_fate rk_request_submit(rk_request *request)
         return RK_FATE_PROTECTED;
     if (!work->started)
         return RK_FATE_UNTOUCHED;
-    /* These are how an audit refuses, having left the result of one plain run. */
-    request->unfit =
-        status == RK_ERR_UNDECLARED || status == RK_ERR_UNSUPPORTED || status == RK_ERR_INVALID;
+    request->unfit = status == RK_ERR_AUDIT;
     return request->unfit ? RK_FATE_RAN_ONCE : RK_FATE_BROKEN;
 }
 
