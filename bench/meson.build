@@ -1,3 +1,5 @@
+executable('launch-cost', cu.process('launch_cost.cu'), dependencies: cu_dep, link_language: 'c')
+
 if not jansson_dep.found()
   subdir_done()
 endif

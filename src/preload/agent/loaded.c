@@ -32,12 +32,12 @@ static rk_map origins; /* by CUfunction */
 static rk_map kernels; /* rk_loaded, by either kind of handle */
 static rk_loaded *newest;
 
-static int holds_address(struct dl_phdr_info *info, size_t size, void *address)
+static int holds_constant(struct dl_phdr_info *info, size_t size, void *address)
 {
     (void)size;
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD &&
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) &&
             (uintptr_t)address - (info->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
             return 1;
     }
@@ -65,14 +65,13 @@ static void copy_bytes(image *kept, const void *data, size_t size)
  * built into a file stays as long as its kernels do. */
 static void keep_data(image *kept, const void *data, bool promised)
 {
-    if (begins_with(data, RK_FATBIN_WRAPPER_MAGIC)) {
+    if (begins_with(data, RK_FATBIN_WRAPPER_MAGIC))
         memcpy((void *)&data, (const char *)data + 8, sizeof data);
-        promised = promised || dl_iterate_phdr(holds_address, (void *)data);
-    }
     if (!data || strncmp(data, ELFMAG, SELFMAG) == 0)
         return;
-    kept->size = begins_with(data, RK_FATBIN_MAGIC) ? rk_fatbin_size(data, SIZE_MAX) : strlen(data);
-    if (promised)
+    const bool is_fatbin = begins_with(data, RK_FATBIN_MAGIC);
+    kept->size = is_fatbin ? rk_fatbin_size(data, SIZE_MAX) : strlen(data);
+    if (promised || (is_fatbin && dl_iterate_phdr(holds_constant, (void *)data)))
         kept->data = data;
     else
         copy_bytes(kept, data, kept->size);

@@ -12,6 +12,7 @@ enum {
     /* Past both of these, the kernel is taken to write a small part of an allocator's arena. */
     ALWAYS_WORTH_BYTES = 256 << 20,
     MOST_BYTES_A_THREAD = 64 << 10,
+    LEAST_MAPPING = 2 << 20, /* the granularity of cuMemMap() */
 };
 
 static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -91,7 +92,8 @@ static bool add(finder *f, uint64_t address, size_t size)
         return false;
     rk_skip objection = check_owner(f->device, &whole);
     if (!size && objection == RK_NOT_SKIPPED &&
-        (rk_allocation_find_mapped(address, &mapped) != RK_OK || mapped.size < whole.size))
+        (rk_allocation_find_mapped(address, &mapped) != RK_OK ||
+         mapped.size + LEAST_MAPPING <= whole.size))
         objection = rk_skip_for(RK_SKIP_TOO_LARGE, "an address range that is mapped in parts");
     f->objection = objection == RK_NOT_SKIPPED ? f->objection : objection;
     f->footprint->managed |= whole.space == RK_SPACE_MANAGED;

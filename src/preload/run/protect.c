@@ -1,6 +1,7 @@
 /* Goes through the reasons not to protect a launch, and submits it if there is none. */
 #include "preload/run/protect.h"
 
+#include "preload/run/axes.h"
 #include "preload/run/submit.h"
 #include "preload/run/traffic.h"
 #include "runtime/engine.h"
@@ -71,6 +72,8 @@ static rk_skip judge_traits(rk_note *note, rk_known *kernel, bool twin)
     const rk_kernel_traits *traits = rk_known_traits(kernel);
     if (!traits)
         return rk_skip_for(RK_SKIP_NO_PTX, "%s", kernel->no_traits);
+    if (traits->features == RK_USES_ANYTHING)
+        return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "some of its code cannot be read");
     note->stalls = (traits->features & RK_USES_BLOCK_WAIT) != 0;
     if (traits->features & repeated)
         return rk_skip_for(RK_SKIP_SIDE_EFFECTS, "%s", "");
@@ -83,6 +86,8 @@ static rk_skip judge_traits(rk_note *note, rk_known *kernel, bool twin)
         return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "`rk analyze` shows what cannot be traced");
     if (twin && traits->global_count)
         return rk_skip_for(RK_SKIP_REFUSED, "it uses variables of a module from cuModuleLoad");
+    note->racing_axes = rk_axes_racing(kernel);
+    note->judged = true;
     return RK_NOT_SKIPPED;
 }
 
@@ -98,7 +103,8 @@ static rk_skip find_kernel(attempt *a, rk_device *device)
     if (rk_known_get(device, &request->invocation.kernel, &request->kernel) != RK_OK ||
         (twin && rk_loaded_update_twin(loaded, device->ordinal) != RK_OK))
         return RK_SKIP_REFUSED;
-    const rk_skip reason = judge_traits(a->note, request->kernel, twin);
+    const rk_skip reason =
+        a->note->judged ? RK_NOT_SKIPPED : judge_traits(a->note, request->kernel, twin);
     return reason == RK_NOT_SKIPPED ? reason : for_good(a->note, reason);
 }
 
@@ -137,6 +143,11 @@ static rk_skip prepare(attempt *a)
         return reason;
     if (request->account->varies)
         return rk_skip_for(RK_SKIP_NOT_REPRODUCIBLE, "%s", "");
+    const char *index =
+        rk_axes_spanned(a->note->racing_axes, request->invocation.grid, request->invocation.block);
+    if (index)
+        return rk_skip_for(RK_SKIP_NOT_REPRODUCIBLE,
+                           "threads that differ only in %s update the same memory", index);
 
     request->options = rk_options_of(RK_AUTO, a->footprint->buffers, a->footprint->count);
     request->options.flags = a->launch->cooperative ? RK_COOPERATIVE : 0;

@@ -11,6 +11,8 @@ typedef struct rk_note {
     _Atomic rk_skip lasting; /* a reason that holds for all of its launches */
     atomic_bool stalls;
     atomic_uint trials;
+    atomic_uint racing_axes; /* see rk_axes_racing(); valid once `judged` */
+    atomic_bool judged;
 } rk_note;
 
 /* Counts the launch, unless the driver refuses it, and returns what the program is to see. */

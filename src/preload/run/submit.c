@@ -9,11 +9,16 @@
 
 #include <stdio.h>
 
+static rk_status record(rk_request *request)
+{
+    rk_work_restart(&request->caller->work);
+    return rk_step_add_launch(&request->caller->work, request->kernel, &request->invocation);
+}
+
 rk_fate rk_request_submit(rk_request *request)
 {
     rk_work *work = &request->caller->work;
-    rk_work_restart(work);
-    rk_status status = rk_step_add_launch(work, request->kernel, &request->invocation);
+    rk_status status = record(request);
     if (status == RK_OK)
         status = rk_engine_submit(request->caller, work);
     if (status == RK_OK)
@@ -37,22 +42,31 @@ static rk_status transfer(const rk_request *request, uint64_t snapshot, bool sav
     return RK_OK;
 }
 
+static size_t snapshot_size(const rk_footprint *footprint)
+{
+    return footprint->bytes + (footprint->count * RK_GUARD_BYTES);
+}
+
 static void drop_snapshot(const rk_request *request, uint64_t snapshot)
 {
     char failure[RK_MESSAGE_SIZE];
     (void)snprintf(failure, sizeof failure, "%s", rk_last_error());
-    (void)rk_pool_free(request->caller->work.origin.device, snapshot, request->options.stream);
+    rk_device *device = request->caller->work.origin.device;
+    if (snapshot)
+        (void)rk_pool_free(device, snapshot, request->options.stream);
+    rk_quota_return(device, RK_HOME_DEVICE, snapshot_size(request->footprint));
     rk_describe("%s", failure);
 }
 
 static rk_status take_snapshot(const rk_request *request, uint64_t *snapshot)
 {
     rk_device *device = request->caller->work.origin.device;
-    const rk_footprint *footprint = request->footprint;
+    const size_t size = snapshot_size(request->footprint);
     RK_TRY(rk_device_equip(device));
-    RK_TRY(rk_pool_alloc(device, footprint->bytes + (footprint->count * RK_GUARD_BYTES),
-                         request->options.stream, snapshot));
-    const rk_status status = transfer(request, *snapshot, true);
+    RK_TRY(rk_quota_take(device, RK_HOME_DEVICE, size));
+    rk_status status = rk_pool_alloc(device, size, request->options.stream, snapshot);
+    if (status == RK_OK)
+        status = transfer(request, *snapshot, true);
     if (status != RK_OK)
         drop_snapshot(request, *snapshot);
     return status;
@@ -147,8 +161,9 @@ static rk_fate hold_trial(rk_request *request, uint64_t before, bool *again)
 
 rk_fate rk_request_try(rk_request *request)
 {
+    /* Most refusals come from recording, and are not worth a snapshot. */
     uint64_t before = 0;
-    if (take_snapshot(request, &before) != RK_OK)
+    if (record(request) != RK_OK || take_snapshot(request, &before) != RK_OK)
         return RK_FATE_UNTOUCHED;
 
     bool again = false;

@@ -100,11 +100,13 @@ static track *free_track(void)
 
 static bool open_track(track *t, CUstream stream, unsigned long long id, CUcontext context)
 {
-    unsigned flags = CU_STREAM_NON_BLOCKING;
+    unsigned flags = CU_STREAM_DEFAULT;
+    if (stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD &&
+        rk_agent_driver.StreamGetFlags(stream, &flags) != CUDA_SUCCESS)
+        flags = CU_STREAM_NON_BLOCKING;
     if (rk_driver.CtxPushCurrent(context) != CUDA_SUCCESS)
         return false;
-    const bool opened = rk_agent_driver.StreamGetFlags(stream, &flags) == CUDA_SUCCESS &&
-                        rk_event_create(&t->event) == RK_OK;
+    const bool opened = rk_event_create(&t->event) == RK_OK;
     rk_device_leave();
     t->stream = id;
     t->context = opened ? context : NULL;

@@ -1,0 +1,16 @@
+/* A race that shows in a launch's shape. Along an axis whose index a kernel never reads, threads
+ * all do the same; if that is to update memory in place, each may or may not see the others'
+ * updates. Such a race can be so rare that reruns agree, and would then pass for a fault. */
+#ifndef RK_PRELOAD_RUN_AXES_H
+#define RK_PRELOAD_RUN_AXES_H
+
+#include "runtime/known.h"
+
+/* For a kernel with traits: bits 0 to 2 for the block's axes, and 3 to 5 for the grid's, along
+ * which it would race with itself. */
+unsigned rk_axes_racing(rk_known *kernel);
+
+/* The name of the index, such as "threadIdx.y", if the launch extends along one of them. */
+const char *rk_axes_spanned(unsigned axes, dim3 grid, dim3 block);
+
+#endif
