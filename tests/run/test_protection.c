@@ -26,6 +26,14 @@ Test(run, checks_every_kernel_of_the_applications)
         (const char *[]){"auto", "detect", "lmke", "lmkes", "smke", "smkes", NULL});
 }
 
+Test(run, checks_every_kernel_of_the_applications_in_one_launch)
+{
+    expect_applications_checked((const char *[]){"lxtske", "lytske", "lxbske", "lybske", "sxtske",
+                                                 "sytske", "sxbske", "sybske", NULL});
+    expect("run --scheme lxbske driver-subject", 0, 16, 0, NULL);
+    expect("run --scheme lxbske subject stored_pointers", NOTHING_CHECKED, 0, 3, "refused");
+}
+
 Test(run, finds_buffers_in_structs_arenas_and_variables)
 {
     expect("run subject buffers", 0, 6, 0, NULL);
