@@ -22,7 +22,7 @@ int rk_cli_fail(const char *format, ...)
     return RK_EXIT_FAILURE;
 }
 
-int rk_cli_usage_error(const char *command, const char *format, ...)
+void rk_cli_explain_usage(const char *command, const char *format, ...)
 {
     const char *space = command ? " " : "";
     const char *name = command ? command : "";
@@ -32,7 +32,6 @@ int rk_cli_usage_error(const char *command, const char *format, ...)
     vfprintf(stderr, format, args);
     fprintf(stderr, "\nTry 'rk%s%s --help'.\n", space, name);
     va_end(args);
-    return RK_EXIT_USAGE;
 }
 
 static size_t smaller(size_t a, size_t b)

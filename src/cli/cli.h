@@ -21,9 +21,10 @@ int rk_cmd_translate(int argc, char **argv);
 int rk_cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Print "rk COMMAND: MESSAGE" and where to find help; `command` is NULL for rk itself.
- * Returns RK_EXIT_USAGE. */
-int rk_cli_usage_error(const char *command, const char *format, ...)
+ * rk_cli_usage_error() also yields RK_EXIT_USAGE. */
+void rk_cli_explain_usage(const char *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+#define rk_cli_usage_error(...) (rk_cli_explain_usage(__VA_ARGS__), RK_EXIT_USAGE)
 
 /* The one of `words` that `typed` most likely misspells, or NULL if none is near. */
 const char *rk_cli_nearest(const char *typed, const char *const *words, size_t count);

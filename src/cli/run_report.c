@@ -140,7 +140,7 @@ static void print_text(const char *text, size_t columns, FILE *out)
         if (bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0))
             fprintf(out, "\\x%02x", bytes[length - 1]);
         else
-            fwrite(text, 1, length, out);
+            fprintf(out, "%.*s", (int)length, text);
         text += length;
     }
     fputs(*text ? "..." : "", out);

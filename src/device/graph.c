@@ -218,9 +218,10 @@ static void destroy(rk_graph *graph, bool device_gone)
 
 static rk_status instantiate(rk_graph *graph, const rk_device *device, rk_script *script)
 {
-    graph->nodes = (CUgraphNode *)calloc(script->commands.count, sizeof *graph->nodes);
+    const size_t count = script->commands.count;
+    graph->nodes = (CUgraphNode *)calloc(count ? count : 1, sizeof *graph->nodes);
     if (!graph->nodes)
-        return rk_fail(RK_ERR_NOMEM, "no memory for a graph of %zu nodes", script->commands.count);
+        return rk_fail(RK_ERR_NOMEM, "no memory for a graph of %zu nodes", count);
     RK_TRY(rk_script_copy(&graph->script, script));
     RK_TRY(RK_CU(GraphCreate, &graph->graph, 0));
     builder b = {.device = device, .script = script, .graph = graph->graph};
