@@ -40,7 +40,7 @@ expect 2 "no part 'target'" "$bench" target
 expect 1 'cannot write' "$bench" --size small --json missing/run.json
 
 # A run that is stopped after its first part resumes with the others, and is never overwritten.
-expect 3 'parts left: 7' "$bench" --size small --json run.json --stop-after 0 targets gemm gramschmidt
+expect 3 'parts left: 8' "$bench" --size small --json run.json --stop-after 0 targets gemm gramschmidt
 expect 1 'run.json exists' "$bench" --size small --json run.json
 expect 1 'another device, version or size' "$bench" --size standard --json run.json --resume
 expect 0 'Launches timed: 12 of 21' "$bench" --size small --json run.json --resume targets gemm gramschmidt
