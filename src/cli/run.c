@@ -22,6 +22,7 @@ enum {
 
 typedef struct request {
     const char *scheme, *policy, *json;
+    rk_scheme chosen; /* by the flag, the variable or default */
     bool emulate;
     char **command;
 } request;
@@ -92,7 +93,7 @@ static int settle_settings(request *asked)
         return rk_cli_usage_error("run", "%s", rk_last_error());
     if (variable("RK_SCHEME"))
         (void)rk_value_scheme(rk_text_of(variable("RK_SCHEME")), &scheme);
-    asked->scheme = rk_scheme_name(scheme);
+    asked->chosen = scheme;
     return GO_ON;
 }
 
@@ -140,7 +141,7 @@ static int conclude(const request *asked, const json_t *report, rk_ending ending
 {
     rk_run_print(report, stderr);
     const bool written = !asked->json || write_json(report, asked->json);
-    const bool wanted = strcmp(asked->scheme, rk_scheme_name(RK_NONE)) != 0 || asked->policy;
+    const bool wanted = asked->chosen != RK_NONE || asked->policy;
     if (rk_run_count(report, "uncorrected")) {
         fputs("rk run: a mismatch was NOT corrected, so the results may be wrong\n", stderr);
         return EXIT_CORRUPT;
@@ -165,7 +166,8 @@ static int run(const request *asked)
     if (!ending.started)
         return ending.status;
 
-    json_t *report = rk_run_report(tally, asked->command, asked->scheme, asked->policy, ending);
+    json_t *report =
+        rk_run_report(tally, asked->command, rk_scheme_name(asked->chosen), asked->policy, ending);
     const int status =
         report ? conclude(asked, report, ending) : rk_cli_fail("no memory for the report");
     json_decref(report);

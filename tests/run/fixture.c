@@ -31,7 +31,8 @@ static void read_file(const char *path, char *to, size_t size)
 {
     FILE *file = fopen(path, "r");
     cr_assert_not_null(file, "%s", path);
-    to[fread(to, 1, size - 1, file)] = '\0';
+    memset(to, 0, size);
+    cr_assert_lt(fread(to, 1, size - 1, file), size);
     cr_assert_eq(fclose(file), 0);
 }
 

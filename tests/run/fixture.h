@@ -33,7 +33,7 @@ json_int_t skipped_for(const outcome *o, const char *reason);
 
 /* Runs a command, which must end with `status`, raise no alarm, and have `checked` launches checked
  * and `skipped` skipped, all for `reason`. */
-const outcome *expect(const char *command, int status, int checked, int skipped,
-                      const char *reason);
+__attribute__((returns_nonnull)) const outcome *expect(const char *command, int status, int checked,
+                                                       int skipped, const char *reason);
 
 #endif
