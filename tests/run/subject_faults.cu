@@ -6,10 +6,12 @@
 namespace
 {
 
-/* Errs where it runs on the original. The address is inverted, so that it stays as it is. */
-__global__ void erring_original(int *data, uintptr_t inverted)
+/* Errs where it runs on the original, or else on a copy. The original's address is inverted, so
+ * that it stays as it is; with 0 nothing goes wrong. */
+__global__ void erring_replica(int *data, uintptr_t inverted, bool on_original)
 {
-    data[my_index()] += 1 + (my_index() == 9 && reinterpret_cast<uintptr_t>(data) == ~inverted);
+    const bool is_original = reinterpret_cast<uintptr_t>(data) == ~inverted;
+    data[my_index()] += 1 + (inverted && my_index() == 9 && is_original == on_original);
 }
 
 __global__ void erring_sm(int *data, unsigned faulty)
@@ -40,15 +42,25 @@ void report(bool right)
     MUST(fflush(stdout) == 0);
 }
 
-} // namespace
-
-/* In the last of four launches. */
-SCENARIO(fault)
+void err_in_last_launch(bool on_original)
 {
     int *data = zeros();
+    const uintptr_t inverted = ~reinterpret_cast<uintptr_t>(data);
     for (int i = 0; i < 4; i++)
-        erring_original<<<BLOCKS, THREADS>>>(data, i == 3 ? ~reinterpret_cast<uintptr_t>(data) : 0);
+        erring_replica<<<BLOCKS, THREADS>>>(data, i == 3 ? inverted : 0, on_original);
     report(all_are(data, 4));
+}
+
+} // namespace
+
+SCENARIO(fault)
+{
+    err_in_last_launch(true);
+}
+
+SCENARIO(fault_in_copy)
+{
+    err_in_last_launch(false);
 }
 
 /* One launch, with blocks on every SM. */

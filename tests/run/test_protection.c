@@ -65,9 +65,11 @@ Test(run, gives_back_the_drivers_own_error)
 Test(run, corrects_a_fault)
 {
     cr_assert_str_eq(shell("subject fault")->out, "result wrong\n");
-    static const char *const schemes[] = {"auto", "lmke", "lmkes"};
-    for (size_t i = 0; i < sizeof schemes / sizeof *schemes; i++) {
-        const outcome *o = shell("run --scheme %s subject fault", schemes[i]);
+    /* Where a third run takes place on the original too, only a copy can err once. */
+    static const char *const runs[] = {"lmke subject fault", "lmkes subject fault",
+                                       "auto subject fault_in_copy", "smke subject fault_in_copy"};
+    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) {
+        const outcome *o = shell("run --scheme %s", runs[i]);
         cr_expect(o->status == 0 && count(o->report, "checked") == 4 &&
                       count(o->report, "mismatched") == 1 && count(o->report, "corrected") == 1,
                   "%s", o->err);
