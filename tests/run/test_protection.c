@@ -146,7 +146,7 @@ Test(run, follows_scheme_policy_and_sampling)
     expect("run --scheme None subject plain", 0, 0, 5, "asked");
     expect("echo 'bump scheme=none' >p; run --policy p sh -c 'cd /; subject plain buffers'", 0, 6,
            5, "asked");
-    const outcome *o = shell("RK_SAMPLE=1/1000 run subject threads");
+    const outcome *o = shell("RK_SAMPLE=1/1000 run subject $(yes plain | head -8)");
     cr_expect(o->status == 0 && count(o->report, "checked") > 0 && skipped_for(o, "asked") > 0 &&
                   count(o->report, "checked") + skipped_for(o, "asked") == 40,
               "%s", o->err);
