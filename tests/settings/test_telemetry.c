@@ -16,7 +16,8 @@ TestSuite(telemetry, .init = fixture_enter, .fini = fixture_leave);
 /* Stands in for the library's. */
 void rk_totals_visit(void (*visit)(void *user, const rk_totals *totals), void *user)
 {
-    const rk_totals totals = {sizeof totals, "gemm", {9, 8, 1, 5, 3, 2, 4, 6}, RK_CAUSE_TRANSIENT};
+    const rk_totals totals = {
+        sizeof totals, "gemm", {9, 8, 1, 5, 3, 2, 4, 6, {0}}, RK_CAUSE_TRANSIENT};
     visit(user, &totals);
 }
 
