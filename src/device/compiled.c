@@ -37,7 +37,6 @@ static rk_status describe(rk_compiled *loaded, CUkernel kernel)
     rk_entry_limits limits;
     int block_shared = 0;
     int carveout = 0;
-    RK_TRY(rk_entry_create(kernel, &loaded->entry));
     RK_TRY(rk_entry_get_limits(loaded->entry, &limits));
     RK_TRY(read_carveout(kernel, &carveout));
     RK_TRY(RK_CU(DeviceGetAttribute, &block_shared,
@@ -49,7 +48,7 @@ static rk_status describe(rk_compiled *loaded, CUkernel kernel)
     return RK_OK;
 }
 
-static rk_status load(rk_compiled *loaded, const char *ptx, const char *name)
+static rk_status load(rk_compiled *loaded, const char *ptx, const char *name, size_t param_count)
 {
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {loaded->log, (void *)(uintptr_t)(sizeof loaded->log - 1)};
@@ -63,11 +62,12 @@ static rk_status load(rk_compiled *loaded, const char *ptx, const char *name)
                            "cuLibraryGetKernel"));
     RK_TRY(compiler_status(loaded, rk_driver.KernelGetFunction(&function, kernel),
                            "cuKernelGetFunction"));
+    RK_TRY(rk_entry_create_counted(kernel, param_count, &loaded->entry));
     return describe(loaded, kernel);
 }
 
 rk_status rk_compiled_create(const rk_device *device, const char *ptx, const char *name,
-                             rk_compiled **out)
+                             size_t param_count, rk_compiled **out)
 {
     int mode = 0;
     RK_TRY(rk_capture_relax(&mode));
@@ -76,7 +76,7 @@ rk_status rk_compiled_create(const rk_device *device, const char *ptx, const cha
     if (loaded) {
         loaded->ordinal = device->ordinal;
         pthread_mutex_init(&loaded->lock, NULL);
-        status = load(loaded, ptx, name);
+        status = load(loaded, ptx, name, param_count);
     } else {
         status = rk_fail(RK_ERR_NOMEM, "no memory for a rewritten kernel");
     }

@@ -20,7 +20,7 @@ typedef struct rk_compiled {
 /* Compiles `ptx` for the device, which is current. Allowed while a stream is being captured.
  * Fails with RK_ERR_UNSUPPORTED if trying again would not help. */
 rk_status rk_compiled_create(const rk_device *device, const char *ptx, const char *name,
-                             rk_compiled **out);
+                             size_t param_count, rk_compiled **out);
 
 /* Nothing that is queued, and no graph, may hold the kernel. Accepts NULL. */
 void rk_compiled_destroy(rk_compiled *loaded);

@@ -40,7 +40,7 @@ static rk_status run_passes(rk_pass *pass, const rk_entry *original, const rk_re
 
 rk_status rk_rewrite_kernel(const rk_original *original, const char *name,
                             const rk_rewrite *rewrite, const void *request, void *findings,
-                            char **ptx)
+                            char **ptx, size_t *param_count)
 {
     const char *source = original->traits->ptx;
     if (!source) {
@@ -56,6 +56,8 @@ rk_status rk_rewrite_kernel(const rk_original *original, const char *name,
     const rk_status status =
         pass.kernel ? run_passes(&pass, original->entry, rewrite, request, findings, ptx)
                     : rk_fail(RK_ERR_UNSUPPORTED, "its PTX has no kernel called %s", name);
+    if (status == RK_OK)
+        *param_count = pass.kernel->param_count;
     rk_ptx_free(module);
     return status;
 }

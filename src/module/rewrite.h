@@ -4,9 +4,9 @@
 
 #include "module/variant.h"
 
-/* `name` is the kernel's, mangled. The caller frees the text. */
+/* `name` is the kernel's, mangled. The caller frees the text. The count is the new kernel's. */
 rk_status rk_rewrite_kernel(const rk_original *original, const char *name,
                             const rk_rewrite *rewrite, const void *request, void *findings,
-                            char **ptx);
+                            char **ptx, size_t *param_count);
 
 #endif

@@ -40,9 +40,12 @@ static rk_status build(const rk_original *original, const void *request, rk_vari
 
     const char *name = NULL;
     char *ptx = NULL;
+    size_t param_count = 0;
     RK_TRY(rk_entry_name(original->entry->handle, &name));
-    RK_TRY(rk_rewrite_kernel(original, name, rewrite, request, variant->findings, &ptx));
-    const rk_status status = rk_compiled_create(original->device, ptx, name, &variant->loaded);
+    RK_TRY(
+        rk_rewrite_kernel(original, name, rewrite, request, variant->findings, &ptx, &param_count));
+    const rk_status status =
+        rk_compiled_create(original->device, ptx, name, param_count, &variant->loaded);
     free(ptx);
     return status;
 }

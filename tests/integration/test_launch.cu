@@ -239,9 +239,9 @@ Test(launch, more_launches_than_the_ring_holds_are_all_counted)
     cr_assert(y.holds(advanced(y.start(), 1, 2500)));
 }
 
-__global__ void fill_words(size_t n, uint4 *out, uint64_t original)
+__global__ void fill_words(rk_ske ske, size_t n, uint4 *out, unsigned wrong_replica)
 {
-    const unsigned word = disguised(out) == original ? ~0U : 0U;
+    const unsigned word = ske.replica() == wrong_replica ? ~0U : 0U;
     for (size_t i = this_thread(); i < n; i += static_cast<size_t>(gridDim.x) * blockDim.x)
         out[i] = {word, word, word, word};
 }
@@ -256,12 +256,12 @@ Test(launch, sizes_offsets_and_counts_past_four_gibibytes_are_exact)
     setenv("RK_DIAGNOSE", "0", 1);
 
     const protection late(RK_LMKES, {rk_buffer_of(out, bytes, RK_INOUT)}, {{0, 0, bytes - 3, 1}});
-    ASSERT_OK(RK_LAUNCH_EX(&late, fill_words, 1024, 256, bytes / sizeof *out, out, 0));
+    ASSERT_OK(RK_LAUNCH_EX(&late, fill_words, 1024, 256, RK_SKE, bytes / sizeof *out, out, 9));
     rk_report report = WAIT(RK_OK);
     cr_assert(report.counts.corrected == 1 && report.mismatch.offset == bytes - 3);
 
-    ASSERT_OK(RK_LAUNCH(RK_AUTO, fill_words, 1024, 256, out, bytes, bytes / sizeof *out, out,
-                        disguised(out)));
+    ASSERT_OK(
+        RK_LAUNCH(RK_AUTO, fill_words, 1024, 256, out, bytes, RK_SKE, bytes / sizeof *out, out, 0));
     report = WAIT(RK_OK);
     cr_assert(report.counts.corrected == 1 && report.mismatch.bytes == bytes);
     uint4 last = {1, 1, 1, 1};

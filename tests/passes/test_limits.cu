@@ -104,7 +104,7 @@ Test(limits, a_kernel_that_ptxas_may_fuse_is_tried_against_the_plain_launch_firs
 {
     const trial telling(tells_where_it_runs, 1, 1);
     const std::vector<unsigned> wanted = telling.plain();
-    ASSERT_REFUSED(RK_ERR_UNSUPPORTED, "may round differently", telling.launch(RK_SXTSKE));
+    ASSERT_REFUSED(RK_ERR_AUDIT, "may round differently", telling.launch(RK_SXTSKE));
     cr_assert(telling.y.holds(wanted));
     telling.require_plain_result({RK_SXBSKE});
 }

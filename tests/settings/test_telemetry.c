@@ -29,12 +29,13 @@ static bool open_log(const char *path)
 
 static void emit(rk_verdict verdict, const char *kernel)
 {
-    rk_event event = {.device = 1,
-                      .gpu = "GPU-12",
-                      .verdict = verdict,
-                      .scheme = RK_LMKES,
-                      .launches = 3,
-                      .mismatch = {kernel, "a.cu", 17, 2, 4, 5000000000, 6, RK_CAUSE_UNDIAGNOSED}};
+    rk_event event = {
+        .device = 1,
+        .gpu = "GPU-12",
+        .verdict = verdict,
+        .scheme = RK_LMKES,
+        .launches = 3,
+        .mismatch = {kernel, "a.cu", 17, 2, 4, 5000000000, 6, RK_CAUSE_UNDIAGNOSED, {0}}};
     rk_telemetry_emit(&event);
 }
 
