@@ -64,7 +64,8 @@ nvcc_args = ['-std=c++17', '-I' + meson.project_source_root() / 'include',
 if get_option('optimization') != 'plain'
   nvcc_args += ['-Xcompiler', '-O' + get_option('optimization')]
 endif
-if get_option('b_sanitize') != 'none'
+# But not for threads: nvcc's own launch stubs write a static variable without a lock.
+if get_option('b_sanitize') not in ['none', 'thread']
   foreach sanitizer : get_option('b_sanitize').split(',')
     nvcc_args += ['-Xcompiler', '-fsanitize=' + sanitizer]
   endforeach

@@ -155,6 +155,15 @@ static bool cause_lasts(rk_cause cause)
     return cause == RK_CAUSE_PERSISTENT || cause == RK_CAUSE_NOT_REPRODUCIBLE;
 }
 
+static bool has_proof(const rk_subject *subject, uint64_t proof)
+{
+    for (unsigned i = 0; i < RK_PROOFS; i++) {
+        if (subject->proofs[i] == proof)
+            return true;
+    }
+    return false;
+}
+
 void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, rk_outcome outcome, uint64_t proof)
 {
     const bool mismatched = outcome != RK_OUTCOME_CLEAN;
@@ -168,8 +177,8 @@ void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, rk_outcome outcome,
             /* What writes outside its buffers cannot be run again without a trace. */
             subject->suspect = outcome == RK_OUTCOME_CORRECTED || outcome == RK_OUTCOME_UNCORRECTED;
         }
-    } else if (proof) {
-        subject->proofs[proof % RK_PROOFS] = proof;
+    } else if (proof && !has_proof(subject, proof)) {
+        subject->proofs[subject->next_proof++ % RK_PROOFS] = proof;
     }
     pthread_mutex_unlock(&subject->lock);
 }
@@ -177,7 +186,7 @@ void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, rk_outcome outcome,
 bool rk_subject_proven(rk_subject *subject, uint64_t proof)
 {
     pthread_mutex_lock(&subject->lock);
-    const bool proven = subject->proofs[proof % RK_PROOFS] == proof;
+    const bool proven = has_proof(subject, proof);
     pthread_mutex_unlock(&subject->lock);
     return proven;
 }

@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 
 enum {
-    RK_PROOFS = 8,
+    RK_PROOFS = 32,
     RK_FALLBACK_REASONS = 8
 };
 
@@ -36,7 +36,8 @@ typedef struct rk_subject {
     rk_cause cause;
     bool suspect;
     unsigned diagnoses;
-    uint64_t proofs[RK_PROOFS];
+    uint64_t proofs[RK_PROOFS]; /* the latest */
+    unsigned next_proof;
     const char *fallbacks[RK_FALLBACK_REASONS];
 } rk_subject;
 

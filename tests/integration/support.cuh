@@ -171,13 +171,6 @@ std::vector<unsigned> advanced(std::vector<unsigned> values, unsigned add, int t
 rk_status launch_advance(const rk_options &options, const device_array<unsigned> &y,
                          unsigned add = 1);
 
-/* An address that the library will not take for one, so that a kernel can tell the caller's buffer
- * from a copy. */
-inline __host__ __device__ uint64_t disguised(const void *pointer)
-{
-    return ~reinterpret_cast<uint64_t>(pointer);
-}
-
 inline __device__ unsigned this_sm()
 {
     unsigned sm = 0;
