@@ -38,6 +38,8 @@ static void demand_replay(const tracer *t, const char *reason)
 
 static void demand_audit(const tracer *t, unsigned audits)
 {
+    if (t->fused) /* Its arguments are not moved: the audit of its multiplied launch stands in. */
+        audits &= ~(unsigned)RK_AUDIT_REDIRECT;
     t->work->audits |= audits & ~t->step->kernel->audited;
 }
 

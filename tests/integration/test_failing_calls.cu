@@ -134,3 +134,24 @@ Test(failing_calls, a_repeated_shape_allocates_nothing_and_waits_for_nothing)
         cr_assert_eq(memcmp(&live, &still, sizeof live), 0, "%s", rk_scheme_name(scheme));
     }
 }
+
+__global__ void add_neighbour(rk_ske ske, unsigned *y, const unsigned *in)
+{
+    ske.out(y)[ske.global<RK_X>()] += in[ske.global<RK_X>()];
+}
+
+Test(failing_calls, an_input_next_to_the_buffer_is_audited_once_at_most)
+{
+    const rk_emulator_control *emulator = rk_emulator_find();
+    const device_array<unsigned> both(64);
+    for (const rk_scheme scheme : checking_schemes()) {
+        uint64_t waits = 0;
+        for (int i = 0; i < 2; i++) {
+            waits = emulator->counts().blocking_calls;
+            ASSERT_OK(RK_LAUNCH(scheme, add_neighbour, 1, 32, both.data(), 128, RK_SKE, both.data(),
+                                both.data() + 32));
+        }
+        cr_assert_eq(emulator->counts().blocking_calls, waits, "%s", rk_scheme_name(scheme));
+        cr_assert_eq(WAIT(RK_OK).counts.mismatched, 0);
+    }
+}
