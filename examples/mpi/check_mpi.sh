@@ -13,6 +13,8 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
 export OMPI_MCA_plm_rsh_agent=false OMPI_MCA_oob_tcp_if_include=lo
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
+# mpirun must not look for GPUs: it would load a sanitized emulator into a plain program.
+export HWLOC_COMPONENTS=-opencl,-cuda,-nvml,-gl
 # MPI libraries keep memory until the end. An emulator, if this runs on one, gets a GPU for each rank.
 export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0 RK_EMULATE_DEVICES=2
 

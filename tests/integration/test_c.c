@@ -38,6 +38,12 @@ static void assert_all(float wanted)
         cr_assert_eq(values[i], wanted, "y[%d] is %g, not %g", i, values[i], wanted);
 }
 
+static int counted(int value, int *count)
+{
+    ++*count;
+    return value;
+}
+
 Test(c, every_form_of_launch_works)
 {
     const rk_buffer buffer = rk_buffer_of(y, BYTES, RK_INOUT);
@@ -48,9 +54,9 @@ Test(c, every_form_of_launch_works)
     cudaKernel_t handle = NULL;
     cr_assert_eq(cudaGetKernel(&handle, (const void *)c_scale), cudaSuccess);
 
-    cr_assert_eq(
-        RK_LAUNCH(RK_AUTO, c_scale, 2, rk_dim3(32, 1, 1), y, BYTES, N + evaluated++, 2.0F, y),
-        RK_OK);
+    cr_assert_eq(RK_LAUNCH(RK_AUTO, c_scale, 2, rk_dim3(32, 1, 1), y, BYTES, counted(N, &evaluated),
+                           2.0F, y),
+                 RK_OK);
     cr_assert_eq(RK_LAUNCH_EX(&options, c_shift, 2, 32, RK_SKE, span, NULL), RK_OK, "%s",
                  rk_last_error());
     cr_assert_eq(RK_LAUNCH(RK_LMKE, handle, 2, 32, y, BYTES, N, 5.0F, y), RK_OK, "%s",

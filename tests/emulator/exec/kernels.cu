@@ -211,6 +211,7 @@ KERNEL heap(unsigned *out)
 {
     auto *block = static_cast<volatile unsigned *>(malloc(8));
     block[1] = threadIdx.x;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it reads the poison. */
     out[1 + threadIdx.x] = block[1] + block[0];
     free(const_cast<unsigned *>(block));
     if (out[0])
