@@ -22,7 +22,7 @@ KERNEL slow_paths(float *out, const float *in, double *wide, long divisor)
 // expect: 0:rwa 1:r atomics
 KERNEL histogram(unsigned *bins, const unsigned char *data, int n)
 {
-    for (int i = threadIdx.x; i < n; i += blockDim.x)
+    for (int i = (int)threadIdx.x; i < n; i += (int)blockDim.x)
         atomicAdd(&bins[data[i]], 1);
 }
 
@@ -140,7 +140,7 @@ KERNEL painted(cudaSurfaceObject_t canvas)
 // expect: 0:w block-vote
 KERNEL counted(int *out)
 {
-    *out = __syncthreads_count(threadIdx.x & 1);
+    *out = __syncthreads_count((int)(threadIdx.x & 1));
 }
 
 // expect: 0:w clusters

@@ -41,7 +41,7 @@ __constant__ float *targets[2];
 // expect: 2:r 3:rw
 KERNEL saxpy(int n, float a, const float *x, float *y)
 {
-    for (int i = TID; i < n; i += gridDim.x * blockDim.x)
+    for (int i = TID; i < n; i += (int)(gridDim.x * blockDim.x))
         y[i] += a * x[i];
 }
 
@@ -144,7 +144,7 @@ KERNEL aligned_up(char *out)
 // expect: 0+8:w 1+8:r
 KERNEL views(view out, view in)
 {
-    out[TID] = in[TID] + in.size;
+    out[TID] = in[TID] + (float)in.size;
 }
 
 // expect: 0:r 0+24:w 0+32:w 0+40:w
@@ -297,6 +297,7 @@ KERNEL pointer_in_shared(float *out, const float *in)
         row = out + 32 * blockIdx.x;
     tile[threadIdx.x] = in[TID];
     __syncthreads();
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): thread 0 has set it. */
     row[threadIdx.x] = tile[31 - threadIdx.x];
 }
 
@@ -310,13 +311,14 @@ KERNEL shuffled_pointer(float *a, float *b)
 // expect: 0:w 1:w
 KERNEL copied_bytewise(float *a, float *b, int bytes)
 {
-    memcpy(&a, &b, bytes);
+    memcpy(&a, &b, bytes); /* NOLINT(bugprone-bitwise-pointer-cast): the case under test. */
     *a = 1;
 }
 
 // expect: 0:w unsure:w
 KERNEL literal_address(float *out)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.FixedAddressDereference): the case under test. */
     (threadIdx.x ? out : (float *)0x7F0000001000)[0] = 1;
 }
 
