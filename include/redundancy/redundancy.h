@@ -3,7 +3,8 @@
  *     rk_status s = RK_LAUNCH(RK_AUTO, gemm, grid, block, c, n * n * sizeof *c, n, alpha, a, b, c);
  *     s = rk_wait(NULL);
  *
- * This header includes all the others but pragma.h. Every function may be called from any thread. */
+ * This header includes all the others but pragma.h. Every function may be called from any thread.
+ */
 #ifndef REDUNDANCY_REDUNDANCY_H
 #define REDUNDANCY_REDUNDANCY_H
 
