@@ -1,0 +1,95 @@
+/* A fault campaign on a program: controls and census, trials, and what they add up to. */
+#ifndef RK_INJECT_CAMPAIGN_H
+#define RK_INJECT_CAMPAIGN_H
+
+#include <jansson.h>
+#include <redundancy/status.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum rk_sampling {
+    RK_SAMPLE_PROGRAM, /* `trials` in all, in proportion to executed instructions */
+    RK_SAMPLE_KERNELS, /* `trials` for each kernel; totals are weighted */
+    RK_SAMPLE_THREADS, /* `trials` for each group of a kernel's threads; totals are weighted */
+} rk_sampling;
+
+/* Zero means the default, except for the first two. Strings are the caller's, and must outlive the
+ * call. */
+typedef struct rk_campaign_options {
+    char *const *command; /* the program and its arguments, then NULL */
+    /* Called in each new process before it becomes the program, to put the agent, and the emulator
+     * if asked, into its environment. On failure it has said why. See cli/inject.h. */
+    bool (*prepare)(bool emulate);
+    bool emulate;
+
+    const char *scheme; /* by name. With neither this nor a policy, launches run as the program has
+                           them: an unmodified program's are unprotected */
+    const char *policy; /* a file */
+    const char *model;  /* by name; a single bit by default */
+    const char *group;  /* by name; all instructions by default */
+    const char *kernel; /* only the kernels that match this pattern, as in a policy */
+    bool program_level;
+    rk_sampling sampling;
+    uint64_t seed;
+    uint64_t trials; /* 1000 by default. With a margin the most, and then there is no default */
+    double margin;   /* stop once every rate's interval is within this of its middle */
+
+    const char *file;       /* keep the results there as they come, and resume from it */
+    uint32_t shard, shards; /* run only this share of the trials; counted from 0 */
+    double timeout;         /* seconds after which a silent trial is a hang */
+    bool show_output;       /* the program's, which is otherwise shown only if a control fails */
+    bool show_progress;     /* on standard error */
+} rk_campaign_options;
+
+/* The six outcomes add up to `trials`. `stray` is the part of `sdc` that stored outside the
+ * launch's buffers. */
+typedef struct rk_counts {
+    uint64_t trials, masked, sdc, detected, corrected, crash, hang, stray;
+} rk_counts;
+
+/* A share of the trials, with its 95% Wilson interval. */
+typedef struct rk_rate {
+    double rate, low, high;
+} rk_rate;
+
+typedef struct rk_kernel_result {
+    const char *name, *symbol;
+    uint64_t launches;
+    /* Executed instructions of the group over all launches: those that a fault could land in, which
+     * under a scheme include replicas, checks and the library's kernels. So the kernel's SDCs per
+     * unit of fault rate are `instructions * sdc.rate`, comparable across schemes. */
+    uint64_t instructions;
+    rk_counts counts;
+    rk_rate sdc, detected, corrected; /* weighted, where sampling asks for that */
+    const char *not_injected;         /* why some launches could not be injected, or NULL */
+    const char *not_protected; /* why the scheme did not serve some launches, which were injected
+                                  unprotected, or NULL */
+} rk_kernel_result;
+
+typedef struct rk_campaign_result {
+    rk_kernel_result *kernels; /* in the order of their first launches */
+    size_t kernel_count;
+    rk_counts counts;
+    rk_rate sdc, detected, corrected; /* weighted, where sampling asks for that */
+    json_t *report;                   /* see docs/inject.md; it owns the strings above */
+} rk_campaign_result;
+
+/* Runs a campaign to its end, starting the program as often as that takes. Leaves this process's
+ * environment as it was, so one campaign can follow another. On failure rk_last_error() says why,
+ * and there is nothing to free.
+ *
+ * RK_ERR_INVALID      a bad option, or a file of another campaign
+ * RK_ERR_UNSUPPORTED  the controls failed or differed, or there is nothing to inject */
+rk_status rk_campaign_run(const rk_campaign_options *options, rk_campaign_result *result);
+
+/* The result of the campaign whose shards are in these files, all of them, each once and finished.
+ */
+rk_status rk_campaign_merge(char *const *files, size_t count, rk_campaign_result *result);
+
+/* Runs one trial of the campaign, and gives an account of it; see docs/inject.md. */
+rk_status rk_campaign_repeat(const rk_campaign_options *options, uint64_t trial, json_t **account);
+
+void rk_campaign_result_free(rk_campaign_result *result);
+
+#endif
