@@ -40,7 +40,10 @@ typedef struct rk_sample {
     double budget;  /**< Or: as many as fit in this share of the elapsed time, such as 0.02. */
 } rk_sample;
 
-/** A fault to plant, to show that checking works: bits flipped in one replica's result. */
+/**
+ * A fault to plant, to show that checking works: bits flipped in one replica's result. Woven
+ * schemes refuse it, since their checks have ended by then: use `rk inject`.
+ */
 typedef struct rk_fault {
     unsigned replica; /**< 0, 1 or 2. A third run that never starts has no fault. */
     unsigned buffer;  /**< Index in the buffer list. In an input, the input itself is changed. */
@@ -66,6 +69,12 @@ typedef struct rk_options {
      * region until it ends. */
     rk_loss *losses;
     double margin; /**< A calibration allows this many times the loss that it sees; 4. */
+    /** For RK_PARTIAL_DETECT and RK_PARTIAL_CORRECT: the path of the thread profile. The policy's
+     * `profile` and RK_PROFILE override it. */
+    const char *profile;
+    /** A thread is left unprotected if at most this share of its faults corrupt the result; 0.05.
+     * Any negative value stands for 0. The policy's `threshold` and RK_THRESHOLD override it. */
+    double threshold;
 } rk_options;
 
 static inline rk_options rk_options_of(rk_scheme scheme, const rk_buffer *buffers,

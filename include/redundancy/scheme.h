@@ -27,14 +27,46 @@ typedef enum rk_scheme {
     RK_SXBSKE = 13,
     RK_SYBSKE = 14,
     RK_REDUCED = 15, /**< A single-precision replica beside it; see reduced.h. Only detects. */
+
+    /* The rest are woven: one run of the kernel, with checks written into its PTX. */
+    RK_PARTIAL_DETECT = 16,  /**< Warps that a profile finds vulnerable compute twice. */
+    RK_PARTIAL_CORRECT = 17, /**< They compute three times, and vote. */
+    RK_SIGNATURE = 18,       /**< One thread of each warp repeats a thread of another. Detects. */
+
+    /* These combine with |, as in RK_INSTRUCTION_FLOAT | RK_CONTROL_FLOW | RK_RERUN. */
+    RK_INSTRUCTION_INTEGER = 0x100,    /**< Integer instructions are repeated and compared. */
+    RK_INSTRUCTION_FLOAT = 0x200,      /**< Floating-point ones are. */
+    RK_INSTRUCTION_ARITHMETIC = 0x300, /**< Both kinds are. */
+    RK_INSTRUCTION_LOAD = 0x400,       /**< Loads are. */
+    RK_INSTRUCTION = 0x700,            /**< All three kinds are. */
+    RK_REGISTER = 0x800,               /**< RK_REGISTER_OVER(32). */
+    RK_CONTROL_FLOW = 0x1000,          /**< Basic blocks carry signatures. */
+    RK_RERUN = 0x2000, /**< With any of these: a mismatch starts a second, checked run. */
+
     RK_SCHEME_MAX_ENUM = 0x7fffffff
 } rk_scheme;
 
-/** The scheme's name in text, such as "auto"; NULL for a value that is none. @since 0.1 */
+/** Signatures over the registers that stay live for more than k instructions, from 0 to 9999. */
+#define RK_REGISTER_OVER(k) \
+    ((rk_scheme)(0x800U | (((unsigned long long)(k) <= 9999 ? (unsigned)(k) + 1 : 0x7fffU) << 16)))
+
+#ifdef __cplusplus
+extern "C++" constexpr rk_scheme operator|(rk_scheme a, rk_scheme b)
+{
+    return static_cast<rk_scheme>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
+#endif
+
+/**
+ * The scheme's name in text, such as "auto" or "instruction:float+register:16+control-flow+rerun";
+ * NULL for a value that is none. It lives as long as the process.
+ * @since 0.1
+ */
 RK_API const char *rk_scheme_name(rk_scheme scheme);
 
 /**
- * Read a scheme's name, in any case, with or without "RK_" and surrounding spaces.
+ * Read a scheme's name, in any case, with or without "RK_" and surrounding spaces. Schemes that
+ * combine are joined by "+".
  *
  * @retval RK_ERR_INVALID  No such scheme; rk_last_error() offers the nearest.
  * @since 0.1

@@ -22,6 +22,7 @@ ptx_sources = files(
   'passes/ske_params.c',
   'passes/ske_shared.c',
   'passes/ske_survey.c',
+  'passes/woven.c',
   'print.c',
   'provenance/access.c',
   'provenance/calls.c',

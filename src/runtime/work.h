@@ -82,6 +82,10 @@ typedef struct rk_origin {
 typedef struct rk_work {
     rk_origin origin;
     rk_options options; /* but for its pointers */
+    /* Under the partial schemes, as the options, the policy and the environment have settled them:
+     * an interned path or NULL, and a share from 0 to 1. */
+    const char *profile;
+    double threshold;
     rk_stream stream;
     bool region;
     RK_VECTOR(rk_area) areas;
@@ -108,7 +112,7 @@ rk_status rk_work_open(rk_work *work, const rk_options *given, const rk_site *si
 void rk_work_restart(rk_work *work);
 void rk_work_free(rk_work *work);
 
-#define RK_FIRST_OPTIONS_SIZE (offsetof(rk_options, margin) + sizeof(double))
+#define RK_FIRST_OPTIONS_SIZE (offsetof(rk_options, threshold) + sizeof(double))
 
 /* A copy of a struct that begins with its size, from a caller whose headers may be older or newer
  * than ours. A size of 0 stands for `first_size`, that of the first release. */

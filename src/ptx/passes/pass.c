@@ -9,7 +9,9 @@
 
 enum {
     MOST_SOURCES = 4,
-    TEXT_SIZE = 128
+    TEXT_SIZE = 128,
+    PARAM_BYTES = 4096,
+    LARGE_PARAM_BYTES = 32764 /* from PTX 8.1 and sm_70 on */
 };
 
 bool rk_pass_refuse(rk_pass *pass, const char *format, ...)
@@ -179,6 +181,21 @@ void rk_pass_resize(rk_pass *pass, rk_ptx_var *var, uint64_t size)
     var->dims = extent;
     var->align_given = true;
     var->pointer = NULL;
+}
+
+bool rk_pass_params_fit(rk_pass *pass, const char *what)
+{
+    const rk_ptx_module *module = pass->kernel->module;
+    const bool large =
+        (module->version_major * 10) + module->version_minor >= 81 && module->arch >= 70;
+    const unsigned most = large ? LARGE_PARAM_BYTES : PARAM_BYTES;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < pass->kernel->param_count; i++) {
+        const rk_ptx_var *param = pass->kernel->params[i];
+        bytes = rk_pass_align(bytes, param->align ? param->align : 1) + param->size;
+    }
+    return bytes <= most || rk_pass_refuse(pass, "%s would take %llu bytes, past the limit of %u",
+                                           what, (unsigned long long)bytes, most);
 }
 
 rk_ptx_var *rk_pass_add_shared(rk_pass *pass, uint64_t size, uint32_t align)

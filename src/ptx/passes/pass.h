@@ -71,6 +71,9 @@ rk_ptx_var *rk_pass_add_shared(rk_pass *pass, uint64_t size, uint32_t align);
 /* Make a variable an array of `size` bytes, with the alignment that it had. */
 void rk_pass_resize(rk_pass *pass, rk_ptx_var *var, uint64_t size);
 
+/* Refuses a kernel whose parameters have grown past CUDA's limit, and calls them `what`. */
+bool rk_pass_params_fit(rk_pass *pass, const char *what);
+
 /* Zeroed memory that lives as long as the module, or NULL. */
 void *rk_pass_alloc(rk_pass *pass, size_t count, size_t size);
 

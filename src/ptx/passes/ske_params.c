@@ -7,11 +7,6 @@
  * Needs: indices restored. */
 #include "ptx/passes/ske_steps.h"
 
-enum {
-    PARAM_BYTES = 4096,
-    LARGE_PARAM_BYTES = 32764 /* from PTX 8.1 and sm_70 on */
-};
-
 static bool is_private(const rk_ske_job *job, const rk_ptx_var *var)
 {
     return var->func == job->pass->kernel && var->role == RK_VAR_PARAM &&
@@ -37,28 +32,16 @@ static bool separate(void *user, rk_cursor *at, rk_ptx_operand *operand,
     return rk_cursor_redirect(at, operand, parent, element);
 }
 
-static unsigned most_bytes(const rk_ptx_module *module)
-{
-    const bool large =
-        (module->version_major * 10) + module->version_minor >= 81 && module->arch >= 70;
-    return large ? LARGE_PARAM_BYTES : PARAM_BYTES;
-}
-
 bool rk_ske_separate_params(rk_ske_job *job)
 {
     rk_ptx_func *kernel = job->pass->kernel;
     if (!rk_pass_each_operand(job->pass, separate, job))
         return false;
 
-    uint64_t bytes = 0;
     for (uint32_t i = 0; i < kernel->param_count; i++) {
         rk_ptx_var *param = kernel->params[i];
         if (is_private(job, param))
             rk_pass_resize(job->pass, param, job->request.replicas * stride_of(param));
-        bytes = rk_pass_align(bytes, param->align ? param->align : 1) + param->size;
     }
-    return bytes <= most_bytes(kernel->module) ||
-           rk_pass_refuse(job->pass,
-                          "its replicas' parameters would take %llu bytes, past the limit of %u",
-                          (unsigned long long)bytes, most_bytes(kernel->module));
+    return rk_pass_params_fit(job->pass, "its replicas' parameters");
 }

@@ -1,0 +1,32 @@
+/* Checks within one thread: repeated instructions, register signatures and block signatures. The
+ * result is a woven kernel (woven.h), with no extra parameter and the plain launch's shape. */
+#ifndef RK_PTX_PASSES_CHECKS_H
+#define RK_PTX_PASSES_CHECKS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct rk_pass;
+
+/* Has no padding: compare it as bytes. Each of the one-byte fields is 0 or 1. */
+typedef struct rk_checks_request {
+    uint8_t integers, floats, loads; /* the kinds of instruction to repeat */
+    uint8_t registers;
+    uint8_t control_flow;
+    /* A rerun may follow an alarm, so a thread should do no harm that a rerun cannot undo: it makes
+     * no store or atomic to global memory whose address, or whose being reached, rests on a value
+     * that fails its check. A wrong value at the right place is harmless. */
+    uint8_t contain;
+    uint16_t live_over; /* K: registers that are live for more instructions get a signature */
+} rk_checks_request;
+
+typedef struct rk_checks_findings {
+    /* `contain` was asked for and holds of every store. Without that, a rerun needs a checkpoint,
+     * and the runtime bounds the stores itself. */
+    bool contained;
+} rk_checks_findings;
+
+bool rk_pass_checks(struct rk_pass *pass, const rk_checks_request *request,
+                    rk_checks_findings *findings);
+
+#endif

@@ -1,0 +1,133 @@
+/* What every woven kernel has: the added parameters, its signals, and the proof that it ran. */
+#include "ptx/passes/woven.h"
+
+#include <string.h>
+
+static bool is_woven(const rk_ptx_func *func)
+{
+    return func->has_body || (func->alias_of && func->alias_of->has_body);
+}
+
+static bool refuse_indirect_call(void *user, rk_cursor *at)
+{
+    (void)user;
+    rk_ptx_call call;
+    if (at->stmt->insn.form->op != RK_OP_CALL ||
+        (rk_ptx_call_of(&at->stmt->insn, &call) && call.target->kind == RK_OPERAND_FUNC))
+        return true;
+    return rk_pass_refuse_at(at, "it calls a function through a pointer");
+}
+
+bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver)
+{
+    *weaver = (rk_weaver){pass, RK_WOVEN_EXTRA + extras};
+    if (!rk_pass_each_insn(pass, refuse_indirect_call, NULL))
+        return false;
+    const rk_ptx_module *module = pass->kernel->module;
+    for (uint32_t i = 0; i < module->func_count; i++) {
+        for (unsigned word = 0; word < weaver->words && is_woven(module->funcs[i]); word++)
+            pass->out_of_memory |= !rk_ptx_add_param(module->funcs[i], RK_TYPE_B64);
+    }
+    return !pass->out_of_memory && rk_pass_params_fit(pass, "with the checks' own, its parameters");
+}
+
+rk_ptx_operand rk_weave_word(const rk_weaver *weaver, const rk_cursor *at, rk_woven_word word,
+                             rk_ptx_type type)
+{
+    rk_ptx_operand param = {.kind = RK_OPERAND_VAR,
+                            .var = at->func->params[at->func->param_count - weaver->words + word]};
+    const rk_ptx_operand place = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &param};
+    return RK_COMPUTE(at, type, type == RK_TYPE_B64 ? "ld.param.b64" : "ld.param.b32", place);
+}
+
+static void store_stamp(const rk_weaver *weaver, const rk_cursor *at, size_t offset,
+                        rk_ptx_operand when)
+{
+    rk_ptx_operand signals = rk_weave_word(weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64);
+    const rk_ptx_operand stamp = rk_weave_word(weaver, at, RK_WOVEN_STAMP, RK_TYPE_B32);
+    const rk_ptx_operand place = {
+        .kind = RK_OPERAND_ADDRESS, .count = 1, .items = &signals, .offset = (int64_t)offset};
+    rk_ptx_stmt *store = RK_EMIT(at, "st.global.b32", place, stamp);
+    if (store) {
+        store->insn.guard = when.reg;
+        store->insn.guard_negated = when.negated;
+    }
+}
+
+void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal signal,
+                    rk_ptx_operand when)
+{
+    store_stamp(weaver, at, offsetof(rk_signals, raised) + (signal * sizeof(uint32_t)), when);
+}
+
+/* The cursor is at a way out, or at the kernel's end. */
+static void testify(const rk_weaver *weaver, const rk_cursor *at)
+{
+    static const rk_ptx_sreg indices[] = {RK_SREG_CTAID_Y, RK_SREG_CTAID_Z, RK_SREG_TID_X,
+                                          RK_SREG_TID_Y, RK_SREG_TID_Z};
+    rk_ptx_operand any = rk_cursor_read(at, RK_SREG_CTAID_X);
+    for (size_t i = 0; i < sizeof indices / sizeof *indices; i++)
+        any = RK_COMPUTE(at, RK_TYPE_B32, "or.b32", any, rk_cursor_read(at, indices[i]));
+    rk_ptx_operand first = RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.u32", any, rk_ptx_int_operand(0));
+    if (at->stmt && at->stmt->insn.guard != RK_PTX_NO_REG) {
+        rk_ptx_operand leaves = rk_ptx_reg_operand(at->stmt->insn.guard);
+        if (at->stmt->insn.guard_negated)
+            leaves = RK_COMPUTE(at, RK_TYPE_PRED, "not.pred", leaves);
+        first = RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", first, leaves);
+    }
+    store_stamp(weaver, at, offsetof(rk_signals, ended), first);
+}
+
+static void hand_on(const rk_weaver *weaver, const rk_cursor *at)
+{
+    rk_ptx_insn *insn = &at->stmt->insn;
+    rk_ptx_call call;
+    if (!rk_ptx_call_of(insn, &call) || !is_woven(call.target->func))
+        return;
+    const size_t list = (size_t)(call.target - insn->operands) + 1;
+    const size_t count = call.arg_count + weaver->words;
+    rk_ptx_operand *operands = rk_pass_alloc(at->pass, list + 1, sizeof *operands);
+    rk_ptx_operand *args = rk_pass_alloc(at->pass, count, sizeof *args);
+    if (!operands || !args)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        args[i] = i < call.arg_count
+                      ? call.args[i]
+                      : rk_weave_word(weaver, at, (rk_woven_word)(i - call.arg_count), RK_TYPE_B64);
+    }
+    memcpy(operands, insn->operands, list * sizeof *operands);
+    operands[list] =
+        (rk_ptx_operand){.kind = RK_OPERAND_LIST, .count = (uint16_t)count, .items = args};
+    insn->operands = operands;
+    insn->operand_count = (uint16_t)(list + 1);
+}
+
+static bool finish(void *user, rk_cursor *at)
+{
+    const rk_ptx_op op = at->stmt->insn.form->op;
+    if (op == RK_OP_CALL)
+        hand_on(user, at);
+    else if (op == RK_OP_EXIT || (op == RK_OP_RET && at->func->is_kernel))
+        testify(user, at);
+    return true;
+}
+
+/* Whether control can run off the kernel's end, which is a way out too. */
+static bool ends_openly(const rk_ptx_func *kernel)
+{
+    const rk_ptx_stmt *last = kernel->last;
+    while (last && last->kind != RK_STMT_INSN && last->kind != RK_STMT_LABEL)
+        last = last->prev;
+    return !last || last->kind == RK_STMT_LABEL || last->insn.guard != RK_PTX_NO_REG ||
+           !(last->insn.form->effects & (RK_EFFECT_END | RK_EFFECT_BRANCH));
+}
+
+bool rk_weave_end(const rk_weaver *weaver)
+{
+    rk_weaver visiting = *weaver;
+    if (!rk_pass_each_insn(weaver->pass, finish, &visiting))
+        return false;
+    if (ends_openly(weaver->pass->kernel))
+        testify(weaver, &(rk_cursor){weaver->pass, weaver->pass->kernel, NULL});
+    return !weaver->pass->out_of_memory;
+}

@@ -1,0 +1,42 @@
+/* The contract between the runtime and the passes that weave checks into a kernel.
+ *
+ * A woven kernel takes the original's parameters, and after them 64-bit words that the runtime
+ * fills in. It reports by storing to the `rk_signals` that one of them points to. Those are zero at
+ * the launch and may lie in pinned host memory, so a clean run touches them once, in one thread,
+ * and never with an atomic or a load.
+ *
+ * A pass calls rk_weave_begin(), adds its checks, and calls rk_weave_end(). */
+#ifndef RK_PTX_PASSES_WOVEN_H
+#define RK_PTX_PASSES_WOVEN_H
+
+#include "ptx/passes/pass.h"
+#include "ptx/passes/signals.h"
+
+typedef struct rk_weaver {
+    rk_pass *pass;
+    unsigned words;
+} rk_weaver;
+
+/* Adds the parameters, with `extras` of the family's own, to the kernel and to every function that
+ * has a body. Calls hand them on only from rk_weave_end(), so analyse across calls before this.
+ * Refuses a kernel that calls through a pointer, or has no room for more parameters. */
+bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver);
+
+/* A new register with an added parameter, in any function. `type` is RK_TYPE_B64, or RK_TYPE_B32
+ * for the low half. In a kernel that is an operand from the constant bank, and costs nothing. */
+rk_ptx_operand rk_weave_word(const rk_weaver *weaver, const rk_cursor *at, rk_woven_word word,
+                             rk_ptx_type type);
+
+/* Raises the signal if the predicate register `when` is true (or false, if it is negated).
+ *
+ * This is one guarded store to global memory, and ptxas moves no load across it. So gather
+ * mismatches in a register, and raise once before each `ret` and `exit`. */
+void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal signal,
+                    rk_ptx_operand when);
+
+/* Makes calls hand the parameters on, and adds the proof that the kernel ran: before every way out,
+ * the launch's first thread stores the stamp. That thread is the hardware's (0, 0, 0) of block
+ * (0, 0, 0), whatever the pass has made of indices, and must leave by a `ret` or an `exit`. */
+bool rk_weave_end(const rk_weaver *weaver);
+
+#endif

@@ -1,0 +1,65 @@
+/* A family of woven schemes: one PTX rewrite, and what its launches look like. This is all that a
+ * family supplies. Plans, regions, captures, reruns and verdicts are the same for each (weave.h).
+ *
+ * The rewrite's side of the contract is ptx/passes/woven.h. */
+#ifndef RK_RUNTIME_FAMILY_H
+#define RK_RUNTIME_FAMILY_H
+
+#include "ptx/passes/signals.h"
+#include "runtime/work.h"
+
+/* One launch of the work, as a family has fitted it. */
+typedef struct rk_woven {
+    /* Given. The scheme is work->origin.scheme. */
+    const rk_work *work;
+    const rk_step *step;
+    bool contain; /* a rerun may follow; see rk_checks_request */
+
+    /* For the family to set. At first the shape is the plain launch's, and the rest is zero. */
+    rk_variant *variant; /* by rk_woven_rewrite(); NULL to launch the kernel as it is */
+    rk_shape shape;
+    size_t scratch_bytes; /* of device memory, aligned to 256, holding anything at the launch */
+    uint64_t extras[RK_WOVEN_MOST_WORDS - RK_WOVEN_EXTRA];
+    bool contained; /* the rewrite did what `contain` asks */
+} rk_woven;
+
+/* Where that launch runs, and what its added parameters get. */
+typedef struct rk_woven_site {
+    rk_script *script;
+    rk_lane lane;
+    uint64_t signals, scratch;
+    /* Differs from launch to launch, except in a CUDA graph: every replay has the same. */
+    uint32_t stamp;
+} rk_woven_site;
+
+typedef struct rk_family {
+    /* Chooses the variant and the shape, or refuses with RK_ERR_UNSUPPORTED. It is called for every
+     * launch, more than once and from any thread: keep it quick, and free of side effects. */
+    rk_status (*fit)(rk_woven *woven);
+
+    /* NULL for rk_woven_launch() alone. Else appends the launch with whatever surrounds it, such as
+     * a kernel that clears the scratch memory or examines it. Other lanes must be ordered after
+     * site->lane at first, and site->lane after them in the end. */
+    rk_status (*lower)(const rk_woven *woven, const rk_woven_site *site);
+
+    /* The engine asks for the SM partitions, and sets work->demands.no_partitions, before `lower`.
+     */
+    bool partitions;
+} rk_family;
+
+/* Each is defined in family_NAME.c, and has its rows in plan.c's table. */
+extern const rk_family rk_family_checks, rk_family_partial, rk_family_signature;
+
+/* For `fit`: sets woven->variant. Refuses a kernel without PTX, or one that the rewrite refuses.
+ * The engine then holds woven->shape against the variant's limits. */
+rk_status rk_woven_rewrite(rk_woven *woven, const rk_rewrite *rewrite, const void *request);
+
+/* For `fit`, after that: the address of a device copy of `size` bytes, to pass as an extra. A
+ * variant has one such table. It is copied at the first call, and lives as long as the variant. */
+rk_status rk_woven_table(const rk_woven *woven, const void *bytes, size_t size, uint64_t *address);
+
+/* For `lower`: appends the launch itself. `params` may be NULL; else it is set as by
+ * rk_script_add(), to the arguments as they have been filled in. */
+rk_status rk_woven_launch(const rk_woven *woven, const rk_woven_site *site, unsigned char **params);
+
+#endif
