@@ -7,6 +7,11 @@
 
 #include <inttypes.h>
 
+/* Launch bounds are multiples of this, so that few variants serve all block sizes. */
+enum {
+    BOUND_STEP = 256
+};
+
 static bool run_pass(struct rk_pass *pass, const void *request, void *findings)
 {
     return rk_pass_ske(pass, request, findings);
@@ -77,6 +82,10 @@ static rk_status prepare(const rk_work *work, const rk_step *step, unsigned layo
     }
 
     rk_ske_request request = request_for(work, step, layout, replicas);
+    request.alone = (uint64_t)shape->grid.x * shape->grid.y * shape->grid.z <=
+                    work->origin.device->sms[RK_LANE_MAIN];
+    if (request.alone)
+        request.must_fit = (uint16_t)rk_round_up(threads, BOUND_STEP);
     RK_TRY(get_variant(work, step->kernel, &request, variant));
     /* Left to itself, the compiler took too many registers for this many threads. */
     if (threads > (*variant)->loaded->most_threads) {

@@ -164,6 +164,14 @@ Test(ske, scales_launch_bounds_with_the_block)
     expect((sample){.tunings = ".maxnreg 200"}, fitted, false, ".maxnreg 200\n{");
 }
 
+Test(ske, frees_the_registers_of_a_block_that_has_an_sm_to_itself)
+{
+    const rk_ske_request alone = {.replicas = 2, .alone = 1, .must_fit = 256};
+    expect((sample){0}, alone, false, ".maxntid 256, 1, 1\n.minnctapersm 1\n{");
+    expect((sample){.tunings = ".maxntid 128, 1, 1"}, alone, false, ".maxntid 128, 1, 1\n{");
+    expect((sample){.tunings = ".maxnreg 40"}, alone, false, ".maxnreg 40\n{");
+}
+
 Test(ske, refuses_parameters_that_outgrow_their_space)
 {
     char text[256];

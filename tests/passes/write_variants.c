@@ -17,7 +17,7 @@ static const struct {
     {".xt3", {.replicas = 3, .threads = 1}},
     {".xt3-regrouped", {.replicas = 3, .threads = 1, .warps = RK_WARPS_REGROUPABLE}},
     {".yt2-mixed", {.replicas = 2, .threads = 1, .axis = 1, .warps = RK_WARPS_MIXED}},
-    {".xb2", {.replicas = 2}},
+    {".xb2-alone", {.replicas = 2, .alone = 1, .must_fit = 256}},
     {".yb3-fitted", {.replicas = 3, .axis = 1, .must_fit = 768}},
 };
 
