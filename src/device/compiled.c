@@ -63,7 +63,9 @@ static rk_status load(rk_compiled *loaded, const char *ptx, const char *name, si
     RK_TRY(compiler_status(loaded, rk_driver.KernelGetFunction(&function, kernel),
                            "cuKernelGetFunction"));
     RK_TRY(rk_entry_create_counted(kernel, param_count, &loaded->entry));
-    return describe(loaded, kernel);
+    loaded->entry->ptx = loaded->ptx = strdup(ptx);
+    return loaded->ptx ? describe(loaded, kernel)
+                       : rk_fail(RK_ERR_NOMEM, "no memory for a rewritten kernel");
 }
 
 rk_status rk_compiled_create(const rk_device *device, const char *ptx, const char *name,
@@ -97,6 +99,7 @@ void rk_compiled_destroy(rk_compiled *loaded)
         (void)rk_driver.LibraryUnload(loaded->library);
     pthread_mutex_destroy(&loaded->lock);
     free(loaded->entry);
+    free(loaded->ptx);
     free(loaded);
 }
 

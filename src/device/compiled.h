@@ -11,6 +11,7 @@ typedef struct rk_compiled {
 
     /* Private to loaded.c. */
     struct CUlib_st *library;
+    char *ptx;
     int ordinal;
     pthread_mutex_t lock;
     atomic_int shared_limit, carveout; /* as they are set now */

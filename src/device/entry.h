@@ -9,6 +9,8 @@
 /* A kernel and the layout of its parameters. One allocation: free() it. */
 typedef struct rk_entry {
     cudaKernel_t handle;
+    const char
+        *ptx; /* as a module of its own, kept by the entry's owner; NULL if none is at hand */
     size_t param_bytes;
     size_t param_count;
     struct {

@@ -44,13 +44,13 @@ typedef struct builder {
     tail body_tail;
 } builder;
 
-/* The gate's last argument is the handle, which only the graph knows. */
+/* The gate's second argument is the handle, which only the graph knows. */
 static void **arguments_of(rk_script *script, const rk_command *command,
                            CUgraphConditionalHandle *condition)
 {
     void **arguments = rk_script_arguments(script, command);
     if (command->kind == RK_COMMAND_IF)
-        arguments[command->entry->param_count - 1] = condition;
+        arguments[1] = condition;
     return arguments;
 }
 

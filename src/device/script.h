@@ -22,7 +22,7 @@ typedef enum rk_command_kind {
     RK_COMMAND_ORDER, /* the lane waits for what `after` has been given so far */
     /* Launches a gate kernel. Unless that asks for them, the commands up to RK_COMMAND_END_IF are
      * skipped: by the device in a graph, and on streams by the host, which waits for the gate.
-     * They are all on the gate's lane. */
+     * They are all on the gate's lane. The gate's second parameter takes its answer. */
     RK_COMMAND_IF,
     RK_COMMAND_END_IF,
 } rk_command_kind;
@@ -35,6 +35,7 @@ typedef struct rk_command {
     size_t params; /* where its entry->param_bytes begin in the script's */
     rk_work_fn work;
     void *user;
+    unsigned char op, replica; /* for an examiner: the rk_op_kind that it serves, and whose it is */
 } rk_command;
 
 typedef struct rk_script {

@@ -99,10 +99,13 @@ typedef struct rk_shim {
     bool (*program_has_threads)(void);          /* it has started one; the driver's do not count */
 } rk_shim;
 
+struct rk_exam;
+
 typedef struct rk_agent {
     void (*start)(const rk_shim *shim);
     int (*handle)(const rk_call *call); /* driver calls made meanwhile are not intercepted */
     const rk_supervisor *library;       /* hears of the program's own use of libredundancy */
+    bool (*const *examiner)(const struct rk_exam *exam); /* and is shown its work, unless NULL */
 } rk_agent;
 
 #endif

@@ -37,6 +37,18 @@ static bool arrived(const rk_channel *channel, rk_record *record)
            record->sequence == channel->oldest;
 }
 
+rk_outcome rk_channel_peek(const rk_channel *channel, const rk_ticket *ticket)
+{
+    rk_record record;
+    return arrived(channel, &record) ? rk_judge(&record.findings, &ticket->terms).outcome
+                                     : RK_OUTCOME_UNPROVEN;
+}
+
+size_t rk_channel_mail_size(void)
+{
+    return sizeof(mail);
+}
+
 /* Books what has arrived. Whatever is numbered below `overdue` and has not arrived is lost, with
  * that status and the reason in rk_last_error(). The lock is held. */
 static void collect(rk_channel *channel, uint64_t overdue, rk_status lost)

@@ -38,6 +38,11 @@ rk_status rk_channel_begin(rk_channel *channel, cudaStream_t spare, rk_room *roo
 /* The unit is queued on the stream: its verdict will be booked, whatever happens. */
 void rk_channel_expect(rk_channel *channel, const rk_ticket *ticket, const rk_stream *stream);
 
+/* For an examiner: the outcome that would be booked for the unit that has been begun, if it were
+ * expected now. RK_OUTCOME_UNPROVEN if no verdict has come. */
+rk_outcome rk_channel_peek(const rk_channel *channel, const rk_ticket *ticket);
+size_t rk_channel_mail_size(void);
+
 /* The unit was not queued whole, and what was has ended. */
 void rk_channel_abandon(rk_channel *channel);
 

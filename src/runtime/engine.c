@@ -4,6 +4,7 @@
 #include "runtime/audit.h"
 #include "runtime/capture.h"
 #include "runtime/diagnose.h"
+#include "runtime/examiner.h"
 #include "runtime/reach.h"
 #include "runtime/reduced.h"
 #include "runtime/settings.h"
@@ -24,14 +25,15 @@ rk_status rk_engine_choose(rk_work *work)
 static rk_status run_unchecked(rk_caller *caller, rk_work *work)
 {
     rk_device *device = work->origin.device;
-    if (work->faults.count || work->launches < work->steps.count) {
+    if (work->faults.count || work->launches < work->steps.count || rk_examiner_get()) {
         RK_TRY(rk_caller_relax(caller));
         RK_TRY(rk_device_equip(device));
     }
     rk_plan plan;
     RK_TRY(rk_plan_make(RK_NONE, &work->demands, &plan));
     RK_TRY(rk_lower(&plan, work, &(rk_room){0}, &caller->script));
-    RK_TRY(rk_lanes_play(&(rk_lanes){0}, device, &caller->script, work->stream.handle));
+    if (!rk_examiner_get() || !rk_examine((rk_exam){"", work, &plan, .script = &caller->script}))
+        RK_TRY(rk_lanes_play(&(rk_lanes){0}, device, &caller->script, work->stream.handle));
     rk_verdict_skipped(&work->origin, caller->ledger, work->launches);
     return work->stream.capturing ? RK_OK : rk_caller_mark(caller, device, &work->stream);
 }
@@ -124,9 +126,11 @@ static rk_status enqueue(rk_caller *caller, rk_work *work, rk_plan *plan, rk_wor
     const rk_ticket ticket = ticket_for(caller, work, plan, room);
     RK_TRY(rk_lower(plan, work, room, script));
     work->started = !plan->graph || work->region; /* A launch's graph runs whole, or not at all. */
-    RK_TRY(plan->graph ? rk_graphs_launch(&workspace->graphs, &workspace->lanes, device, script,
-                                          work->stream.handle)
-                       : rk_lanes_play(&workspace->lanes, device, script, work->stream.handle));
+    if (!rk_examiner_get() ||
+        !rk_examine((rk_exam){"", work, plan, script, workspace, .ticket = &ticket}))
+        RK_TRY(plan->graph ? rk_graphs_launch(&workspace->graphs, &workspace->lanes, device, script,
+                                              work->stream.handle)
+                           : rk_lanes_play(&workspace->lanes, device, script, work->stream.handle));
     rk_channel_expect(&workspace->channel, &ticket, &work->stream);
     return RK_OK;
 }
@@ -186,6 +190,8 @@ static rk_status protect(rk_caller *caller, rk_work *work)
     if (work->stream.capturing) {
         rk_room room = {0};
         const rk_ticket ticket = ticket_for(caller, work, &plan, &room);
+        if (rk_examiner_get())
+            (void)rk_examine((rk_exam){.work = work});
         RK_TRY(rk_capture_add(work, &plan, &ticket, &room, &caller->script));
     } else {
         RK_TRY(run_checked(caller, work, &plan));
@@ -198,6 +204,9 @@ static rk_status protect(rk_caller *caller, rk_work *work)
 rk_status rk_engine_submit(rk_caller *caller, rk_work *work)
 {
     rk_script_clear(&caller->script);
+    /* Verdicts steer later work, which must be the same in every run that is examined. */
+    if (rk_examiner_get() && !work->stream.capturing)
+        rk_workspaces_settle(NULL);
     if (work->origin.scheme == RK_NONE)
         return run_unchecked(caller, work);
     rk_range_push(work->origin.subject->name);

@@ -35,7 +35,9 @@ static rk_status inspect(rk_known *known, const rk_kernel *kernel, const char *m
             rk_traits_load(kernel->stub, mangled, arch, known->no_traits, sizeof known->no_traits);
     if (!known->traits)
         return rk_entry_create(kernel->handle, &known->entry);
-    return rk_entry_create_counted(kernel->handle, known->traits->param_count, &known->entry);
+    RK_TRY(rk_entry_create_counted(kernel->handle, known->traits->param_count, &known->entry));
+    known->entry->ptx = known->traits->ptx;
+    return RK_OK;
 }
 
 static rk_status create(const rk_kernel *kernel, const char *mangled, unsigned arch, rk_known **out)

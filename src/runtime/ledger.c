@@ -72,6 +72,7 @@ static void enter(rk_sheet *sheet, const rk_posting *posting)
         sheet->mismatch = posting->mismatch;
         sheet->subject = posting->subject;
     }
+    sheet->overran |= posting->overran;
     rk_counts_add(&sheet->counts, &posting->counts);
     if (gravity(posting->status) > gravity(sheet->status)) {
         sheet->status = posting->status;

@@ -243,8 +243,12 @@ static rk_status lower_run(const lowering *l, const rk_op *op)
             RK_TRY(rk_fuse_lower(l->work, step, &fusion, l->script));
             continue;
         }
-        for (unsigned replica = op->replica; replica < op->replica + op->count; replica++)
+        for (unsigned replica = op->replica; replica < op->replica + op->count; replica++) {
+            size_t command = l->script->commands.count;
             RK_TRY(lower_step(l, step, op, replica));
+            while (command < l->script->commands.count)
+                l->script->commands.items[command++].replica = (unsigned char)replica;
+        }
     }
     return plant_faults(l, op);
 }
@@ -404,9 +408,12 @@ rk_status rk_lower(const rk_plan *plan, const rk_work *work, const rk_room *room
 {
     const lowering l = {plan, work, room, work->origin.device, script};
     for (unsigned i = 0; i < plan->op_count; i++) {
+        size_t command = script->commands.count;
         RK_TRY(lower_op(&l, &plan->ops[i]));
         if (plan->reduced)
             RK_TRY(rk_reduced_lower_op(work, room, &plan->ops[i], script));
+        while (command < script->commands.count)
+            script->commands.items[command++].op = (unsigned char)plan->ops[i].kind;
     }
     return RK_OK;
 }

@@ -20,6 +20,7 @@ runtime_sources = runtime_support_sources + files(
   'channel.c',
   'diagnose.c',
   'engine.c',
+  'examiner.c',
   'fuse.c',
   'fuse_rewritten.c',
   'known.c',

@@ -206,6 +206,7 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
     *(corrected ? &posting.counts.corrected : &posting.counts.uncorrected) = times;
     posting.status = corrected ? RK_OK : RK_ERR_CORRUPT;
     posting.message = message.text;
+    posting.overran = outcome == RK_OUTCOME_OVERRUN;
     const rk_counts totals = post(origin, ticket->ledger, &posting);
     log_nth(corrected ? RK_LOG_WARNING : RK_LOG_ERROR,
             corrected ? totals.corrected : totals.uncorrected, times, &message);

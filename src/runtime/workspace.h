@@ -17,13 +17,13 @@ typedef struct rk_workspace {
     rk_lanes lanes;
     rk_graphs graphs;
     rk_channel channel;
+    rk_block copies, checkpoint;
 
     /* Private to workspace.c. */
     struct rk_workspace *next;
     bool taken;
     unsigned long long stream; /* the id of the last to use it */
     const rk_ledger *user;     /* and the thread's ledger; only ever compared */
-    rk_block copies, checkpoint;
 } rk_workspace;
 
 /* Takes a workspace for this thread alone, ordered behind its last use, with room for the work's

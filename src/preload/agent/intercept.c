@@ -125,4 +125,4 @@ static void start(const rk_shim *shim)
 }
 
 __attribute__((visibility("default")))
-const rk_agent rk_agent_v1 = {start, handle, &rk_tool_supervisor};
+const rk_agent rk_agent_v1 = {start, handle, &rk_tool_supervisor, &rk_tool_examiner};

@@ -38,4 +38,7 @@ void rk_tool_release(bool context_ends);
 /* Hears of the program's own use of libredundancy. */
 extern const rk_supervisor rk_tool_supervisor;
 
+/* Is shown the work that the program gives to libredundancy, or is NULL: see runtime/examiner.h. */
+extern bool (*const rk_tool_examiner)(const struct rk_exam *exam);
+
 #endif

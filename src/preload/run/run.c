@@ -273,3 +273,4 @@ static void on_library_count(const char *name, const char *mangled, const rk_cou
 }
 
 const rk_supervisor rk_tool_supervisor = {on_library_call, on_library_count, rk_account_diagnosis};
+bool (*const rk_tool_examiner)(const struct rk_exam *exam) = NULL;

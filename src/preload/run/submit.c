@@ -147,7 +147,7 @@ static rk_fate hold_trial(rk_request *request, uint64_t before, bool *again)
     if (!sheet.counts.mismatched)
         return fate;
     /* What lies outside the buffers has no snapshot, so a rerun could not be undone. */
-    if (strstr(sheet.message, "wrote outside buffer")) {
+    if (sheet.overran) {
         request->unfit = true;
         rk_describe("it wrote outside its allocation");
         return fate;

@@ -108,3 +108,12 @@ static void on_library_diagnosis(const char *name, const char *mangled, rk_cause
 
 RK_EXPORTED const rk_supervisor rk_supervisor_v1 = {on_library_call, on_library_count,
                                                     on_library_diagnosis};
+
+/* See runtime/examiner.h, which needs more than libc. */
+typedef bool examiner(const struct rk_exam *exam);
+RK_EXPORTED examiner *rk_examiner_v1(void);
+
+examiner *rk_examiner_v1(void)
+{
+    return get_agent() ? *agent->examiner : NULL;
+}

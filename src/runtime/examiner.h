@@ -1,0 +1,53 @@
+/* An examiner is a tool in the process, such as `rk inject`, that is shown each unit of work when
+ * its script is ready and before any of that is queued. It may run the script, or one like it, as
+ * often as it likes, and then puts everything back.
+ *
+ * It sees the library's own structs, and may hold another copy of the library that works on them.
+ * So both must be of one build, which the examiner checks before it looks at anything else. */
+#ifndef RK_RUNTIME_EXAMINER_H
+#define RK_RUNTIME_EXAMINER_H
+
+#include "runtime/workspace.h"
+
+/* A function that returns the rk_examiner, or NULL. */
+#define RK_EXAMINER_SYMBOL "rk_examiner_v1"
+
+/* The library's memory for a unit, beside the work's buffers. All that a script writes is here. */
+typedef enum rk_exam_part {
+    RK_EXAM_COPIES,     /* this and the next may hold anything when the script starts */
+    RK_EXAM_CHECKPOINT, /* pinned */
+    RK_EXAM_STATE,      /* this and the next must hold what they do now */
+    RK_EXAM_MAILBOX,    /* pinned; its host address is the channel's */
+    RK_EXAM_PARTS
+} rk_exam_part;
+
+typedef struct rk_exam {
+    char build[64]; /* rk_exam_build(); always the first member */
+    const rk_work *work;
+
+    /* The rest means nothing for work that is being captured, and so does not run now. */
+    const rk_plan *plan;
+    rk_script *script;
+    /* From here on it is zero for work that is not checked. No verdict is outstanding. */
+    rk_workspace *workspace;
+    const rk_ticket *ticket;
+    rk_block parts[RK_EXAM_PARTS];
+} rk_exam;
+
+/* Returns whether it has left the effects of one run of the script, which has ended. The engine
+ * then queues nothing, and books that run's verdict. */
+typedef bool rk_examiner(const rk_exam *exam);
+
+/* NULL if there is none. */
+rk_examiner *rk_examiner_get(void);
+
+/* For a tool that holds its own copy of the library, before it first calls that. */
+void rk_examiner_set(rk_examiner *examiner);
+
+/* The release, and the sizes of the structs that an examiner sees. */
+void rk_exam_build(char build[64]);
+
+/* Completes the exam, and returns what the examiner does. There is one. */
+bool rk_examine(rk_exam exam);
+
+#endif
