@@ -24,6 +24,8 @@ static void destroy(rk_variant *variant)
 {
     rk_compiled_destroy(variant->loaded);
     free(variant->refusal);
+    if (variant->findings && variant->rewrite->release)
+        variant->rewrite->release(variant->findings);
     free(variant->findings);
     free(variant->request);
     free(variant);

@@ -13,6 +13,7 @@ typedef struct rk_rewrite {
     bool (*run)(struct rk_pass *pass, const void *request, void *findings);
     size_t request_size; /* requests are compared as bytes */
     size_t findings_size;
+    void (*release)(void *findings); /* frees what they point to; may be NULL */
 } rk_rewrite;
 
 typedef struct rk_variant {

@@ -14,6 +14,7 @@ ptx_sources = files(
   'parse_constant.c',
   'parse_var.c',
   'passes/bind.c',
+  'passes/inject_fault.c',
   'passes/pass.c',
   'passes/ske.c',
   'passes/ske_barriers.c',

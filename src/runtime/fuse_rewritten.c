@@ -17,7 +17,9 @@ static bool run_pass(struct rk_pass *pass, const void *request, void *findings)
     return rk_pass_ske(pass, request, findings);
 }
 
-static const rk_rewrite rewrite = {run_pass, sizeof(rk_ske_request), sizeof(rk_ske_findings)};
+static const rk_rewrite rewrite = {.run = run_pass,
+                                   .request_size = sizeof(rk_ske_request),
+                                   .findings_size = sizeof(rk_ske_findings)};
 
 static unsigned threads_of(dim3 block)
 {
