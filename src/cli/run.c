@@ -4,6 +4,7 @@
 #include "cli/emulator.h"
 #include "cli/environment.h"
 #include "cli/options.h"
+#include "cli/output.h"
 #include "cli/run_report.h"
 #include "runtime/settings.h"
 #include "runtime/values.h"
@@ -114,33 +115,10 @@ static rk_tally_file *create_tally(char path[PATH_MAX])
     return tally;
 }
 
-/* An earlier report is replaced only now, so a run that fails to start loses none. */
-static bool write_json(const json_t *report, const char *path)
-{
-    FILE *file = fopen(path, "we");
-    bool written =
-        file && json_dumpf(report, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF;
-    written = file && fclose(file) == 0 && written;
-    if (!written)
-        rk_cli_fail("cannot write %s: %s", path, strerror(errno));
-    return written;
-}
-
-static bool can_write(const char *path)
-{
-    const int created = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (created >= 0)
-        return close(created) == 0 && unlink(path) == 0;
-    if (errno != EEXIST)
-        return false;
-    const int existing = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-    return existing < 0 ? errno == ENXIO : close(existing) == 0; /* ENXIO: a pipe, not yet read */
-}
-
 static int conclude(const request *asked, const json_t *report, rk_ending ending)
 {
     rk_run_print(report, stderr);
-    const bool written = !asked->json || write_json(report, asked->json);
+    const bool written = !asked->json || rk_cli_write_json(report, asked->json);
     const bool wanted = asked->chosen != RK_NONE || asked->policy;
     if (rk_run_count(report, "uncorrected")) {
         fputs("rk run: a mismatch was NOT corrected, so the results may be wrong\n", stderr);
@@ -184,7 +162,7 @@ int rk_cmd_run(int argc, char **argv)
         status = settle_settings(&asked);
     if (status != GO_ON)
         return status;
-    if (asked.json && !can_write(asked.json))
+    if (asked.json && !rk_cli_can_write(asked.json))
         return rk_cli_fail("cannot write %s: %s", asked.json, strerror(errno));
     if ((asked.emulate && !rk_cli_use_emulator()) || !rk_cli_use_agent("librk-run.so"))
         return RK_EXIT_FAILURE;

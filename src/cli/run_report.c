@@ -2,6 +2,7 @@
 #include "cli/run_report.h"
 
 #include "base/text.h"
+#include "report/json_text.h"
 
 #include <redundancy/report.h>
 #include <stdlib.h>
@@ -23,30 +24,6 @@ static const struct {
 static const char *const count_keys[] = {"launches",  "checked",     "skipped",  "mismatched",
                                          "corrected", "uncorrected", "fallbacks"};
 
-/* Bytes that are not UTF-8 become U+FFFD. */
-static json_t *string_of(const char *text, size_t most)
-{
-    static const char replacement[] = "\xef\xbf\xbd";
-    char *given = strndup(text, most);
-    char *valid = given ? malloc((3 * strlen(given)) + 1) : NULL;
-    size_t size = 0;
-    for (const char *at = given; valid && *at;) {
-        const size_t length = rk_utf8_length(at);
-        memcpy(valid + size, length ? at : replacement, length ? length : 3);
-        size += length ? length : 3;
-        at += length ? length : 1;
-    }
-    json_t *string = valid ? json_stringn(valid, size) : NULL;
-    free(valid);
-    free(given);
-    return string;
-}
-
-static json_t *string_or_null(const char *text)
-{
-    return text && *text ? string_of(text, SIZE_MAX) : json_null();
-}
-
 json_int_t rk_run_count(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
@@ -62,8 +39,8 @@ static json_t *list_skips(const rk_tally_row *row, uint64_t skipped)
         skipped -= launches;
         if (!launches)
             continue;
-        json_t *detail =
-            row->detailed == reason + 1 ? string_of(row->detail, sizeof row->detail) : json_null();
+        json_t *detail = row->detailed == reason + 1 ? rk_json_text(row->detail, sizeof row->detail)
+                                                     : json_null();
         json_array_append_new(list, json_pack("{ss sI so}", "reason", reasons[reason].name,
                                               "launches", (json_int_t)launches, "detail", detail));
     }
@@ -80,13 +57,13 @@ static json_t *describe_kernel(const rk_tally_row *row)
     const uint64_t counts[] = {launches,  checked,     launches - checked, corrected + uncorrected,
                                corrected, uncorrected, row->fallbacks};
 
-    json_t *kernel = json_pack("{so so}", "name", string_of(row->text, SIZE_MAX), "symbol",
-                               string_or_null(rk_tally_symbol(row)));
+    json_t *kernel = json_pack("{so so}", "name", rk_json_text(row->text, SIZE_MAX), "symbol",
+                               rk_json_text_or_null(rk_tally_symbol(row)));
     int failed = 0;
     for (size_t i = 0; i < RK_COUNT_OF(count_keys); i++)
         failed |= json_object_set_new(kernel, count_keys[i], json_integer((json_int_t)counts[i]));
     const char *cause = corrected + uncorrected ? rk_cause_name((rk_cause)row->cause) : NULL;
-    failed |= json_object_set_new(kernel, "cause", string_or_null(cause));
+    failed |= json_object_set_new(kernel, "cause", rk_json_text_or_null(cause));
     failed |= json_object_set_new(kernel, "skips", list_skips(row, launches - checked));
     if (!failed)
         return kernel;
@@ -97,11 +74,8 @@ static json_t *describe_kernel(const rk_tally_row *row)
 json_t *rk_run_report(rk_tally_file *tally, char *const *command, const char *scheme,
                       const char *policy, rk_ending ending)
 {
-    json_t *words = json_array();
     json_t *kernels = json_array();
     int failed = 0;
-    for (; *command; command++)
-        failed |= json_array_append_new(words, string_of(*command, SIZE_MAX));
     for (const rk_tally_row *row = NULL; (row = rk_tally_next(tally, row));) {
         if (row->launches || row->uncorrected)
             failed |= json_array_append_new(kernels, describe_kernel(row));
@@ -109,9 +83,9 @@ json_t *rk_run_report(rk_tally_file *tally, char *const *command, const char *sc
 
     json_t *report =
         json_pack("{si ss so ss so so so}", "version", REPORT_VERSION, "type", "run", "command",
-                  words, "scheme", scheme, "policy", string_or_null(policy), "program_status",
-                  ending.signal ? json_null() : json_integer(ending.status), "program_signal",
-                  ending.signal ? json_integer(ending.signal) : json_null());
+                  rk_json_words(command), "scheme", scheme, "policy", rk_json_text_or_null(policy),
+                  "program_status", ending.signal ? json_null() : json_integer(ending.status),
+                  "program_signal", ending.signal ? json_integer(ending.signal) : json_null());
     for (size_t key = 0; key < RK_COUNT_OF(count_keys); key++) {
         json_int_t sum = 0;
         for (size_t i = 0; i < json_array_size(kernels); i++)
@@ -125,27 +99,6 @@ json_t *rk_run_report(rk_tally_file *tally, char *const *command, const char *sc
     return NULL;
 }
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-/* A name must not steer the terminal, nor forge a line. The text is valid UTF-8. */
-static void print_text(const char *text, size_t columns, FILE *out)
-{
-    for (; *text && columns; columns--) {
-        const unsigned char *bytes = (const unsigned char *)text;
-        const size_t length = rk_utf8_length(text);
-        if (bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0))
-            fprintf(out, "\\x%02x", bytes[length - 1]);
-        else
-            fprintf(out, "%.*s", (int)length, text);
-        text += length;
-    }
-    fputs(*text ? "..." : "", out);
-}
-
 static void print_counts(const json_t *counts, const char *name, FILE *out)
 {
     const json_int_t launches = rk_run_count(counts, "launches");
@@ -156,7 +109,7 @@ static void print_counts(const json_t *counts, const char *name, FILE *out)
             (long long)checked, (long long)rk_run_count(counts, "skipped"),
             (long long)rk_run_count(counts, "corrected"),
             (long long)rk_run_count(counts, "uncorrected"), tenths / 10, tenths % 10);
-    print_text(name, NAME_COLUMNS, out);
+    rk_print_text(name, NAME_COLUMNS, out);
     fputc('\n', out);
 }
 
@@ -183,8 +136,9 @@ static void print_remarks(const json_t *kernel, FILE *out)
     for (size_t i = 0; i < json_array_size(skips); i++) {
         const json_t *skip = json_array_get(skips, i);
         fprintf(out, "%21s %10lld  %s%s", "", (long long)rk_run_count(skip, "launches"),
-                words_for(text_of(skip, "reason")), *text_of(skip, "detail") ? ": " : "");
-        print_text(text_of(skip, "detail"), SIZE_MAX, out);
+                words_for(rk_json_text_at(skip, "reason")),
+                *rk_json_text_at(skip, "detail") ? ": " : "");
+        rk_print_text(rk_json_text_at(skip, "detail"), SIZE_MAX, out);
         fputc('\n', out);
     }
     if (rk_run_count(kernel, "fallbacks"))
@@ -192,8 +146,8 @@ static void print_remarks(const json_t *kernel, FILE *out)
                 (long long)rk_run_count(kernel, "fallbacks"));
     if (rk_run_count(kernel, "mismatched"))
         fprintf(out, "%10s %10lld  mismatched; %s: %s\n", "",
-                (long long)rk_run_count(kernel, "mismatched"), text_of(kernel, "cause"),
-                meaning_of(text_of(kernel, "cause")));
+                (long long)rk_run_count(kernel, "mismatched"), rk_json_text_at(kernel, "cause"),
+                meaning_of(rk_json_text_at(kernel, "cause")));
 }
 
 void rk_run_print(const json_t *report, FILE *out)
@@ -203,14 +157,14 @@ void rk_run_print(const json_t *report, FILE *out)
         fputs("rk run: no kernel launch was seen\n", out);
         return;
     }
-    fprintf(out, "rk run: scheme %s%s", text_of(report, "scheme"),
-            *text_of(report, "policy") ? ", policy " : "");
-    print_text(text_of(report, "policy"), SIZE_MAX, out);
+    fprintf(out, "rk run: scheme %s%s", rk_json_text_at(report, "scheme"),
+            *rk_json_text_at(report, "policy") ? ", policy " : "");
+    rk_print_text(rk_json_text_at(report, "policy"), SIZE_MAX, out);
     fprintf(out, "\n%10s %10s %10s %9s %11s %8s  %s\n", "launches", "checked", "skipped",
             "corrected", "uncorrected", "covered", "kernel");
     for (size_t i = 0; i < json_array_size(kernels); i++) {
         const json_t *kernel = json_array_get(kernels, i);
-        print_counts(kernel, text_of(kernel, "name"), out);
+        print_counts(kernel, rk_json_text_at(kernel, "name"), out);
         print_remarks(kernel, out);
     }
     print_counts(report, "(all)", out);

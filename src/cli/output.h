@@ -1,0 +1,15 @@
+/* The files that commands write. An earlier one is replaced only once there is a result, so a run
+ * that fails to start loses nothing. */
+#ifndef RK_CLI_OUTPUT_H
+#define RK_CLI_OUTPUT_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Whether the file could be written, for asking before a long run. If not, errno says why. */
+bool rk_cli_can_write(const char *path);
+
+/* On failure it has said why. */
+bool rk_cli_write_json(const json_t *report, const char *path);
+
+#endif

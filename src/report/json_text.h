@@ -1,0 +1,25 @@
+/* Names and commands may hold any bytes. These keep them text, in JSON and on a terminal. */
+#ifndef RK_REPORT_JSON_TEXT_H
+#define RK_REPORT_JSON_TEXT_H
+
+#include <jansson.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* At most `most` bytes of the text. Those that are not UTF-8 become U+FFFD. NULL without memory. */
+json_t *rk_json_text(const char *text, size_t most);
+
+/* JSON's null for NULL or "". */
+json_t *rk_json_text_or_null(const char *text);
+
+/* An array of the words up to a NULL. */
+json_t *rk_json_words(char *const *words);
+
+/* An object's string, or "" if it has none under that key. */
+const char *rk_json_text_at(const json_t *object, const char *key);
+
+/* Prints at most `columns` characters of valid UTF-8, so that they neither steer the terminal nor
+ * forge a line. */
+void rk_print_text(const char *text, size_t columns, FILE *out);
+
+#endif
