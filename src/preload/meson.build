@@ -13,7 +13,8 @@ preload_shim = shared_library('rk-shim', 'shim/hooks.c', 'shim/lookup.c', 'shim/
 # What every agent holds. It has a copy of the library, and no CUDA runtime: see agent/cuda.c.
 agent_exports = meson.current_source_dir() / 'agent/exports.map'
 agent_dep = declare_dependency(
-  sources: files('agent/cuda.c', 'agent/intercept.c', 'agent/loaded.c', 'agent/map.c'),
+  sources: files('agent/axes.c', 'agent/cuda.c', 'agent/footprint.c', 'agent/intercept.c',
+                 'agent/loaded.c', 'agent/map.c', 'agent/request.c'),
   include_directories: internal_inc,
   link_with: core_lib,
   link_args: ['-Wl,--version-script=' + agent_exports, '-Wl,-z,nodelete'],
@@ -21,8 +22,7 @@ agent_dep = declare_dependency(
 
 run_tally_sources = files('run/tally.c')
 run_agent = shared_library('rk-run', run_tally_sources,
-  'run/account.c', 'run/axes.c', 'run/footprint.c', 'run/protect.c', 'run/run.c', 'run/submit.c',
-  'run/traffic.c',
+  'run/account.c', 'run/protect.c', 'run/run.c', 'run/submit.c', 'run/traffic.c',
   dependencies: agent_dep,
   link_depends: agent_exports,
   gnu_symbol_visibility: 'hidden',

@@ -2,17 +2,14 @@
 #ifndef RK_PRELOAD_RUN_PROTECT_H
 #define RK_PRELOAD_RUN_PROTECT_H
 
-#include "preload/agent/intercept.h"
+#include "preload/agent/request.h"
 #include "preload/run/account.h"
 
 /* What is known of a launched handle. It lives as long as the process. */
 typedef struct rk_note {
     rk_account *account;
-    _Atomic rk_skip lasting; /* a reason that holds for all of its launches */
-    atomic_bool stalls;
+    rk_vetting vetting;
     atomic_uint trials;
-    atomic_uint racing_axes; /* see rk_axes_racing(); valid once `judged` */
-    atomic_bool judged;
 } rk_note;
 
 /* Counts the launch, unless the driver refuses it, and returns what the program is to see. */

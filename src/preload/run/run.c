@@ -1,7 +1,7 @@
 /* The agent of `rk run`: what it does with each call of the program's. */
 #include "base/demangle.h"
+#include "preload/agent/footprint.h"
 #include "preload/agent/map.h"
-#include "preload/run/footprint.h"
 #include "preload/run/protect.h"
 #include "preload/run/traffic.h"
 #include "runtime/values.h"
@@ -74,7 +74,7 @@ static rk_note *note_on(rk_loaded *loaded)
     rk_note *note = name ? calloc(1, sizeof *note) : NULL;
     if (note) {
         note->account = rk_account_get(name, loaded->mangled);
-        note->lasting = RK_NOT_SKIPPED;
+        note->vetting.lasting = RK_NOT_SKIPPED;
         /* A rule has matched a kernel even if that turns out to be unprotectable. */
         (void)rk_settings_choose(name, loaded->mangled);
         void *none = NULL;

@@ -1,33 +1,11 @@
-/* Submits a launch, and holds a trial for a kernel that has yet to show that it is reproducible. */
+/* Holds a trial for a kernel that has yet to show that it is reproducible. */
 #include "preload/run/submit.h"
 
 #include "preload/agent/cuda.h"
 #include "runtime/audit.h"
 #include "runtime/diagnose.h"
-#include "runtime/engine.h"
-#include "runtime/step.h"
 
 #include <stdio.h>
-
-static rk_status record(rk_request *request)
-{
-    rk_work_restart(&request->caller->work);
-    return rk_step_add_launch(&request->caller->work, request->kernel, &request->invocation);
-}
-
-rk_fate rk_request_submit(rk_request *request)
-{
-    rk_work *work = &request->caller->work;
-    rk_status status = record(request);
-    if (status == RK_OK)
-        status = rk_engine_submit(request->caller, work);
-    if (status == RK_OK)
-        return RK_FATE_PROTECTED;
-    if (!work->started)
-        return RK_FATE_UNTOUCHED;
-    request->unfit = status == RK_ERR_AUDIT;
-    return request->unfit ? RK_FATE_RAN_ONCE : RK_FATE_BROKEN;
-}
 
 /* A snapshot holds the buffers one after another. */
 static rk_status transfer(const rk_request *request, uint64_t snapshot, bool saves)
@@ -133,7 +111,7 @@ static rk_status explain(rk_request *request, uint64_t before, bool *needs_repla
     return status;
 }
 
-static rk_fate hold_trial(rk_request *request, uint64_t before, bool *again)
+static rk_fate hold_trial(rk_request *request, rk_account *account, uint64_t before, bool *again)
 {
     rk_sheet sheet;
     await_verdicts(request->caller, &sheet);
@@ -155,19 +133,19 @@ static rk_fate hold_trial(rk_request *request, uint64_t before, bool *again)
     if (explain(request, before, again) != RK_OK)
         return RK_FATE_BROKEN;
     if (*again)
-        rk_account_retract(request->account, &sheet.counts);
+        rk_account_retract(account, &sheet.counts);
     return fate;
 }
 
-rk_fate rk_request_try(rk_request *request)
+rk_fate rk_request_try(rk_request *request, rk_account *account)
 {
     /* Most refusals come from recording, and are not worth a snapshot. */
     uint64_t before = 0;
-    if (record(request) != RK_OK || take_snapshot(request, &before) != RK_OK)
+    if (rk_request_record(request) != RK_OK || take_snapshot(request, &before) != RK_OK)
         return RK_FATE_UNTOUCHED;
 
     bool again = false;
-    rk_fate fate = hold_trial(request, before, &again);
+    rk_fate fate = hold_trial(request, account, before, &again);
     const rk_scheme scheme = request->caller->work.origin.scheme;
     if (again && fate == RK_FATE_PROTECTED &&
         rk_scheme_row_of(scheme)->placement == RK_PLACE_FUSED) {
@@ -176,7 +154,7 @@ rk_fate rk_request_try(rk_request *request)
                                           "replicas in one launch cannot share");
     } else if (again && fate == RK_FATE_PROTECTED) {
         again = false;
-        fate = hold_trial(request, before, &again);
+        fate = hold_trial(request, account, before, &again);
     }
     drop_snapshot(request, before);
     return fate;

@@ -3,6 +3,8 @@
 #ifndef RK_PRELOAD_RUN_TALLY_H
 #define RK_PRELOAD_RUN_TALLY_H
 
+#include "preload/agent/skip.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,36 +12,6 @@
 
 /* The variable that holds the file's path. */
 #define RK_TALLY_VARIABLE "RK_RUN_TALLY"
-
-/* Why a launch was not checked: the constant, its name in JSON, and its words in the table. */
-/* clang-format off */
-#define RK_SKIP_REASONS(X)                                                                         \
-    X(ASKED,            "asked",            "left out by the scheme, the policy or sampling")      \
-    X(NO_PTX,           "no-ptx",           "no PTX")                                              \
-    X(UNKNOWN_WRITES,   "unknown-writes",   "its write set is unknown")                            \
-    X(NO_WRITES,        "no-writes",        "it writes nothing that could be compared")            \
-    X(NOT_REPRODUCIBLE, "not-reproducible", "not reproducible")                                    \
-    X(SIDE_EFFECTS,     "side-effects",     "it prints, allocates, launches or writes a surface")  \
-    X(WAITS,            "waits",            "it may wait for memory that other work writes")       \
-    X(SHARED_MEMORY,    "foreign-memory",   "it writes memory that others can write meanwhile")    \
-    X(TOO_LARGE,        "too-large",        "the allocations that it writes are too large")        \
-    X(RACE,             "race",             "another stream may be writing the same allocation")   \
-    X(STALL,            "stall",            "queued work may be waiting for the host")             \
-    X(CAPTURE,          "capture",          "captured into a graph")                               \
-    X(GRAPH,            "graph",            "kernels in graphs are not covered")                   \
-    X(ATTRIBUTE,        "attribute",        "a launch attribute cannot be kept")                   \
-    X(LIBRARY,          "library",          "the program calls the library itself")                \
-    X(REFUSED,          "refused",          "refused")                                             \
-    X(NO_VERDICT,       "no-verdict",       "no verdict came before an error or the process's end")
-/* clang-format on */
-
-typedef enum rk_skip {
-#define RK_SKIP_CONSTANT(constant, name, words) RK_SKIP_##constant,
-    RK_SKIP_REASONS(RK_SKIP_CONSTANT)
-#undef RK_SKIP_CONSTANT
-    RK_SKIPS,
-    RK_NOT_SKIPPED = RK_SKIPS
-} rk_skip;
 
 enum {
     RK_TALLY_DETAIL = 240

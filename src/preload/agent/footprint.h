@@ -1,9 +1,9 @@
 /* What a launch writes: the whole allocation behind each argument that its PTX may write through,
  * and each variable that it may write. */
-#ifndef RK_PRELOAD_RUN_FOOTPRINT_H
-#define RK_PRELOAD_RUN_FOOTPRINT_H
+#ifndef RK_PRELOAD_AGENT_FOOTPRINT_H
+#define RK_PRELOAD_AGENT_FOOTPRINT_H
 
-#include "preload/run/tally.h"
+#include "preload/agent/skip.h"
 #include "runtime/work.h"
 
 /* Zero at first. */
@@ -14,9 +14,6 @@ typedef struct rk_footprint {
     bool complete; /* the launch writes nothing else */
     bool managed;  /* some of it is managed memory */
 } rk_footprint;
-
-/* Describes why a launch is skipped, in rk_last_error(), and yields the reason. */
-#define rk_skip_for(reason, ...) (rk_describe(__VA_ARGS__), (reason))
 
 /* Finds the buffers of a kernel with traits, or a reason not to protect the launch. */
 rk_skip rk_footprint_find(const rk_device *device, rk_known *kernel,

@@ -1,7 +1,7 @@
 /* Nobody has declared which part of an allocation a kernel writes, so all of it is a buffer. That
  * is right only if no one else can write the rest meanwhile, and worth it only if it is not vast.
  */
-#include "preload/run/footprint.h"
+#include "preload/agent/footprint.h"
 
 #include "device/memory.h"
 #include "preload/agent/cuda.h"

@@ -1,5 +1,5 @@
 /* Finds the indices that a kernel never reads. */
-#include "preload/run/axes.h"
+#include "preload/agent/axes.h"
 
 #include "module/catalog.h"
 

@@ -1,8 +1,8 @@
 /* A race that shows in a launch's shape. Along an axis whose index a kernel never reads, threads
  * all do the same; if that is to update memory in place, each may or may not see the others'
  * updates. Such a race can be so rare that reruns agree, and would then pass for a fault. */
-#ifndef RK_PRELOAD_RUN_AXES_H
-#define RK_PRELOAD_RUN_AXES_H
+#ifndef RK_PRELOAD_AGENT_AXES_H
+#define RK_PRELOAD_AGENT_AXES_H
 
 #include "runtime/known.h"
 

@@ -1,0 +1,52 @@
+/* From a launch of the program's to work for the agent's copy of the library. */
+#ifndef RK_PRELOAD_AGENT_REQUEST_H
+#define RK_PRELOAD_AGENT_REQUEST_H
+
+#include "preload/agent/footprint.h"
+#include "preload/agent/intercept.h"
+#include "runtime/caller.h"
+
+/* What a kernel's PTX has been found to say. `lasting` is RK_NOT_SKIPPED at first. */
+typedef struct rk_vetting {
+    _Atomic rk_skip lasting; /* a reason that holds for all of its launches */
+    atomic_bool stalls;
+    atomic_uint racing_axes; /* see rk_axes_racing(); valid once `judged` */
+    atomic_bool judged;
+} rk_vetting;
+
+/* Set the first four, and zero the rest. free() `args` in the end. */
+typedef struct rk_request {
+    const rk_seen_launch *launch;
+    rk_vetting *vetting;
+    rk_footprint *footprint; /* empty */
+    rk_caller *caller;       /* entered */
+
+    rk_known *kernel;
+    rk_arg *args;
+    rk_options options;
+    rk_invocation invocation;
+    bool unfit; /* set if the kernel must not be submitted again; rk_last_error() says why */
+} rk_request;
+
+/* Finds the kernel and its buffers, and opens the caller's work; or yields a reason why the launch
+ * cannot be run more than once. */
+rk_skip rk_request_open(rk_request *request);
+
+/* Then chooses the work's scheme, or yields a reason not to protect it. */
+rk_skip rk_request_choose(rk_request *request);
+
+/* Makes the launch the work's only step. */
+rk_status rk_request_record(rk_request *request);
+
+/* With all but the first, rk_last_error() says why. */
+typedef enum rk_fate {
+    RK_FATE_PROTECTED,
+    RK_FATE_UNTOUCHED, /* it has not run */
+    RK_FATE_RAN_ONCE,  /* unchecked */
+    RK_FATE_BROKEN,    /* CUDA failed, and it may have run in part */
+} rk_fate;
+
+/* Records the launch, and hands it to the engine. */
+rk_fate rk_request_submit(rk_request *request);
+
+#endif
