@@ -6,7 +6,8 @@
  *
  * A *unit* is one launch of the program's, or one region. Units are numbered as the program submits
  * them. A unit's *launches* are those of its scheme: replicas, copies, comparisons and so on. The
- * first process of a run that submits a unit takes the job, and any other is left alone. */
+ * first process of a run that submits a unit takes the job, by emptying its file; any other
+ * process is left alone. */
 #ifndef RK_INJECT_PROTOCOL_H
 #define RK_INJECT_PROTOCOL_H
 
@@ -72,6 +73,11 @@ rk_status rk_job_read(const char *path, rk_job **job);
 
 /* The messages */
 
+/* Text: the name of the device that the following units run on. */
+typedef struct rk_device_message {
+    uint32_t arch, sms;
+} rk_device_message;
+
 typedef enum rk_unit_state {
     RK_UNIT_READY,
     RK_UNIT_UNFIT,  /* it cannot be injected, and has run untouched */
@@ -122,6 +128,8 @@ typedef struct rk_launch_message {
     uint32_t grid[3], block[3];
     uint64_t instructions;
     uint32_t profile; /* the number of its THREADS, which has been sent by now; or RK_ANY */
+    uint64_t build, arguments; /* with a profile, for a kernel that is not rewritten: its keys in
+                                  runtime/thread_profile.h */
 } rk_launch_message;
 
 /* A stretch of threads that execute the same number of instructions. Threads are numbered block
@@ -171,7 +179,6 @@ typedef struct rk_trial_message {
     uint32_t misfires; /* sites that were drawn before this one, and whose faults did not fire */
     bool stray;        /* it stored outside the unit's buffers and the library's memory for them */
     bool real;         /* a crash that happened, and was not predicted */
-    bool inserted;     /* the instruction is one that a scheme has added to the kernel */
 
     /* The site. A permanent fault has no launch (RK_ANY), thread or instruction. */
     uint32_t unit, launch;
@@ -181,7 +188,7 @@ typedef struct rk_trial_message {
     uint32_t instruction;   /* its index in the kernel, or RK_ANY */
     uint32_t line;          /* in the source file, or 0 */
     uint32_t sm, lane;      /* of a permanent fault; else RK_ANY */
-    uint64_t before, after; /* the value that was struck */
+    uint64_t bits;          /* that were flipped or stuck, where the model chooses some; else 0 */
 
     uint64_t wrong_bytes; /* in the buffers, and where the first is */
     uint32_t wrong_buffer;
@@ -195,6 +202,7 @@ typedef struct rk_output_message {
 } rk_output_message;
 
 typedef enum rk_message_kind {
+    RK_MESSAGE_DEVICE,
     RK_MESSAGE_UNIT,
     RK_MESSAGE_LAUNCH,
     RK_MESSAGE_THREADS,
@@ -213,6 +221,7 @@ enum {
 typedef struct rk_message {
     rk_message_kind kind;
     union {
+        rk_device_message device;
         rk_unit_message unit;
         rk_launch_message launch;
         rk_threads_message threads;

@@ -99,3 +99,11 @@ rk_status rk_agent_driver_load(void)
     pthread_once(&once, load);
     return load_status == RK_OK ? RK_OK : rk_fail(load_status, "%s", load_failure);
 }
+
+bool rk_agent_captures(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUresult result = rk_agent_driver.StreamIsCapturing(stream, &status);
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+           (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE);
+}

@@ -8,6 +8,8 @@
 /* What an agent needs beyond rk_driver. */
 /* clang-format off */
 #define RK_AGENT_DRIVER_CALLS(X)          \
+    X(CtxSynchronize, 2000)               \
+    X(DeviceGetName, 2000)                \
     X(FuncGetName, 12030)                 \
     X(KernelSetAttribute, 12000)          \
     X(StreamGetFlags, 5050)               \
@@ -29,6 +31,9 @@ extern const rk_shim *rk_agent_shim;
 
 /* Fills in rk_driver and rk_agent_driver. Cheap after the first call. */
 rk_status rk_agent_driver_load(void);
+
+/* Whether work on the stream goes into a graph, or would be refused for a capture's sake. */
+bool rk_agent_captures(CUstream stream);
 
 /* How the latest kernel launch through rk_driver failed on this thread; then CUDA_SUCCESS again. */
 CUresult rk_agent_take_launch_error(void);

@@ -4,7 +4,6 @@
 #include "preload/agent/footprint.h"
 
 #include "device/memory.h"
-#include "preload/agent/cuda.h"
 
 #include <inttypes.h>
 
@@ -28,12 +27,19 @@ static bool is_listed(uint64_t base, size_t size)
     return listed;
 }
 
-void rk_footprint_share(uint64_t address)
+CUresult rk_footprint_share(const rk_call *call)
 {
+    const uintptr_t subject = call->args[call->point->subject];
+    const CUresult result = rk_call_forward(call);
+    if (result != CUDA_SUCCESS)
+        return result;
+    const uint64_t address =
+        call->point->kind == RK_CALL_IMPORT_MEMORY ? *(CUdeviceptr *)subject : subject;
     pthread_mutex_lock(&shared_lock);
     if (!is_listed(address, 1))
         all_shared = RK_VECTOR_APPEND(&shared_addresses, &address, 1) != RK_OK;
     pthread_mutex_unlock(&shared_lock);
+    return result;
 }
 
 static bool is_shared(const rk_allocation *allocation)

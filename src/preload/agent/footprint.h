@@ -3,6 +3,7 @@
 #ifndef RK_PRELOAD_AGENT_FOOTPRINT_H
 #define RK_PRELOAD_AGENT_FOOTPRINT_H
 
+#include "preload/agent/cuda.h"
 #include "preload/agent/skip.h"
 #include "runtime/work.h"
 
@@ -19,7 +20,7 @@ typedef struct rk_footprint {
 rk_skip rk_footprint_find(const rk_device *device, rk_known *kernel,
                           const rk_invocation *invocation, rk_footprint *footprint);
 
-/* Another process can write the allocation at this address from now on. */
-void rk_footprint_share(uint64_t address);
+/* Makes a call that exports or imports memory, which another process can write from then on. */
+CUresult rk_footprint_share(const rk_call *call);
 
 #endif

@@ -25,6 +25,13 @@ CUstream rk_call_stream(const rk_call *call);
 rk_status rk_seen_launch_arguments(const rk_seen_launch *launch, const rk_entry *entry,
                                    rk_arg *args);
 
+/* Before a launch is given to the agent's copy of the library. */
+void rk_agent_note_launcher(void);
+
+/* Makes that copy let go of all that it holds. False, with nothing done, if this is no time to call
+ * CUDA: at exit, and in a forked child. */
+bool rk_agent_release_library(void);
+
 /* Before any of the others. The driver may not be loaded yet. */
 void rk_tool_start(void);
 

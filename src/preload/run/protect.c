@@ -104,7 +104,7 @@ CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note)
     /* Counted first, so that no verdict is ever ahead of its launch. */
     row->launches++;
     rk_skip reason =
-        rk_traffic_captures(launch->config.hStream) ? RK_SKIP_CAPTURE : note->vetting.lasting;
+        rk_agent_captures(launch->config.hStream) ? RK_SKIP_CAPTURE : note->vetting.lasting;
     if (reason == RK_NOT_SKIPPED) {
         reason = try_to_protect(&a);
         if (reason != RK_NOT_SKIPPED && !row->detailed)

@@ -8,14 +8,9 @@
 
 #include <redundancy/memory.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Unless this is RK_NOT_SKIPPED, calls pass straight through, and launches are only counted. */
 static _Atomic rk_skip standing_by = RK_NOT_SKIPPED;
-
-/* The process that has launched, if it has, and whether that is exiting. */
-static _Atomic pid_t launcher;
-static atomic_bool exiting;
 
 static pthread_mutex_t graphs_lock = PTHREAD_MUTEX_INITIALIZER;
 static rk_map graph_sizes; /* 1 + how many launches an executable graph makes */
@@ -45,25 +40,8 @@ void rk_tool_start(void)
 
 void rk_tool_release(bool context_ends)
 {
-    /* CUDA's runtime unloads everything at exit, when the library has had its last verdicts. */
-    if (exiting || (launcher && launcher != getpid()))
-        return;
-    if (launcher)
-        (void)rk_memory_release();
-    if (context_ends)
+    if (rk_agent_release_library() && context_ends)
         rk_traffic_release();
-}
-
-static void on_exit_of_process(void)
-{
-    exiting = true;
-}
-
-/* CUDA has started by now, so this exit handler runs before its own. */
-static void note_launcher(void)
-{
-    if (!launcher && !atomic_exchange(&launcher, getpid()))
-        (void)atexit(on_exit_of_process);
 }
 
 static rk_note *note_on(rk_loaded *loaded)
@@ -94,7 +72,7 @@ static void count_skipped(rk_account *account, rk_skip reason, uint64_t launches
 
 static CUresult forward_with(const rk_call *call, rk_traffic traffic)
 {
-    if (standing_by != RK_NOT_SKIPPED || rk_traffic_captures(traffic.stream))
+    if (standing_by != RK_NOT_SKIPPED || rk_agent_captures(traffic.stream))
         return rk_call_forward(call);
     rk_traffic_begin(&traffic);
     const CUresult result = rk_call_forward(call);
@@ -122,7 +100,7 @@ CUresult rk_tool_launch(const rk_seen_launch *launch)
     if (!note)
         return launch_nameless(launch);
     if (reason == RK_NOT_SKIPPED) {
-        note_launcher();
+        rk_agent_note_launcher();
         return rk_protect_launch(launch, note);
     }
     const CUresult result = rk_call_forward(launch->call);
@@ -211,16 +189,6 @@ static CUresult allocate(const rk_call *call)
     return rk_call_forward(call);
 }
 
-static CUresult share_memory(const rk_call *call)
-{
-    const uintptr_t subject = call->args[call->point->subject];
-    const CUresult result = rk_call_forward(call);
-    if (result == CUDA_SUCCESS)
-        rk_footprint_share(call->point->kind == RK_CALL_IMPORT_MEMORY ? *(CUdeviceptr *)subject
-                                                                      : subject);
-    return result;
-}
-
 CUresult rk_tool_call(const rk_call *call)
 {
     const rk_call_kind kind = call->point->kind;
@@ -244,7 +212,7 @@ CUresult rk_tool_call(const rk_call *call)
         return allocate(call);
     case RK_CALL_EXPORT_MEMORY:
     case RK_CALL_IMPORT_MEMORY:
-        return share_memory(call);
+        return rk_footprint_share(call);
     case RK_CALL_SYNCHRONIZE: {
         /* The program has seen a result, and may now end without running exit handlers. */
         const CUresult result = rk_call_forward(call);

@@ -52,14 +52,6 @@ static rk_traffic *open_calls;
 static rk_map events;   /* the clock of each of the program's */
 static bool lost_sight; /* of some write, for good */
 
-bool rk_traffic_captures(CUstream stream)
-{
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    const CUresult result = rk_agent_driver.StreamIsCapturing(stream, &status);
-    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
-           (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE);
-}
-
 /* Forgets the track's calls if they have ended. Another thread's capture must survive the query. */
 static bool is_idle(track *t)
 {
@@ -350,7 +342,7 @@ CUresult rk_traffic_order(const rk_call *call)
     const rk_call_kind kind = call->point->kind;
     CUevent event = (CUevent)call->args[call->point->subject];
     CUstream stream = rk_call_stream(call);
-    const bool orders = kind != RK_CALL_DESTROY_EVENT && !rk_traffic_captures(stream);
+    const bool orders = kind != RK_CALL_DESTROY_EVENT && !rk_agent_captures(stream);
 
     /* None of these waits, so the lock can be held: no call then slips in between. */
     pthread_mutex_lock(&lock);

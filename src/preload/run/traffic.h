@@ -27,9 +27,6 @@ typedef struct rk_traffic {
     bool guarded;
 } rk_traffic;
 
-/* Whether work on the stream goes into a graph, or would be refused for a capture's sake. */
-bool rk_traffic_captures(CUstream stream);
-
 /* Before work that is not protected is queued. */
 void rk_traffic_begin(rk_traffic *traffic);
 

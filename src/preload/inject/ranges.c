@@ -1,0 +1,157 @@
+/* The driver cannot list what is mapped. So this keeps an address in each allocation that the
+ * program has been seen to make, and adds whatever a unit's arguments and variables lie in. */
+#include "preload/inject/ranges.h"
+
+#include <stdlib.h>
+
+enum {
+    DEVICE_PAGE = 2 << 20,
+    HOST_PAGE = 4096,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static RK_VECTOR(uint64_t) noted;
+
+void rk_ranges_note(uint64_t address)
+{
+    pthread_mutex_lock(&lock);
+    /* Failing, an access to it is taken for a crash, and a control that makes one says so. */
+    (void)RK_VECTOR_APPEND(&noted, &address, 1);
+    pthread_mutex_unlock(&lock);
+}
+
+static rk_status add(rk_range_list *list, uint64_t start, uint64_t size)
+{
+    const rk_inject_range range = {start, size};
+    return size ? RK_VECTOR_APPEND(list, &range, 1) : RK_OK;
+}
+
+static bool holds(const rk_range_list *list, uint64_t address)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (address - list->items[i].start < list->items[i].size)
+            return true;
+    }
+    return false;
+}
+
+/* Adds the allocation that holds the address, and tells whether there is one. */
+static rk_status add_allocation(rk_ranges *ranges, rk_block own, uint64_t address, bool *found)
+{
+    rk_allocation allocation = {.space = RK_SPACE_UNKNOWN};
+    *found = address - own.address >= own.size &&
+             rk_allocation_find_mapped(address, &allocation) == RK_OK &&
+             allocation.space != RK_SPACE_UNKNOWN;
+    if (!*found)
+        return RK_OK;
+    const uint64_t page = allocation.space == RK_SPACE_DEVICE ? DEVICE_PAGE : HOST_PAGE;
+    const uint64_t start = allocation.base - (allocation.base % page);
+    RK_TRY(add(&ranges->readable, allocation.base, allocation.size));
+    return add(&ranges->mapped, start,
+               rk_round_up(allocation.base + allocation.size, page) - start);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const uint64_t x = *(const uint64_t *)a;
+    const uint64_t y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* Drops the addresses that have been freed, or noted twice. */
+static rk_status add_noted(rk_ranges *ranges, rk_block own)
+{
+    rk_status status = RK_OK;
+    size_t kept = 0;
+    pthread_mutex_lock(&lock);
+    if (noted.count)
+        qsort(noted.items, noted.count, sizeof *noted.items, by_start);
+    for (size_t i = 0; i < noted.count; i++) {
+        bool found = !kept || noted.items[kept - 1] != noted.items[i];
+        if (found && status == RK_OK)
+            status = add_allocation(ranges, own, noted.items[i], &found);
+        if (found)
+            noted.items[kept++] = noted.items[i];
+    }
+    noted.count = kept;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static rk_status add_arguments(rk_ranges *ranges, rk_block own, const rk_script *script)
+{
+    /* Each launch's arguments begin at a multiple of 16. */
+    for (size_t at = 0; at + sizeof(uint64_t) <= script->params.count; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        bool found = false;
+        memcpy(&word, script->params.items + at, sizeof word);
+        if (word >> 32 && !holds(&ranges->readable, word))
+            RK_TRY(add_allocation(ranges, own, word, &found));
+    }
+    return RK_OK;
+}
+
+/* A scheme's variant of the kernel has only their addresses. */
+static rk_status add_variables(rk_range_list *readable, const rk_known *kernel)
+{
+    const rk_kernel_traits *traits = kernel ? rk_known_traits(kernel) : NULL;
+    for (size_t i = 0; traits && i < traits->global_count; i++) {
+        uint64_t address = 0;
+        size_t size = 0;
+        RK_TRY(rk_entry_global(kernel->entry, traits->globals[i].name, &address, &size));
+        RK_TRY(add(readable, address, size));
+    }
+    return RK_OK;
+}
+
+/* Sorts the ranges, and joins those that overlap or touch. */
+static void normalise(rk_range_list *list)
+{
+    size_t count = 0;
+    if (list->count)
+        qsort(list->items, list->count, sizeof *list->items, by_start);
+    for (size_t i = 0; i < list->count; i++) {
+        const rk_inject_range next = list->items[i];
+        rk_inject_range *last = count ? &list->items[count - 1] : NULL;
+        if (!last || next.start > last->start + last->size)
+            list->items[count++] = next;
+        else if (next.start + next.size > last->start + last->size)
+            last->size = next.start + next.size - last->start;
+    }
+    list->count = count;
+}
+
+rk_status rk_ranges_find(const rk_exam *exam, rk_block own, rk_ranges *ranges)
+{
+    rk_range_list *writable = &ranges->writable;
+    const rk_work *work = exam->work;
+    for (size_t i = 0; i < work->areas.count; i++) {
+        const rk_area *area = &work->areas.items[i];
+        RK_TRY(add(writable, area->base, rk_area_restored(area) ? area->size : 0));
+    }
+    for (size_t i = 0; i < RK_EXAM_PARTS; i++)
+        RK_TRY(add(writable, exam->parts[i].address, exam->parts[i].size));
+
+    RK_TRY(add_noted(ranges, own));
+    RK_TRY(add_arguments(ranges, own, exam->script));
+    RK_TRY(RK_VECTOR_APPEND(&ranges->readable, writable->items, writable->count));
+    for (size_t i = 0; i < work->steps.count; i++) {
+        const rk_step *step = &work->steps.items[i];
+        if (step->kind == RK_STEP_LAUNCH) {
+            RK_TRY(add_variables(&ranges->readable, step->kernel));
+            RK_TRY(add_variables(&ranges->readable, step->twin.kernel));
+        }
+    }
+    RK_TRY(RK_VECTOR_APPEND(&ranges->mapped, ranges->readable.items, ranges->readable.count));
+    normalise(writable);
+    normalise(&ranges->readable);
+    normalise(&ranges->mapped);
+    return RK_OK;
+}
+
+void rk_ranges_free(rk_ranges *ranges)
+{
+    free(ranges->writable.items);
+    free(ranges->readable.items);
+    free(ranges->mapped.items);
+}

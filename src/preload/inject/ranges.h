@@ -1,0 +1,30 @@
+/* What the guards are told about memory: where an access would not crash, and where a store is the
+ * unit's own business. */
+#ifndef RK_PRELOAD_INJECT_RANGES_H
+#define RK_PRELOAD_INJECT_RANGES_H
+
+#include "ptx/passes/inject.h"
+#include "runtime/examiner.h"
+
+typedef RK_VECTOR(rk_inject_range) rk_range_list;
+
+/* As rk_inject_control wants them. */
+typedef struct rk_ranges {
+    rk_range_list writable, readable, mapped;
+} rk_ranges;
+
+/* The program has allocated memory there. Thread-safe. */
+void rk_ranges_note(uint64_t address);
+
+/* Fills empty lists. The device is idle. The agent's own memory is in none of them: without the
+ * agent it would not be there. Free them even if this fails. */
+rk_status rk_ranges_find(const rk_exam *exam, rk_block own, rk_ranges *ranges);
+void rk_ranges_free(rk_ranges *ranges);
+
+/* Whether trials restore the buffer, and so may store to it. */
+static inline bool rk_area_restored(const rk_area *area)
+{
+    return area->size && area->role != RK_INPUT;
+}
+
+#endif

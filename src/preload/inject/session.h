@@ -1,0 +1,26 @@
+/* This process's dealings with rk: its job, and the messages that it sends. */
+#ifndef RK_PRELOAD_INJECT_SESSION_H
+#define RK_PRELOAD_INJECT_SESSION_H
+
+#include "inject/protocol.h"
+
+/* Reads the job, or ends the process. */
+void rk_session_open(void);
+const rk_job *rk_session_job(void);
+
+/* Whether the job is this process's, which takes it if no other has. */
+bool rk_session_take(void);
+
+/* The same, without taking it. */
+bool rk_session_taken(void);
+
+/* The job is this process's. Ends the process if rk cannot be told. */
+void rk_session_send(const rk_message *message);
+
+/* Ends the process at once, since nothing that it could still do matters. */
+_Noreturn void rk_session_end(void);
+
+/* The same, after telling rk what rk_last_error() says. */
+_Noreturn void rk_session_fail(void);
+
+#endif
