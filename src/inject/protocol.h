@@ -177,6 +177,7 @@ typedef struct rk_trial_message {
     uint32_t outcome;  /* rk_trial_outcome */
     uint32_t claim;    /* rk_claim */
     uint32_t misfires; /* sites that were drawn before this one, and whose faults did not fire */
+    uint32_t stop;     /* rk_inject_stop: why a guard predicted a crash or a hang */
     bool stray;        /* it stored outside the unit's buffers and the library's memory for them */
     bool real;         /* a crash that happened, and was not predicted */
 
@@ -203,6 +204,7 @@ typedef struct rk_output_message {
 
 typedef enum rk_message_kind {
     RK_MESSAGE_DEVICE,
+    RK_MESSAGE_DEVICE, /* A census sends it before its first UNIT. Text: the GPU's name. */
     RK_MESSAGE_UNIT,
     RK_MESSAGE_LAUNCH,
     RK_MESSAGE_THREADS,
