@@ -99,6 +99,8 @@ rk_options instance::options_for(const protection &how, const std::vector<array>
     rk_options options = rk_options_of(how.scheme, buffers, written.size());
     options.name = how.region ? program.name : nullptr;
     options.sample.every = how.one_in;
+    options.profile = how.profile;
+    options.threshold = how.threshold;
     options.faults = how.fault;
     options.fault_count = how.fault ? 1 : 0;
     return options;

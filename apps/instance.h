@@ -32,6 +32,8 @@ struct protection {
     uint64_t one_in = 0;     /* the sample; 0 checks every launch */
     const rk_fault *fault = nullptr;
     bool unmodified = false; /* under an SKE scheme, the ordinary kernels and not the helpers */
+    const char *profile = nullptr; /* this and the next as in rk_options */
+    double threshold = 0;
 };
 
 class instance

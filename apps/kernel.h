@@ -89,15 +89,16 @@ template <class... Param> class typed_step final : public step
     rk_status protect(const addresses &at, bool ske, const rk_options &options) const override
     {
         return call(at, [&](Param... values) {
-            return ske ? RK_LAUNCH_EX(&options, helped, grid, block, RK_SKE, values...)
-                       : RK_LAUNCH_EX(&options, ordinary, grid, block, values...);
+            return ske && helped ? RK_LAUNCH_EX(&options, helped, grid, block, RK_SKE, values...)
+                                 : RK_LAUNCH_EX(&options, ordinary, grid, block, values...);
         });
     }
 
     rk_status record(const addresses &at, bool ske, rk_region *region) const override
     {
         return call(at, [&](Param... values) {
-            return ske ? RK_REGION_LAUNCH(region, helped, grid, block, 0, RK_SKE, values...)
+            return ske && helped
+                       ? RK_REGION_LAUNCH(region, helped, grid, block, 0, RK_SKE, values...)
                        : RK_REGION_LAUNCH(region, ordinary, grid, block, 0, values...);
         });
     }
@@ -121,17 +122,33 @@ template <class... Param> class typed_step final : public step
     }
 };
 
-/* Append kernel<<<shape>>>(arguments...), which calls Body and changes only the arrays `writes`. */
-template <auto Body, class... Param, class... Argument>
-void add_launch(workload &work, void (*kernel)(Param...), launch_shape threads,
-                std::initializer_list<array> writes, Argument... arguments)
+inline void add_step(workload &work, std::shared_ptr<step> launch, launch_shape threads,
+                     std::initializer_list<array> writes)
 {
-    auto launch =
-        std::make_shared<typed_step<Param...>>(kernel, with_ske<Body, Param...>, arguments...);
     launch->grid = threads.grid;
     launch->block = threads.block;
     launch->writes = writes;
     work.launches.push_back(std::move(launch));
+}
+
+/* Append kernel<<<shape>>>(arguments...), which changes only the arrays `writes`. It has no form
+ * with the helpers, so the library rewrites it under the SKE schemes. */
+template <class... Param, class... Argument>
+void add_launch(workload &work, void (*kernel)(Param...), launch_shape threads,
+                std::initializer_list<array> writes, Argument... arguments)
+{
+    add_step(work, std::make_shared<typed_step<Param...>>(kernel, nullptr, arguments...), threads,
+             writes);
+}
+
+/* The same for a kernel that calls Body. */
+template <auto Body, class... Param, class... Argument>
+void add_launch(workload &work, void (*kernel)(Param...), launch_shape threads,
+                std::initializer_list<array> writes, Argument... arguments)
+{
+    add_step(work,
+             std::make_shared<typed_step<Param...>>(kernel, with_ske<Body, Param...>, arguments...),
+             threads, writes);
 }
 
 } // namespace app

@@ -1,6 +1,8 @@
 /* Seeded inputs, and the list of applications. */
 #include "apps/workload.h"
 
+#include <algorithm>
+#include <array>
 #include <strings.h>
 
 namespace app
@@ -30,6 +32,26 @@ array workload::add_random(const char *name, size_t count)
     return add(name, std::move(values));
 }
 
+void workload::keep_sample(size_t count)
+{
+    std::map<std::array<unsigned, 4>, std::vector<size_t>> by_shape;
+    for (size_t i = 0; i < launches.size(); i++) {
+        const step &each = *launches[i];
+        by_shape[{each.grid.x, each.grid.y, each.block.x, each.block.y}].push_back(i);
+    }
+    std::map<size_t, std::shared_ptr<const step>> kept;
+    for (const auto &[unused, alike] : by_shape) {
+        const size_t stretches = std::min(count, alike.size());
+        for (size_t i = 0; i < stretches; i++) {
+            const size_t index = alike[((2 * i) + 1) * alike.size() / (2 * stretches)];
+            kept[index] = launches[index];
+        }
+    }
+    launches.clear();
+    for (const auto &[index, launch] : kept)
+        launches.push_back(launch);
+}
+
 const std::vector<const application *> &applications()
 {
     static const std::vector<const application *> all = {
@@ -39,7 +61,9 @@ const std::vector<const application *> &applications()
 
 const application *find_application(const char *name)
 {
-    for (const application *candidate : applications())
+    std::vector<const application *> candidates = applications();
+    candidates.insert(candidates.end(), {&gaussian, &pathfinder});
+    for (const application *candidate : candidates)
         if (strcasecmp(candidate->name, name) == 0)
             return candidate;
     return nullptr;

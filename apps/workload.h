@@ -78,6 +78,9 @@ class workload
     /* Outputs start like this too, so that a missing or stray write shows. */
     array add_random(const char *name, size_t count);
 
+    /* Of the launches of each shape, keep `count`, from the middles of equal stretches. */
+    void keep_sample(size_t count);
+
   private:
     uint64_t state;
 };
@@ -102,6 +105,9 @@ extern const application conv2d, conv3d, mm3, bicg, correlation, covariance, fdt
 
 /* 2DConv that also writes its border, so that its output can be declared write-only. */
 extern const application conv2d_with_border;
+
+/* Two of Yang et al.'s, whose threads differ in how much harm a fault does. */
+extern const application gaussian, pathfinder;
 
 /* The nine. */
 const std::vector<const application *> &applications();
