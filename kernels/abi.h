@@ -5,6 +5,8 @@
 #ifndef RK_KERNELS_ABI_H
 #define RK_KERNELS_ABI_H
 
+#include "ptx/passes/signals.h"
+
 #include <stdint.h>
 
 #ifdef __CUDACC__
@@ -61,6 +63,7 @@ typedef struct rk_findings {
     uint64_t split;              /* bytes on which no two replicas agree */
     uint64_t self_checked;       /* a repair could be checked only by the SM that made it */
     uint64_t started_ns;
+    rk_signals runs[2]; /* of woven work: its run, and its rerun */
 } rk_findings;
 
 /* What the findings are held against. */
@@ -71,7 +74,7 @@ typedef struct rk_terms {
     uint8_t votes;        /* there is a third replica, at least after a mismatch */
     uint8_t mixes;        /* RK_VOTE_ELEMENTS */
     uint8_t home;         /* the replica that the caller's buffers hold at the vote */
-    uint32_t reserved;
+    uint32_t stamp; /* of the last launch of woven work, whose `votes` means a rerun; else 0 */
 } rk_terms;
 
 typedef enum rk_outcome {
@@ -79,7 +82,7 @@ typedef enum rk_outcome {
     RK_OUTCOME_CLEAN,
     RK_OUTCOME_CORRECTED,
     RK_OUTCOME_UNCORRECTED,
-    RK_OUTCOME_OVERRUN, /* a replica wrote into a guard band */
+    RK_OUTCOME_OVERRUN, /* a replica wrote into a guard band, or a woven kernel strayed */
     RK_OUTCOME_INPUT_CHANGED,
     RK_OUTCOME_COUNT
 } rk_outcome;

@@ -32,9 +32,39 @@ RK_SHARED_FN bool rk_comparisons_proven(const rk_findings *found, const rk_terms
            (terms->comparisons < 2 || found->compare[1].compared == terms->bytes);
 }
 
+RK_SHARED_FN bool rk_run_alarmed(const rk_signals *run)
+{
+    uint32_t alarms = 0;
+    for (int alarm = 0; alarm < RK_ALARMS; alarm++)
+        alarms |= run->raised[alarm];
+    return alarms != 0;
+}
+
+/* What one run of woven work says of itself. An alarm needs no proof. */
+RK_SHARED_FN rk_outcome rk_judge_run(const rk_signals *run, uint32_t stamp)
+{
+    if (run->raised[RK_SIGNAL_STRAY])
+        return RK_OUTCOME_OVERRUN;
+    if (rk_run_alarmed(run))
+        return RK_OUTCOME_UNCORRECTED;
+    if (run->ended != stamp)
+        return run->raised[RK_SIGNAL_MENDED] ? RK_OUTCOME_UNCORRECTED : RK_OUTCOME_UNPROVEN;
+    return run->raised[RK_SIGNAL_MENDED] ? RK_OUTCOME_CORRECTED : RK_OUTCOME_CLEAN;
+}
+
+RK_SHARED_FN rk_outcome rk_judge_woven(const rk_findings *found, const rk_terms *terms)
+{
+    const rk_outcome first = rk_judge_run(&found->runs[0], terms->stamp);
+    const bool rerun_clean = rk_judge_run(&found->runs[1], terms->stamp) == RK_OUTCOME_CLEAN;
+    return first == RK_OUTCOME_UNCORRECTED && terms->votes && rerun_clean ? RK_OUTCOME_CORRECTED
+                                                                          : first;
+}
+
 /* A kernel that writes outside its buffers must not run again: that part has no checkpoint. */
 RK_SHARED_FN bool rk_needs_third_run(const rk_findings *found, const rk_terms *terms)
 {
+    if (terms->stamp)
+        return rk_judge_run(&found->runs[0], terms->stamp) == RK_OUTCOME_UNCORRECTED;
     return rk_found_difference(found) && !found->guards.differing &&
            rk_comparisons_proven(found, terms);
 }
@@ -80,7 +110,9 @@ RK_SHARED_FN rk_ruling rk_rule(const rk_findings *found, const rk_terms *terms)
                                     found->apart[2].compared == terms->bytes));
     rk_ruling ruling = {RK_OUTCOME_UNCORRECTED, 0, RK_NOBODY, RK_NOBODY};
 
-    if (found->guards.differing) {
+    if (terms->stamp) {
+        ruling.outcome = rk_judge_woven(found, terms);
+    } else if (found->guards.differing) {
         ruling.outcome = RK_OUTCOME_OVERRUN;
     } else if (!differ) {
         ruling.outcome = proven ? RK_OUTCOME_CLEAN : RK_OUTCOME_UNPROVEN;

@@ -2,6 +2,8 @@
 #include "device/compiled.h"
 
 #include "device/driver.h"
+#include "device/lanes.h"
+#include "device/memory.h"
 #include "device/stream.h"
 
 #include <stdlib.h>
@@ -97,6 +99,8 @@ void rk_compiled_destroy(rk_compiled *loaded)
     /* A library belongs to no context, so it outlives a reset. */
     if (loaded->library)
         (void)rk_driver.LibraryUnload(loaded->library);
+    if (loaded->table && !rk_device_gone(loaded->table_device))
+        rk_device_free(loaded->table);
     pthread_mutex_destroy(&loaded->lock);
     free(loaded->entry);
     free(loaded->ptx);
@@ -134,6 +138,37 @@ rk_status rk_compiled_follow(rk_compiled *loaded, const rk_entry *original)
     const rk_status status = set(loaded, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
                                  &loaded->carveout, carveout);
     pthread_mutex_unlock(&loaded->lock);
+    return status;
+}
+
+static rk_status upload_table(rk_compiled *loaded, const rk_device *device, const void *bytes,
+                              size_t size)
+{
+    uint64_t table = 0;
+    RK_TRY(rk_device_alloc(size, &table));
+    const rk_status status = rk_lanes_write_aside(device, table, bytes, size);
+    if (status != RK_OK) {
+        rk_device_free(table);
+        return status;
+    }
+    loaded->table_device = device;
+    loaded->table = table;
+    return RK_OK;
+}
+
+rk_status rk_compiled_table(rk_compiled *loaded, const rk_device *device, const void *bytes,
+                            size_t size, uint64_t *address)
+{
+    rk_status status = RK_OK;
+    if (!loaded->table) {
+        int mode = 0;
+        RK_TRY(rk_capture_relax(&mode));
+        pthread_mutex_lock(&loaded->lock);
+        status = loaded->table ? RK_OK : upload_table(loaded, device, bytes, size);
+        pthread_mutex_unlock(&loaded->lock);
+        rk_capture_restore(mode);
+    }
+    *address = loaded->table;
     return status;
 }
 

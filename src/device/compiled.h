@@ -15,7 +15,9 @@ typedef struct rk_compiled {
     int ordinal;
     pthread_mutex_t lock;
     atomic_int shared_limit, carveout; /* as they are set now */
-    char log[256];                     /* the compiler's, which a lazy loader writes late */
+    _Atomic uint64_t table;
+    const rk_device *table_device;
+    char log[256]; /* the compiler's, which a lazy loader writes late */
 } rk_compiled;
 
 /* Compiles `ptx` for the device, which is current. Allowed while a stream is being captured.
@@ -32,6 +34,11 @@ rk_status rk_compiled_allow_shared(rk_compiled *loaded, unsigned bytes);
 
 /* Takes over the split between L1 and shared memory that the program prefers for `original`. */
 rk_status rk_compiled_follow(rk_compiled *loaded, const rk_entry *original);
+
+/* The address of a device copy of the bytes, which is made at the first call and is freed with the
+ * kernel. Allowed while a stream is being captured. */
+rk_status rk_compiled_table(rk_compiled *loaded, const rk_device *device, const void *bytes,
+                            size_t size, uint64_t *address);
 
 /* The address of a __managed__ variable of the kernel's module, or 0 if there is none. */
 rk_status rk_entry_managed(const rk_entry *entry, const char *name, uint64_t *address);

@@ -72,6 +72,7 @@
     X(KernelGetLibrary, 12050)                   \
     X(KernelGetFunction, 12000)                  \
     X(FuncGetAttribute, 2020)                    \
+    X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
     X(LaunchKernelEx, 11060)                     \
     X(GraphCreate, 10000)                        \
     X(GraphDestroy, 10000)                       \

@@ -70,6 +70,20 @@ rk_status rk_entry_get_limits(const rk_entry *entry, rk_entry_limits *limits)
     return RK_OK;
 }
 
+rk_status rk_entry_resident_blocks(const rk_entry *entry, int ordinal, unsigned threads,
+                                   unsigned shared_bytes, uint64_t *blocks)
+{
+    CUfunction function = NULL;
+    int sms = 0;
+    int each = 0;
+    RK_TRY(RK_CU(KernelGetFunction, &function, entry->handle));
+    RK_TRY(RK_CU(DeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, ordinal));
+    RK_TRY(RK_CU(OccupancyMaxActiveBlocksPerMultiprocessor, &each, function, (int)threads,
+                 shared_bytes));
+    *blocks = (uint64_t)sms * (uint64_t)each;
+    return RK_OK;
+}
+
 rk_status rk_entry_global(const rk_entry *entry, const char *name, uint64_t *address, size_t *size)
 {
     CUlibrary library = NULL;

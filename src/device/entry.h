@@ -35,6 +35,10 @@ rk_status rk_entry_name(cudaKernel_t handle, const char **name);
 
 rk_status rk_entry_get_limits(const rk_entry *entry, rk_entry_limits *limits);
 
+/* How many such blocks the whole device holds at once. */
+rk_status rk_entry_resident_blocks(const rk_entry *entry, int ordinal, unsigned threads,
+                                   unsigned shared_bytes, uint64_t *blocks);
+
 /* Where a variable of the kernel's module lies on the current device. The size is 0 if the driver
  * knows none of that name, as for a constant that the compiler made. */
 rk_status rk_entry_global(const rk_entry *entry, const char *name, uint64_t *address, size_t *size);

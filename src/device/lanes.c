@@ -142,3 +142,13 @@ void rk_lanes_destroy(rk_lanes *lanes)
     }
     *lanes = (rk_lanes){0};
 }
+
+rk_status rk_lanes_write_aside(const rk_device *device, uint64_t to, const void *from, size_t size)
+{
+    rk_lanes lanes = {0};
+    cudaStream_t stream = NULL;
+    RK_TRY(rk_lanes_stream(&lanes, device, RK_LANE_SIDE1, &stream));
+    const rk_status status = rk_memory_write(to, from, size, stream);
+    rk_lanes_destroy(&lanes);
+    return status;
+}

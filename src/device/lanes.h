@@ -30,4 +30,7 @@ void rk_lanes_destroy(rk_lanes *lanes);
 struct CUlaunchAttribute_st;
 unsigned rk_shape_attributes(const rk_shape *shape, struct CUlaunchAttribute_st *attributes);
 
+/* Copies to the device on a stream of its own, and waits for nothing but the copy. */
+rk_status rk_lanes_write_aside(const rk_device *device, uint64_t to, const void *from, size_t size);
+
 #endif

@@ -15,6 +15,8 @@ ptx_sources = files(
   'parse_var.c',
   'passes/bind.c',
   'passes/inject_fault.c',
+  'passes/bounds.c',
+  'passes/checks.c',
   'passes/pass.c',
   'passes/ske.c',
   'passes/ske_barriers.c',

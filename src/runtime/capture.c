@@ -102,16 +102,6 @@ static rk_status hold(scene *s, rk_home home, size_t size, uint64_t *address)
     return RK_OK;
 }
 
-static rk_status zero_state(const rk_device *device, uint64_t state)
-{
-    rk_lanes lanes = {0};
-    cudaStream_t stream = NULL;
-    RK_TRY(rk_lanes_stream(&lanes, device, RK_LANE_SIDE1, &stream));
-    const rk_status status = rk_memory_write(state, &(rk_state){0}, sizeof(rk_state), stream);
-    rk_lanes_destroy(&lanes);
-    return status;
-}
-
 /* The scene owns it from the start, however far this gets. */
 static rk_status add_unit(scene *s, const rk_ticket *ticket, unit **out)
 {
@@ -124,7 +114,7 @@ static rk_status add_unit(scene *s, const rk_ticket *ticket, unit **out)
     s->units = u;
     *out = u;
     RK_TRY(rk_device_alloc(sizeof(rk_state), &u->state));
-    RK_TRY(zero_state(s->device, u->state));
+    RK_TRY(rk_lanes_write_aside(s->device, u->state, &(rk_state){0}, sizeof(rk_state)));
     RK_TRY(rk_event_create(&u->done));
     return rk_mailbox_create(2 * sizeof(rk_record), &u->mailbox);
 }
@@ -136,7 +126,8 @@ static rk_status furnish(const rk_work *work, rk_home slot2, const rk_ticket *ti
     uint64_t copies = 0;
     uint64_t checkpoint = 0;
     RK_TRY(find_scene(work, &s));
-    RK_TRY(hold(s, RK_HOME_DEVICE, rk_copies_size(work, slot2), &copies));
+    if (work->slot_bytes)
+        RK_TRY(hold(s, RK_HOME_DEVICE, rk_copies_size(work, slot2), &copies));
     if (slot2 == RK_HOME_HOST)
         RK_TRY(hold(s, RK_HOME_HOST, work->slot_bytes, &checkpoint));
     RK_TRY(add_unit(s, ticket, u));

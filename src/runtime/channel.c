@@ -3,6 +3,7 @@
 
 typedef struct mail {
     rk_record records[RK_RING];
+    rk_signals signals[RK_RING]; /* by ticket */
     uint64_t answer;
 } mail;
 
@@ -10,7 +11,7 @@ rk_status rk_channel_open(rk_channel *channel, rk_device *device)
 {
     channel->device = device;
     channel->dirty = true;
-    channel->oldest = channel->next = 1;
+    channel->oldest = channel->next = channel->oldest_record = channel->next_record = 1;
     pthread_mutex_init(&channel->lock, NULL);
     RK_TRY(rk_event_create(&channel->done));
     RK_TRY(rk_device_alloc(sizeof(rk_state), &channel->state));
@@ -27,21 +28,58 @@ void rk_channel_destroy(rk_channel *channel, bool device_gone)
     pthread_mutex_destroy(&channel->lock);
 }
 
-static bool arrived(const rk_channel *channel, rk_record *record)
+static bool read_record(const rk_channel *channel, rk_record *record)
 {
-    const rk_record *slot =
-        &((const mail *)channel->mailbox.host)->records[channel->oldest % RK_RING];
+    const uint64_t number = channel->oldest_record;
+    const rk_record *slot = &((const mail *)channel->mailbox.host)->records[number % RK_RING];
     uint64_t sequence = 0;
     rk_mailbox_read(&slot->sequence, 1, &sequence);
-    return sequence == channel->oldest && rk_record_read(slot, record) &&
-           record->sequence == channel->oldest;
+    return sequence == number && rk_record_read(slot, record) && record->sequence == number;
+}
+
+static rk_signals read_signals(const rk_channel *channel, uint64_t number)
+{
+    uint64_t words[sizeof(rk_signals) / sizeof(uint64_t)];
+    rk_signals signals;
+    rk_mailbox_read(&((const mail *)channel->mailbox.host)->signals[number % RK_RING],
+                    sizeof words / sizeof *words, words);
+    memcpy(&signals, words, sizeof signals);
+    return signals;
+}
+
+/* Units run in turn, so the oldest has ended, and without an error, if the next has shown itself.
+ */
+static bool succeeded(const rk_channel *channel)
+{
+    const uint64_t number = channel->oldest + 1;
+    rk_record record;
+    if (number == channel->next)
+        return false;
+    const bool shown = channel->tickets[number % RK_RING].direct
+                           ? read_signals(channel, number).ended != 0
+                           : read_record(channel, &record);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* The oldest's signals are read after that. */
+    return shown;
+}
+
+/* What the device has said of the oldest unit, and whether that is its last word. A woven kernel
+ * may raise an alarm until its last thread has left, so signals count only once it has `ended`. */
+static bool arrived(const rk_channel *channel, const rk_ticket *ticket, bool ended,
+                    rk_record *record)
+{
+    if (!ticket->direct)
+        return read_record(channel, record);
+    ended = ended || succeeded(channel);
+    *record = (rk_record){.findings.runs = {read_signals(channel, channel->oldest)}};
+    return ended;
 }
 
 rk_outcome rk_channel_peek(const rk_channel *channel, const rk_ticket *ticket)
 {
     rk_record record;
-    return arrived(channel, &record) ? rk_judge(&record.findings, &ticket->terms).outcome
-                                     : RK_OUTCOME_UNPROVEN;
+    return arrived(channel, ticket, true, &record)
+               ? rk_judge(&record.findings, &ticket->terms).outcome
+               : RK_OUTCOME_UNPROVEN;
 }
 
 size_t rk_channel_mail_size(void)
@@ -49,19 +87,28 @@ size_t rk_channel_mail_size(void)
     return sizeof(mail);
 }
 
-/* Books what has arrived. Whatever is numbered below `overdue` and has not arrived is lost, with
- * that status and the reason in rk_last_error(). The lock is held. */
-static void collect(rk_channel *channel, uint64_t overdue, rk_status lost)
+/* Books what has arrived. The work numbered below `overdue` has ended, or waiting for it has failed
+ * with `status`, which rk_last_error() describes. The lock is held. */
+static void collect(rk_channel *channel, uint64_t overdue, rk_status status)
 {
     for (; channel->oldest < channel->next; channel->oldest++) {
         const rk_ticket *ticket = &channel->tickets[channel->oldest % RK_RING];
+        const bool due = channel->oldest < overdue;
         rk_record record;
-        if (arrived(channel, &record))
+        /* An alarm stands even if the kernel went on to crash. */
+        if (arrived(channel, ticket, due && status == RK_OK, &record) ||
+            (due && ticket->direct && rk_run_alarmed(&record.findings.runs[0]))) {
             rk_verdict_book(ticket, rk_judge(&record.findings, &ticket->terms).outcome, 1, &record);
-        else if (channel->oldest < overdue)
-            rk_verdict_lost(ticket, lost);
-        else
+        } else if (due) {
+            rk_verdict_lost(ticket, status != RK_OK
+                                        ? status
+                                        : rk_fail(RK_ERR_UNCHECKED,
+                                                  "the work ended, but its verdict never came"));
+            channel->dirty = true;
+        } else {
             return;
+        }
+        channel->oldest_record += !ticket->direct;
         ticket->origin.subject->awaited--;
         rk_ledger_release(ticket->ledger);
     }
@@ -76,18 +123,25 @@ bool rk_channel_collect(rk_channel *channel)
     return idle;
 }
 
-/* The work before `overdue` has ended, or waiting for it has failed with `status`. */
 static void close_books(rk_channel *channel, uint64_t overdue, rk_status status)
 {
     pthread_mutex_lock(&channel->lock);
-    collect(channel, 0, RK_OK);
-    if (channel->oldest < overdue) {
-        if (status == RK_OK)
-            status = rk_fail(RK_ERR_UNCHECKED, "the work ended, but its verdict never came");
-        collect(channel, overdue, status);
-        channel->dirty = true;
-    }
+    collect(channel, overdue, status);
     pthread_mutex_unlock(&channel->lock);
+}
+
+bool rk_channel_poll(rk_channel *channel)
+{
+    if (rk_channel_collect(channel))
+        return true;
+    pthread_mutex_lock(&channel->lock);
+    const uint64_t next = channel->next;
+    const bool silent = channel->tickets[(next - 1) % RK_RING].direct;
+    pthread_mutex_unlock(&channel->lock);
+    if (!silent || rk_device_gone(channel->device) || !rk_event_done(channel->done))
+        return false;
+    close_books(channel, next, RK_OK);
+    return rk_channel_collect(channel);
 }
 
 void rk_channel_settle(rk_channel *channel, const rk_ledger *ledger)
@@ -110,11 +164,11 @@ static rk_status reset(rk_channel *channel, cudaStream_t spare)
 {
     rk_channel_settle(channel, NULL);
     RK_TRY(rk_event_wait(channel->done));
-    const rk_state state = {.sequence = channel->next};
+    const rk_state state = {.sequence = channel->next_record};
     RK_TRY(rk_memory_write(channel->state, &state, sizeof state, spare));
 
     pthread_mutex_lock(&channel->lock);
-    channel->oldest = ++channel->next;
+    channel->oldest_record = ++channel->next_record;
     channel->dirty = false;
     pthread_mutex_unlock(&channel->lock);
     return RK_OK;
@@ -137,8 +191,17 @@ rk_status rk_channel_begin(rk_channel *channel, cudaStream_t spare, rk_room *roo
     room->ring = RK_RING;
     room->answer = channel->mailbox.device + offsetof(mail, answer);
     script->answer = &((const mail *)channel->mailbox.host)->answer;
-    script->skip = rk_gate_answer(channel->next, false);
+    script->skip = rk_gate_answer(channel->next_record, false);
     return RK_OK;
+}
+
+void rk_channel_begin_direct(rk_channel *channel, rk_room *room)
+{
+    const size_t offset =
+        offsetof(mail, signals) + ((channel->next % RK_RING) * sizeof(rk_signals));
+    memset((char *)channel->mailbox.host + offset, 0, sizeof(rk_signals));
+    room->signals = channel->mailbox.device + offset;
+    room->stamp = (uint32_t)(channel->next % INT32_MAX); /* Adding to it cannot give 0. */
 }
 
 void rk_channel_expect(rk_channel *channel, const rk_ticket *ticket, const rk_stream *stream)
@@ -151,6 +214,7 @@ void rk_channel_expect(rk_channel *channel, const rk_ticket *ticket, const rk_st
     rk_ledger_retain(ticket->ledger);
     pthread_mutex_lock(&channel->lock);
     channel->tickets[channel->next++ % RK_RING] = *ticket;
+    channel->next_record += !ticket->direct;
     pthread_mutex_unlock(&channel->lock);
     if (!recorded)
         close_books(channel, channel->next, status);

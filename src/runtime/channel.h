@@ -1,6 +1,8 @@
 /* A channel carries verdicts from one stream of work to the host, so that no launch waits for one.
  * The device numbers its records and writes them to a ring in pinned memory; the host keeps a
- * ticket for each number that it expects. */
+ * ticket for each number that it expects.
+ *
+ * A direct unit (plan.h) has no record. Its kernels write their signals to a second ring. */
 #ifndef RK_RUNTIME_CHANNEL_H
 #define RK_RUNTIME_CHANNEL_H
 
@@ -22,7 +24,8 @@ typedef struct rk_channel {
     atomic_bool dirty; /* the state on the device is not known to be that between two units */
 
     pthread_mutex_t lock;
-    uint64_t oldest, next; /* tickets are held for the numbers in [oldest, next) */
+    uint64_t oldest, next;               /* tickets are held for the numbers in [oldest, next) */
+    uint64_t oldest_record, next_record; /* the device's numbers for those that are not direct */
     rk_ticket tickets[RK_RING];
 } rk_channel;
 
@@ -34,6 +37,9 @@ void rk_channel_destroy(rk_channel *channel, bool device_gone);
  * an idle stream. Waits only if RK_RING verdicts are outstanding. */
 rk_status rk_channel_begin(rk_channel *channel, cudaStream_t spare, rk_room *room,
                            rk_script *script);
+
+/* After that, for a direct unit. */
+void rk_channel_begin_direct(rk_channel *channel, rk_room *room);
 
 /* The unit is queued on the stream: its verdict will be booked, whatever happens. */
 void rk_channel_expect(rk_channel *channel, const rk_ticket *ticket, const rk_stream *stream);
@@ -48,6 +54,9 @@ void rk_channel_abandon(rk_channel *channel);
 
 /* Books the verdicts that have arrived. Returns whether none is outstanding. Calls no CUDA. */
 bool rk_channel_collect(rk_channel *channel);
+
+/* The same, but asks CUDA whether a last, direct unit has ended. The capture mode is relaxed. */
+bool rk_channel_poll(rk_channel *channel);
 
 /* Waits for the ledger's verdicts, or for all if it is NULL, and books them. */
 void rk_channel_settle(rk_channel *channel, const rk_ledger *ledger);

@@ -9,6 +9,21 @@
 #include "runtime/reduced.h"
 #include "runtime/settings.h"
 #include "runtime/telemetry.h"
+#include "runtime/weave.h"
+
+/* The policy and the environment override the options. */
+static void choose_profile(rk_work *work)
+{
+    static const double default_threshold = 0.05;
+    const rk_choice choice = rk_subject_choice(work->origin.subject);
+    const double asked = work->options.threshold == 0 ? default_threshold : work->options.threshold;
+    work->threshold = choice.has_threshold ? choice.threshold : asked;
+    if (work->threshold < 0)
+        work->threshold = 0;
+    work->profile = choice.has_profile ? choice.profile : NULL;
+    if (!work->profile && work->options.profile)
+        work->profile = rk_intern(work->options.profile);
+}
 
 rk_status rk_engine_choose(rk_work *work)
 {
@@ -19,6 +34,8 @@ rk_status rk_engine_choose(rk_work *work)
         rk_workspaces_collect();
     const bool always = work->stream.capturing || (work->options.flags & RK_CALIBRATING);
     work->origin.scheme = rk_subject_choose(subject, work->options.scheme, sample, always);
+    if (rk_scheme_row_of(work->origin.scheme)->family == RK_FAMILY_PARTIAL)
+        choose_profile(work);
     return work->origin.scheme == RK_REDUCED ? rk_reduced_open(work) : RK_OK;
 }
 
@@ -86,7 +103,9 @@ static rk_ticket ticket_for(const rk_caller *caller, const rk_work *work, const 
         work->write_only && !plan->replay ? proof_of(work, !plan->terms.comparisons) : 0;
     room->poison = proof && !rk_subject_proven(work->origin.subject, proof);
     rk_ticket ticket = {work->origin,   caller->ledger,           plan->terms,
-                        work->launches, room->poison ? proof : 0, plan->fallback != NULL};
+                        work->launches, room->poison ? proof : 0, plan->fallback != NULL,
+                        plan->direct};
+    ticket.terms.stamp += plan->direct ? room->stamp : 0;
     ticket.origin.file = rk_intern(work->origin.file);
     return ticket;
 }
@@ -139,8 +158,12 @@ static rk_status run_checked(rk_caller *caller, rk_work *work, rk_plan *plan)
 {
     const rk_settings *settings = NULL;
     RK_TRY(rk_settings_get(&settings));
-    const bool diagnoses = settings->diagnose && rk_subject_take_suspicion(work->origin.subject);
-    const bool probes = diagnoses || settings->audit || work->audits || rk_reduced_calibrates(work);
+    /* Probes run work again and again, and woven work need not have declared what it writes. */
+    const bool woven = rk_scheme_weaves(work->origin.scheme);
+    const bool diagnoses =
+        !woven && settings->diagnose && rk_subject_take_suspicion(work->origin.subject);
+    const bool probes =
+        diagnoses || (settings->audit && !woven) || work->audits || rk_reduced_calibrates(work);
     const rk_home slot2 = probes && plan->slot2 == RK_HOME_NONE ? RK_HOME_HOST : plan->slot2;
 
     rk_workspace *workspace = NULL;
@@ -153,6 +176,8 @@ static rk_status run_checked(rk_caller *caller, rk_work *work, rk_plan *plan)
     status = rk_lanes_stream(&workspace->lanes, work->origin.device, RK_LANE_SIDE1, &spare);
     if (status == RK_OK)
         status = rk_channel_begin(&workspace->channel, spare, &room, &caller->script);
+    if (status == RK_OK && plan->direct)
+        rk_channel_begin_direct(&workspace->channel, &room);
     if (status == RK_OK && probes) {
         rk_probe probe = {work, workspace, room, .script = &caller->script};
         status = examine(caller, work, &probe, settings->audit, diagnoses);
@@ -174,8 +199,11 @@ static rk_status run_checked(rk_caller *caller, rk_work *work, rk_plan *plan)
 static rk_status protect(rk_caller *caller, rk_work *work)
 {
     rk_device *device = work->origin.device;
-    RK_TRY(rk_reach_finish(work));
-    if (work->stream.capturing)
+    const bool woven = rk_scheme_weaves(work->origin.scheme);
+    RK_TRY(rk_work_check_outputs(work));
+    if (!woven)
+        RK_TRY(rk_reach_finish(work));
+    if (!woven && work->stream.capturing)
         RK_TRY(rk_audit_avoid(work));
 
     RK_TRY(rk_caller_relax(caller));
@@ -183,6 +211,8 @@ static rk_status protect(rk_caller *caller, rk_work *work)
     if (rk_scheme_row_of(work->origin.scheme)->placement == RK_PLACE_PARTITIONS &&
         !work->demands.whole_gpu)
         work->demands.no_partitions = rk_device_partition(device);
+    if (woven)
+        rk_weave_finish(work);
     rk_reduced_decide(work);
     rk_plan plan;
     RK_TRY(rk_plan_make(work->origin.scheme, &work->demands, &plan));
@@ -207,7 +237,9 @@ rk_status rk_engine_submit(rk_caller *caller, rk_work *work)
     /* Verdicts steer later work, which must be the same in every run that is examined. */
     if (rk_examiner_get() && !work->stream.capturing)
         rk_workspaces_settle(NULL);
-    if (work->origin.scheme == RK_NONE)
+    /* Checks are woven into launches, and a region may have none. */
+    if (work->origin.scheme == RK_NONE ||
+        (rk_scheme_weaves(work->origin.scheme) && !work->launches))
         return run_unchecked(caller, work);
     rk_range_push(work->origin.subject->name);
     const rk_status status = protect(caller, work);

@@ -8,12 +8,19 @@
 #include "ptx/passes/signals.h"
 #include "runtime/work.h"
 
+enum {
+    RK_WOVEN_MOST_RANGES = 16
+};
+
 /* One launch of the work, as a family has fitted it. */
 typedef struct rk_woven {
     /* Given. The scheme is work->origin.scheme. */
     const rk_work *work;
     const rk_step *step;
     bool contain; /* a rerun may follow; see rk_checks_request */
+    /* If so: the start and the size of each buffer that it may write; see ptx/passes/bounds.h. */
+    uint64_t ranges[2 * RK_WOVEN_MOST_RANGES];
+    size_t range_count;
 
     /* For the family to set. At first the shape is the plain launch's, and the rest is zero. */
     rk_variant *variant; /* by rk_woven_rewrite(); NULL to launch the kernel as it is */
@@ -21,6 +28,9 @@ typedef struct rk_woven {
     size_t scratch_bytes; /* of device memory, aligned to 256, holding anything at the launch */
     uint64_t extras[RK_WOVEN_MOST_WORDS - RK_WOVEN_EXTRA];
     bool contained; /* the rewrite did what `contain` asks */
+    /* Why the launch is not checked in the scheme's own way, or NULL. It is counted, and logged
+     * once for each such string, which is compared by address and lives as long as the process. */
+    const char *fallback;
 } rk_woven;
 
 /* Where that launch runs, and what its added parameters get. */

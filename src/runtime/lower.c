@@ -4,6 +4,7 @@
 
 #include "runtime/fuse.h"
 #include "runtime/reduced.h"
+#include "runtime/weave.h"
 
 #include <assert.h>
 #include <redundancy/comparator.h>
@@ -26,6 +27,8 @@ static uint64_t address_in(const lowering *l, const rk_area *area, unsigned slot
 /* Whether the op concerns the buffer. In a reduced plan, doubles are reduced_lower.c's. */
 static bool takes(const lowering *l, const rk_op *op, const rk_area *area)
 {
+    if (l->plan->terms.stamp)
+        return area->saved;
     return rk_area_written(area) && !(l->plan->reduced && rk_area_narrowed(area) &&
                                       (op->kind == RK_OP_PREPARE || op->kind == RK_OP_COMPARE));
 }
@@ -152,6 +155,8 @@ static rk_status lower_move(const lowering *l, const rk_op *op)
         }
     }
     const bool starts = op->kind == RK_OP_PREPARE && op->slots[0] == 1;
+    if (starts && count == 0 && l->plan->terms.stamp) /* It is there to note the time. */
+        spans[count++] = (rk_move_span){.kind = RK_MOVE_NONE};
     const uint64_t clock = l->room->state + offsetof(rk_state, findings.started_ns);
     return rk_lower_moves(l->device, op->lane, spans, count, starts ? clock : 0, l->script);
 }
@@ -251,6 +256,18 @@ static rk_status lower_run(const lowering *l, const rk_op *op)
         }
     }
     return plant_faults(l, op);
+}
+
+static rk_status lower_woven(const lowering *l, const rk_op *op)
+{
+    uint32_t launches = 0;
+    for (size_t i = 0; i < l->work->steps.count; i++) {
+        const rk_step *step = &l->work->steps.items[i];
+        RK_TRY(step->kind == RK_STEP_LAUNCH
+                   ? rk_weave_lower(l->work, step, l->room, op->which, ++launches, l->script)
+                   : lower_step(l, step, op, 0));
+    }
+    return RK_OK;
 }
 
 static rk_check_span check_span_for(const lowering *l, const rk_op *op, size_t buffer)
@@ -354,6 +371,14 @@ static rk_status lower_check(const lowering *l, const rk_op *op, rk_builtin buil
     return RK_OK;
 }
 
+/* Woven work has no repair to check, so its seal only publishes. */
+static rk_status lower_woven_seal(const lowering *l)
+{
+    const rk_check_args args = {.court = court_of(l, true)};
+    return launch(l->script, l->device->builtins[RK_BUILTIN_SEAL], RK_LANE_MAIN,
+                  (rk_shape){.grid = {1, 1, 1}, .block = {RK_THREADS, 1, 1}}, &args, sizeof args);
+}
+
 static rk_status lower_gate(const lowering *l, const rk_op *op)
 {
     const rk_entry *entry =
@@ -385,6 +410,8 @@ static rk_status lower_op(const lowering *l, const rk_op *op)
     case RK_OP_RUN:
     case RK_OP_FUSED:
         return lower_run(l, op);
+    case RK_OP_WOVEN:
+        return lower_woven(l, op);
     case RK_OP_CHECKSUM:
         return lower_checksum(l, op);
     case RK_OP_COMPARE:
@@ -394,7 +421,7 @@ static rk_status lower_op(const lowering *l, const rk_op *op)
     case RK_OP_REPAIR:
         return lower_check(l, op, RK_BUILTIN_REPAIR);
     case RK_OP_SEAL:
-        return lower_check(l, op, RK_BUILTIN_SEAL);
+        return l->plan->terms.stamp ? lower_woven_seal(l) : lower_check(l, op, RK_BUILTIN_SEAL);
     case RK_OP_IF:
         return lower_gate(l, op);
     case RK_OP_END_IF:

@@ -13,6 +13,8 @@ typedef struct rk_room {
     uint64_t answer;   /* the word for rk_gate_host */
     bool poison;       /* fill write-only copies before their replicas run */
     bool faultless;    /* plant none of the work's faults */
+    uint64_t signals;  /* for a direct plan: its rk_signals in pinned memory, */
+    uint32_t stamp;    /* and what to add to its launches' numbers to make their stamps */
     uint64_t profiles; /* in a calibration: an rk_profile for each buffer */
 } rk_room;
 

@@ -2,6 +2,7 @@
 # rk_totals_visit(), the rest of the library.
 runtime_support_sources = files(
   'event_log.c',
+  '../base/intern.c',
   '../base/log.c',
   'pattern.c',
   'policy_file.c',
@@ -21,6 +22,9 @@ runtime_sources = runtime_support_sources + files(
   'diagnose.c',
   'engine.c',
   'examiner.c',
+  'family_checks.c',
+  'family_partial.c',
+  'family_signature.c',
   'fuse.c',
   'fuse_rewritten.c',
   'known.c',
@@ -48,6 +52,8 @@ runtime_sources = runtime_support_sources + files(
   'verdict.c',
   'wait.c',
   'watch.c',
+  'weave.c',
+  'weave_rerun.c',
   'work.c',
   'workspace.c',
 )

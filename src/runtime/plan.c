@@ -3,6 +3,7 @@
 #include "runtime/plan.h"
 
 #include "base/log.h"
+#include "runtime/scheme_bits.h"
 
 #include <assert.h>
 #include <redundancy/ske.h>
@@ -26,10 +27,21 @@ static const rk_scheme_row rows[] = {
     /* Not on partitions: the doubles would have half of the FP64 units, and the floats save
        nothing. */
     [RK_REDUCED] = {2, RK_PLACE_STREAMS, RK_SKE_PLAIN, RK_THIRD_NEVER, RK_HOME_NONE},
+    [RK_PARTIAL_DETECT] = {1, RK_PLACE_WOVEN, .family = RK_FAMILY_PARTIAL},
+    [RK_PARTIAL_CORRECT] = {1, RK_PLACE_WOVEN, .family = RK_FAMILY_PARTIAL},
+    [RK_SIGNATURE] = {1, RK_PLACE_WOVEN, .family = RK_FAMILY_SIGNATURE},
+};
+
+/* Of the schemes that combine: without RK_RERUN, and with it. */
+static const rk_scheme_row combined_rows[] = {
+    {1, RK_PLACE_WOVEN, .third = RK_THIRD_NEVER, .family = RK_FAMILY_CHECKS},
+    {1, RK_PLACE_WOVEN, .third = RK_THIRD_ON_MISMATCH, .family = RK_FAMILY_CHECKS},
 };
 
 const rk_scheme_row *rk_scheme_row_of(rk_scheme scheme)
 {
+    if (rk_scheme_combines(scheme))
+        return &combined_rows[(scheme & RK_RERUN) != 0];
     return (unsigned)scheme < sizeof rows / sizeof *rows ? &rows[scheme] : NULL;
 }
 
@@ -228,6 +240,46 @@ static void check(planner *p)
         add(p, (rk_op){.kind = RK_OP_SEAL});
 }
 
+/* All on the caller's stream, and at the buffers' own addresses. Slot 1 is a rerun's checkpoint. */
+static rk_status weave(planner *p, rk_scheme scheme)
+{
+    rk_plan *plan = p->plan;
+    const rk_demands *demands = p->demands;
+    const bool reruns = p->row.third == RK_THIRD_ON_MISMATCH;
+    if (demands->callbacks) {
+        return rk_fail(RK_ERR_UNSUPPORTED,
+                       "scheme %s rewrites kernels, and cannot get at those of a callback",
+                       rk_scheme_name(scheme));
+    }
+    plan->terms = (rk_terms){
+        .input_bytes = demands->input_bytes, .votes = reruns, .stamp = demands->launches};
+    plan->replay = true;
+    plan->fallback = demands->fallback;
+    /* A graph's replays all have the same arguments, so the device must number their verdicts. */
+    plan->direct = !reruns && !demands->captured && !demands->guarded_inputs && !demands->sampled;
+    plan->graph = reruns || demands->captured;
+
+    if (demands->copies_in || demands->sampled)
+        rk_plan_add(plan, (rk_op){.kind = RK_OP_PREPARE, .count = 1, .slots = {1}});
+    if (demands->guarded_inputs)
+        add(p, (rk_op){.kind = RK_OP_CHECKSUM, .which = 0});
+    add(p, (rk_op){.kind = RK_OP_WOVEN, .which = 0});
+    const bool gate_seals = reruns && !demands->guarded_inputs;
+    if (reruns) {
+        add(p, (rk_op){.kind = RK_OP_IF, .publishes = gate_seals});
+        rk_plan_add(plan, (rk_op){.kind = RK_OP_COPY, .slots = {0, 1}});
+        add(p, (rk_op){.kind = RK_OP_WOVEN, .which = 1});
+        if (gate_seals)
+            add(p, (rk_op){.kind = RK_OP_SEAL});
+        add(p, (rk_op){.kind = RK_OP_END_IF});
+    }
+    if (demands->guarded_inputs)
+        add(p, (rk_op){.kind = RK_OP_CHECKSUM, .which = 1});
+    if (!gate_seals && !plan->direct)
+        add(p, (rk_op){.kind = RK_OP_SEAL});
+    return RK_OK;
+}
+
 rk_status rk_plan_make(rk_scheme scheme, const rk_demands *demands, rk_plan *plan)
 {
     planner p = {.plan = plan, .demands = demands, .row = *rk_scheme_row_of(scheme)};
@@ -238,8 +290,11 @@ rk_status rk_plan_make(rk_scheme scheme, const rk_demands *demands, rk_plan *pla
     plan->replay = demands->replay != NULL;
     plan->reduced = false;
     plan->graph = false;
+    plan->direct = false;
     plan->fallback = NULL;
 
+    if (p.row.placement == RK_PLACE_WOVEN)
+        return weave(&p, scheme);
     if (p.row.replicas == 1) {
         add(&p, (rk_op){.kind = RK_OP_RUN, .count = 1});
         return RK_OK;

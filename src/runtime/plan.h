@@ -15,6 +15,7 @@ typedef enum rk_placement {
     RK_PLACE_STREAMS,
     RK_PLACE_PARTITIONS,
     RK_PLACE_FUSED, /* one launch on a multiplied grid */
+    RK_PLACE_WOVEN, /* one launch of a kernel that checks itself; its "third" run is a rerun */
 } rk_placement;
 
 typedef enum rk_third {
@@ -29,6 +30,13 @@ typedef enum rk_home {
     RK_HOME_HOST
 } rk_home;
 
+/* Who weaves the checks in: see family.h. */
+typedef enum rk_family_id {
+    RK_FAMILY_CHECKS,
+    RK_FAMILY_PARTIAL,
+    RK_FAMILY_SIGNATURE
+} rk_family_id;
+
 /* A scheme is a row of this table. */
 typedef struct rk_scheme_row {
     unsigned replicas; /* that always run */
@@ -36,10 +44,28 @@ typedef struct rk_scheme_row {
     unsigned layout; /* RK_SKE_..., when fused */
     rk_third third;
     rk_home slot2;
+    rk_family_id family; /* when woven */
 } rk_scheme_row;
 
 /* NULL for a value that is no scheme. */
 const rk_scheme_row *rk_scheme_row_of(rk_scheme scheme);
+
+/* Of a valid scheme. */
+static inline bool rk_scheme_weaves(rk_scheme scheme)
+{
+    return rk_scheme_row_of(scheme)->placement == RK_PLACE_WOVEN;
+}
+
+static inline bool rk_scheme_reruns(rk_scheme scheme)
+{
+    return rk_scheme_weaves(scheme) && rk_scheme_row_of(scheme)->third == RK_THIRD_ON_MISMATCH;
+}
+
+/* Such a scheme need not know what the work writes. */
+static inline bool rk_scheme_runs_once(rk_scheme scheme)
+{
+    return rk_scheme_weaves(scheme) && !rk_scheme_reruns(scheme);
+}
 
 /* What the work and the device demand. A string is a reason, and NULL means no. */
 typedef struct rk_demands {
@@ -53,6 +79,10 @@ typedef struct rk_demands {
     bool guarded_inputs;
     bool mixes;
     uint64_t bytes, input_bytes; /* compared, and guarded */
+    /* Of woven work only. */
+    uint32_t launches;
+    const char *fallback; /* its family's */
+    bool sampled; /* its verdict must come, and say what it cost, without anyone waiting for it */
 } rk_demands;
 
 /* Outputs smaller than this are compared twice, on different SMs. */
@@ -70,6 +100,7 @@ typedef enum rk_op_kind {
     RK_OP_EXCHANGE, /* put slot 0's result in slots[0], and that slot's start in slot 0 */
     RK_OP_RUN,      /* `count` replicas from `replica` on, replica r in slots[r] on lanes[r] */
     RK_OP_FUSED,    /* replicas 0 to count - 1 in one launch */
+    RK_OP_WOVEN,    /* run `which` of woven work, in slot 0 */
     RK_OP_CHECKSUM, /* the guarded inputs, into digest `which` */
     RK_OP_COMPARE,  /* this and the rest: replica r is in slots[r] */
     RK_OP_IF,
@@ -100,8 +131,9 @@ typedef struct rk_plan {
     rk_home slot2;
     unsigned layout;
     bool replay;
-    bool reduced;         /* replica 1 runs the twins, on narrowed copies */
-    bool graph;           /* run as a CUDA graph, not on streams */
+    bool reduced; /* replica 1 runs the twins, on narrowed copies */
+    bool direct;  /* woven kernels signal straight to the host, and nothing seals a record */
+    bool graph;   /* run as a CUDA graph, not on streams */
     const char *fallback; /* why this is less than the scheme's name says, or NULL */
 } rk_plan;
 

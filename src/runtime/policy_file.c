@@ -18,10 +18,15 @@
 enum {
     KEY_SCHEME,
     KEY_SAMPLE,
+    KEY_PROFILE,
+    KEY_THRESHOLD,
     KEY_COUNT
 };
 
-static const char *const key_names[KEY_COUNT] = {[KEY_SCHEME] = "scheme", [KEY_SAMPLE] = "sample"};
+static const char *const key_names[KEY_COUNT] = {[KEY_SCHEME] = "scheme",
+                                                 [KEY_SAMPLE] = "sample",
+                                                 [KEY_PROFILE] = "profile",
+                                                 [KEY_THRESHOLD] = "threshold"};
 
 static const char *find_or_end(rk_text text, char wanted)
 {
@@ -88,20 +93,31 @@ static bool is_version(rk_text line, uint64_t *version)
 }
 
 /* setting = key "=" value */
-static rk_status parse_setting(rk_text key, rk_text value, rk_choice *choice)
+static rk_status parse_setting(const rk_policy *policy, rk_text key, rk_text value,
+                               rk_choice *choice)
 {
     const size_t index = rk_text_find(key, key_names, KEY_COUNT);
     if (index == KEY_COUNT)
         return rk_fail(RK_ERR_INVALID, "unknown key '%.*s'; the nearest is '%s'", RK_TEXT_ARGS(key),
                        rk_text_nearest_to(key, key_names, KEY_COUNT));
-    bool *given = index == KEY_SCHEME ? &choice->has_scheme : &choice->has_sample;
+    bool *const has[KEY_COUNT] = {&choice->has_scheme, &choice->has_sample, &choice->has_profile,
+                                  &choice->has_threshold};
+    bool *given = has[index];
     if (*given)
         return rk_fail(RK_ERR_INVALID, "'%s' is given twice", key_names[index]);
     if (rk_text_size(value) == 0)
         return rk_fail(RK_ERR_INVALID, "'%s' has no value", key_names[index]);
     *given = true;
-    return index == KEY_SCHEME ? rk_value_scheme(value, &choice->scheme)
-                               : rk_value_sample(value, &choice->sample);
+    switch (index) {
+    case KEY_SCHEME:
+        return rk_value_scheme(value, &choice->scheme);
+    case KEY_SAMPLE:
+        return rk_value_sample(value, &choice->sample);
+    case KEY_PROFILE:
+        return rk_value_path(value, policy->path, &choice->profile);
+    default:
+        return rk_value_share(value, &choice->threshold);
+    }
 }
 
 /* Describe a line that is neither a rule nor the version, by what it most looks like. */
@@ -118,7 +134,7 @@ static rk_status fail_no_rule(rk_text line)
 }
 
 /* rule = pattern setting {setting} */
-static rk_status parse_rule(rk_text line, rk_rule *rule)
+static rk_status parse_rule(const rk_policy *policy, rk_text line, rk_rule *rule)
 {
     const char *after_pattern = after_quotes(line);
     const char *equals = find_or_end((rk_text){after_pattern, line.end}, '=');
@@ -134,7 +150,7 @@ static rk_status parse_rule(rk_text line, rk_rule *rule)
         if (equals != line.end)
             next_key = last_word((rk_text){value.begin, equals});
         value.end = next_key.begin;
-        RK_TRY(parse_setting(key, without_separators(value), &rule->choice));
+        RK_TRY(parse_setting(policy, key, without_separators(value), &rule->choice));
         key = next_key;
     }
     return RK_OK;
@@ -156,7 +172,7 @@ static rk_status parse_line(rk_policy *policy, rk_text line, unsigned number)
     }
 
     rk_rule rule = {.line = number};
-    RK_TRY(parse_rule(line, &rule));
+    RK_TRY(parse_rule(policy, line, &rule));
     if ((policy->count & (policy->count - 1)) == 0) { /* Full at 0 and at each power of two. */
         rk_rule *rules = reallocarray(policy->rules, 2 * policy->count + 1, sizeof *rules);
         if (!rules)

@@ -134,13 +134,19 @@ static rk_status resolve_start(const tracer *t, const word *w, const rk_area *ar
 
 /* Through a pointer elsewhere in a buffer's allocation, or just before it as with indices that
  * count from one, the kernel may read the buffer itself. */
+bool rk_reach_may_lead_to(const rk_work *work, uint64_t address, const rk_area *area)
+{
+    return (address - area->allocation < area->allocation_size ||
+            area->base - address < RK_GUARD_BYTES) &&
+           !in_declared_input(work, address);
+}
+
 static bool beside_a_buffer(const rk_work *work, uint64_t address)
 {
     for (size_t i = 0; i < work->areas.count; i++) {
         const rk_area *area = &work->areas.items[i];
-        if (rk_area_written(area) && (address - area->allocation < area->allocation_size ||
-                                      area->base - address < RK_GUARD_BYTES))
-            return !in_declared_input(work, address);
+        if (rk_area_written(area) && rk_reach_may_lead_to(work, address, area))
+            return true;
     }
     return false;
 }

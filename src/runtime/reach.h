@@ -17,4 +17,7 @@ unsigned rk_reach_access(const rk_kernel_traits *traits, size_t param, uint32_t 
 /* The first buffer that should have been reached and has not, or RK_NO_BUFFER. */
 int rk_reach_missing(const rk_work *work);
 
+/* Whether a kernel can get at the buffer through this pointer, as far as its value tells. */
+bool rk_reach_may_lead_to(const rk_work *work, uint64_t address, const rk_area *area);
+
 #endif

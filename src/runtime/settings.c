@@ -69,6 +69,20 @@ static rk_status set_sample(const char *value)
     return RK_OK;
 }
 
+static rk_status set_profile(const char *value)
+{
+    RK_TRY(rk_value_path(rk_text_of(value), "", &for_all_kernels.profile));
+    for_all_kernels.has_profile = true;
+    return RK_OK;
+}
+
+static rk_status set_threshold(const char *value)
+{
+    RK_TRY(rk_value_share(rk_text_of(value), &for_all_kernels.threshold));
+    for_all_kernels.has_threshold = true;
+    return RK_OK;
+}
+
 static rk_status set_policy(const char *value)
 {
     pthread_mutex_lock(&policy_lock);
@@ -103,6 +117,9 @@ static const struct variable {
     {"RK_LOG_CLEAN", "off", set_log_clean, "whether clean verdicts go into RK_LOG too"},
     {"RK_SCHEME", NULL, set_scheme, "the scheme for every kernel"},
     {"RK_SAMPLE", NULL, set_sample, "which launches of every kernel are checked"},
+    {"RK_PROFILE", NULL, set_profile, "the thread profile for the partial schemes"},
+    {"RK_THRESHOLD", NULL, set_threshold,
+     "how vulnerable a thread the partial schemes leave alone"},
     {"RK_POLICY", NULL, set_policy, "a file that chooses scheme and sampling by kernel name"},
     {"RK_AUDIT", "off", set_audit, "whether every launch is audited"},
     {"RK_DIAGNOSE", "on", set_diagnose, "whether a kernel is rerun to explain a mismatch"},
@@ -191,6 +208,14 @@ rk_choice rk_settings_choose(const char *name, const char *mangled)
     if (rule && rule->choice.has_sample) {
         choice.has_sample = true;
         choice.sample = rule->choice.sample;
+    }
+    if (rule && rule->choice.has_profile) {
+        choice.has_profile = true;
+        choice.profile = rule->choice.profile;
+    }
+    if (rule && rule->choice.has_threshold) {
+        choice.has_threshold = true;
+        choice.threshold = rule->choice.threshold;
     }
     if (rule)
         rk_log(RK_LOG_INFO, "%s follows %s, line %u", name, policy->path, rule->line);

@@ -13,9 +13,11 @@ typedef struct rk_settings {
 
 /* What overrides the program's own choice for one kernel. */
 typedef struct rk_choice {
-    bool has_scheme, has_sample;
+    bool has_scheme, has_sample, has_profile, has_threshold;
     rk_scheme scheme;
     rk_sample sample;
+    const char *profile; /* interned */
+    double threshold;    /* a share from 0 to 1 */
 } rk_choice;
 
 /* Read the environment and RK_POLICY on the first call; nearly free afterwards. If any of it is

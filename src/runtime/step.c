@@ -5,6 +5,7 @@
 #include "runtime/fuse.h"
 #include "runtime/reach.h"
 #include "runtime/reduced.h"
+#include "runtime/weave.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -159,6 +160,10 @@ static rk_status vet(rk_work *work, const rk_invocation *invocation, rk_step *st
     rk_entry_limits limits;
     RK_TRY(rk_entry_get_limits(step->kernel->entry, &limits));
     RK_TRY(rk_step_check_limits(&step->shape, &limits));
+    if (rk_scheme_reruns(work->origin.scheme))
+        RK_TRY(rk_reach_trace(work, step, invocation->args));
+    if (rk_scheme_weaves(work->origin.scheme))
+        return rk_weave_check(work, step);
     if (step->shape.cooperative)
         work->demands.whole_gpu = "the launch is cooperative";
     else if (step->shape.cluster.x || limits.clustered)
@@ -233,6 +238,8 @@ rk_status rk_step_add_copy(rk_work *work, void *to, const void *from, size_t siz
     RK_TRY(place(work, "source", step.from, size, &step.from_buffer));
     if (step.from_buffer == RK_NO_BUFFER)
         RK_TRY(check_source(work, step.from, size));
+    else
+        work->areas.items[step.from_buffer].read = true;
     if (step.to < step.from + size && step.from < step.to + size)
         return rk_fail(RK_ERR_INVALID, "the copy's source and destination overlap");
     return RK_VECTOR_APPEND(&work->steps, &step, 1);

@@ -13,13 +13,7 @@ enum {
     LAUNCHES_PER_DIAGNOSIS = 1000, /* that earn another */
 };
 
-typedef struct interned {
-    struct interned *next;
-    char text[];
-} interned;
-
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static interned *texts[BUCKETS];
 static rk_subject *subjects[BUCKETS];
 
 /* In the order they were met. Grows at the end only, so it is read without the lock. */
@@ -29,42 +23,10 @@ static _Atomic(rk_subject *) *last_subject = &first_subject;
 /* Subjects that are sampled by time, and share the budget equally. */
 static atomic_uint budgeted_subjects;
 
-static size_t bucket_of(const char *text)
-{
-    size_t hash = 0;
-    for (; *text; text++)
-        hash = (hash * 31) + (unsigned char)*text;
-    return hash % BUCKETS;
-}
-
-static const char *intern_locked(const char *text)
-{
-    interned **bucket = &texts[bucket_of(text)];
-    for (const interned *known = *bucket; known; known = known->next) {
-        if (strcmp(known->text, text) == 0)
-            return known->text;
-    }
-    const size_t size = strlen(text) + 1;
-    interned *copy = malloc(sizeof *copy + size);
-    if (!copy)
-        return NULL;
-    copy->next = *bucket;
-    *bucket = copy;
-    return memcpy(copy->text, text, size);
-}
-
-const char *rk_intern(const char *text)
-{
-    pthread_mutex_lock(&table_lock);
-    const char *copy = text ? intern_locked(text) : NULL;
-    pthread_mutex_unlock(&table_lock);
-    return copy ? copy : "";
-}
-
 /* Interned strings are equal when their addresses are. */
 static rk_subject *find_or_add(const char *name, const char *mangled)
 {
-    rk_subject **bucket = &subjects[bucket_of(name)];
+    rk_subject **bucket = &subjects[rk_mix((uintptr_t)name) % BUCKETS];
     for (rk_subject *known = *bucket; known; known = known->next_in_bucket) {
         if (known->name == name && known->mangled == mangled)
             return known;
@@ -84,10 +46,11 @@ static rk_subject *find_or_add(const char *name, const char *mangled)
 
 rk_status rk_subject_get(const char *name, const char *mangled, rk_subject **subject)
 {
+    const char *own_name = rk_intern(name);
+    const char *own_mangled = mangled ? rk_intern(mangled) : NULL;
+    const bool copied = *own_name == *name && (!mangled || *own_mangled == *mangled);
     pthread_mutex_lock(&table_lock);
-    const char *own_name = intern_locked(name);
-    const char *own_mangled = mangled ? intern_locked(mangled) : NULL;
-    *subject = own_name && (own_mangled || !mangled) ? find_or_add(own_name, own_mangled) : NULL;
+    *subject = copied ? find_or_add(own_name, own_mangled) : NULL;
     pthread_mutex_unlock(&table_lock);
     return *subject ? RK_OK : rk_fail(RK_ERR_NOMEM, "no memory for the totals of %s", name);
 }
@@ -108,14 +71,29 @@ static bool sampled(rk_subject *subject, rk_sample sample)
                            subject->awaited != 0);
 }
 
-rk_scheme rk_subject_choose(rk_subject *subject, rk_scheme scheme, rk_sample sample, bool captured)
+/* The subject's lock is held. */
+static void refresh_choice(rk_subject *subject)
 {
     const unsigned generation = rk_settings_generation();
-    pthread_mutex_lock(&subject->lock);
     if (subject->generation != generation) {
         subject->choice = rk_settings_choose(subject->name, subject->mangled);
         subject->generation = generation;
     }
+}
+
+rk_choice rk_subject_choice(rk_subject *subject)
+{
+    pthread_mutex_lock(&subject->lock);
+    refresh_choice(subject);
+    const rk_choice choice = subject->choice;
+    pthread_mutex_unlock(&subject->lock);
+    return choice;
+}
+
+rk_scheme rk_subject_choose(rk_subject *subject, rk_scheme scheme, rk_sample sample, bool captured)
+{
+    pthread_mutex_lock(&subject->lock);
+    refresh_choice(subject);
     if (subject->choice.has_scheme)
         scheme = subject->choice.scheme;
     if (subject->choice.has_sample)

@@ -3,6 +3,7 @@
 #ifndef RK_RUNTIME_SUBJECT_H
 #define RK_RUNTIME_SUBJECT_H
 
+#include "base/intern.h"
 #include "kernels/abi.h"
 #include "runtime/sampler.h"
 #include "runtime/settings.h"
@@ -44,11 +45,11 @@ typedef struct rk_subject {
 /* Finds or makes one. `mangled` may be NULL. */
 rk_status rk_subject_get(const char *name, const char *mangled, rk_subject **subject);
 
-/* A copy of the text that lives as long as the process; "" if there is no memory for one. */
-const char *rk_intern(const char *text);
-
 /* The scheme for its next launch, given the program's wishes: RK_NONE if it is sampled out. */
 rk_scheme rk_subject_choose(rk_subject *subject, rk_scheme scheme, rk_sample sample, bool captured);
+
+/* What overrides the program's wishes for it. */
+rk_choice rk_subject_choice(rk_subject *subject);
 
 void rk_counts_add(rk_counts *sum, const rk_counts *counts);
 

@@ -2,7 +2,12 @@
  * a decimal point depends on the program's locale. */
 #include "runtime/values.h"
 
+#include "base/intern.h"
 #include "base/log.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
 
 bool rk_value_take_count(rk_text *text, uint64_t *count)
 {
@@ -74,6 +79,38 @@ rk_status rk_value_sample(rk_text text, rk_sample *sample)
                        "'%.*s' is no sampling rate; write 'all', '1/200' for one launch in 200, "
                        "or '2%%' for a share of the time",
                        RK_TEXT_ARGS(text));
+    return RK_OK;
+}
+
+rk_status rk_value_share(rk_text text, double *share)
+{
+    text = rk_text_unquote(text);
+    rk_text rest = text;
+    double number = 0;
+    const bool read = take_decimal(&rest, &number);
+    number /= rk_text_skip(&rest, "%") ? 100 : 1;
+    if (!read || rk_text_size(rest) > 0 || number > 1)
+        return rk_fail(RK_ERR_INVALID, "'%.*s' is no share; write it like '5%%' or '0.05'",
+                       RK_TEXT_ARGS(text));
+    *share = number;
+    return RK_OK;
+}
+
+rk_status rk_value_path(rk_text text, const char *beside, const char **path)
+{
+    text = rk_text_unquote(text);
+    const size_t size = rk_text_size(text);
+    const char *slash = size && *text.begin != '/' ? strrchr(beside, '/') : NULL;
+    const size_t directory = slash ? (size_t)(slash + 1 - beside) : 0;
+    char joined[PATH_MAX];
+    if (size == 0 || directory + size >= sizeof joined)
+        return rk_fail(RK_ERR_INVALID, "'%.*s' is no path", RK_TEXT_ARGS(text));
+    (void)snprintf(joined, sizeof joined, "%.*s%.*s", (int)directory, beside, (int)size,
+                   text.begin);
+    const char *copy = rk_intern(joined);
+    if (!*copy)
+        return rk_fail(RK_ERR_NOMEM, "no memory for a path");
+    *path = copy;
     return RK_OK;
 }
 

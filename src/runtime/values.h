@@ -12,6 +12,12 @@ rk_status rk_value_scheme(rk_text text, rk_scheme *scheme);
 /* "all", "200", "1/200", "1 in 200", or a share of the time such as "2%". */
 rk_status rk_value_sample(rk_text text, rk_sample *sample);
 
+/* "5%" or "0.05". */
+rk_status rk_value_share(rk_text text, double *share);
+
+/* A file's path, interned; case counts. A relative one starts from the directory of `beside`. */
+rk_status rk_value_path(rk_text text, const char *beside, const char **path);
+
 /* "4096", "512M", "1.5 GiB" or "2 GB". */
 rk_status rk_value_bytes(rk_text text, size_t *bytes);
 

@@ -102,8 +102,52 @@ static void locate(const rk_findings *found, const rk_ruling *ruling, rk_mismatc
     mismatch->bytes = tally->differing;
 }
 
-static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_mismatch *mismatch,
-                    line *message)
+/* What a run of woven work found. With no alarm, it has mended something itself. */
+static void name_alarms(const rk_signals *run, char *text, size_t size)
+{
+    static const char *const names[RK_ALARMS] = {
+        [RK_SIGNAL_INSTRUCTION] = "a repeated instruction differed",
+        [RK_SIGNAL_REGISTER] = "a register changed",
+        [RK_SIGNAL_CONTROL_FLOW] = "a block was reached by a wrong jump",
+        [RK_SIGNAL_CHECK] = "a check in the kernel failed",
+        [RK_SIGNAL_REPLICA] = "the replicas of a thread differed",
+        [RK_SIGNAL_SIGNATURE] = "a warp's signature or flag was wrong",
+        [RK_SIGNAL_STRAY] = "it stored outside its buffers",
+    };
+    size_t length = 0;
+    (void)snprintf(text, size, "a replica of a thread was outvoted");
+    for (unsigned alarm = 0; alarm < RK_ALARMS && length < size; alarm++) {
+        if (run->raised[alarm])
+            length += (size_t)snprintf(text + length, size - length, "%s%s", length ? ", and " : "",
+                                       names[alarm]);
+    }
+}
+
+static void explain_woven(const rk_ticket *ticket, rk_outcome outcome, const rk_record *record,
+                          line *message)
+{
+    const rk_origin *origin = &ticket->origin;
+    const bool reran = ticket->terms.votes;
+    char alarms[RK_MESSAGE_SIZE / 2] = "a check in the kernel failed";
+    if (record)
+        name_alarms(&record->findings.runs[0], alarms, sizeof alarms);
+
+    if (outcome == RK_OUTCOME_UNPROVEN) {
+        compose(message, origin, "NOT checked: nothing proves that the checks ran to their end");
+    } else if (outcome == RK_OUTCOME_OVERRUN) {
+        compose(message, origin,
+                "NOT corrected: %s, which no rerun undoes; is a size, in bytes, too small?",
+                alarms);
+    } else if (outcome == RK_OUTCOME_CORRECTED) {
+        compose(message, origin, "mismatch corrected%s: %s", reran ? " by a rerun" : "", alarms);
+    } else {
+        compose(message, origin, "mismatch NOT corrected%s: %s", reran ? " by a rerun" : "",
+                alarms);
+    }
+}
+
+static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_record *record,
+                    const rk_mismatch *mismatch, line *message)
 {
     const rk_origin *origin = &ticket->origin;
     char where[128];
@@ -112,7 +156,9 @@ static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_mismat
                    mismatch->bytes == 1 ? "" : "s", mismatch->offset, mismatch->buffer);
     const char *cause = rk_cause_name(mismatch->cause);
 
-    if (outcome == RK_OUTCOME_UNPROVEN && mismatch->bytes) {
+    if (ticket->terms.stamp && outcome != RK_OUTCOME_INPUT_CHANGED) {
+        explain_woven(ticket, outcome, record, message);
+    } else if (outcome == RK_OUTCOME_UNPROVEN && mismatch->bytes) {
         compose(message, origin, "NOT checked: %s, are out of single precision's range", where);
     } else if (outcome == RK_OUTCOME_UNPROVEN) {
         compose(message, origin,
@@ -176,12 +222,13 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
     if (outcome == RK_OUTCOME_UNPROVEN) {
         if (record)
             locate(&record->findings, &(rk_ruling){.outvoted = RK_NOBODY}, &posting.mismatch);
-        explain(ticket, outcome, &posting.mismatch, &message);
+        explain(ticket, outcome, record, &posting.mismatch, &message);
         book_unchecked(ticket, RK_ERR_UNCHECKED, times, &message);
         return;
     }
 
-    const uint64_t cost_ns = record ? record->finished_ns - record->findings.started_ns : 0;
+    const uint64_t started_ns = record ? record->findings.started_ns : 0;
+    const uint64_t cost_ns = started_ns ? record->finished_ns - started_ns : 0;
     rk_subject_learn(origin->subject, cost_ns, outcome, ticket->proof);
     if (outcome == RK_OUTCOME_CLEAN) {
         (void)post(origin, ticket->ledger, &posting);
@@ -199,7 +246,7 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
         }
     }
     posting.mismatch.cause = rk_subject_cause(origin->subject);
-    explain(ticket, outcome, &posting.mismatch, &message);
+    explain(ticket, outcome, record, &posting.mismatch, &message);
 
     const bool corrected = outcome == RK_OUTCOME_CORRECTED;
     posting.counts.mismatched = times;
@@ -247,6 +294,8 @@ void rk_verdict_fallback(const rk_origin *origin, const rk_plan *plan)
     const char *effect = disjoint ? "replicas may share SMs" : "replicas run one after another";
     if (origin->scheme == RK_REDUCED && !plan->reduced)
         effect = "replicas both run in full precision";
+    if (rk_scheme_weaves(origin->scheme))
+        effect = "checks take another form";
     announce_fallback(origin, effect, plan->fallback);
 }
 

@@ -14,6 +14,7 @@ typedef struct rk_ticket {
     uint64_t launches;
     uint64_t proof; /* see rk_subject_learn() */
     bool fallback;
+    bool direct; /* see rk_plan */
 } rk_ticket;
 
 /* Copies a record out of a mailbox. False if it has not arrived whole. */

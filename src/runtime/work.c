@@ -45,7 +45,7 @@ static rk_status check_options(const rk_options *options)
     if (options->flags & ~(unsigned)KNOWN_FLAGS)
         return rk_fail(RK_ERR_INVALID, "unknown flags 0x%x",
                        options->flags & ~(unsigned)KNOWN_FLAGS);
-    if (!options->buffers || options->buffer_count == 0)
+    if (options->buffer_count ? !options->buffers : !rk_scheme_runs_once(options->scheme))
         return rk_fail(RK_ERR_INVALID, "there are no buffers to compare");
     if (options->buffer_count > RK_MAX_BUFFERS) {
         return rk_fail(RK_ERR_INVALID, "%zu buffers are more than the limit of %d",
@@ -59,6 +59,9 @@ static rk_status check_options(const rk_options *options)
         return rk_fail(RK_ERR_INVALID, "sampling is given both a count and a budget");
     if (options->fault_count && !options->faults)
         return rk_fail(RK_ERR_INVALID, "the list of %zu faults is NULL", options->fault_count);
+    if (!(options->threshold <= 1))
+        return rk_fail(RK_ERR_INVALID, "the threshold is %g, not a share up to 1",
+                       options->threshold);
     return RK_OK;
 }
 
@@ -143,6 +146,12 @@ static rk_status read_compare(const rk_work *work, size_t index, const rk_compar
     return RK_OK;
 }
 
+void rk_work_place(rk_work *work, rk_area *area)
+{
+    area->offset = work->slot_bytes + RK_GUARD_BYTES + (area->base % ALIGNMENT);
+    work->slot_bytes = rk_round_up(area->offset + area->size + RK_GUARD_BYTES, ALIGNMENT);
+}
+
 static rk_status add_area(rk_work *work, const rk_buffer *buffer)
 {
     const size_t index = work->areas.count;
@@ -161,8 +170,7 @@ static rk_status add_area(rk_work *work, const rk_buffer *buffer)
     }
 
     if (rk_area_written(&area)) {
-        area.offset = work->slot_bytes + RK_GUARD_BYTES + (area.base % ALIGNMENT);
-        work->slot_bytes = rk_round_up(area.offset + area.size + RK_GUARD_BYTES, ALIGNMENT);
+        rk_work_place(work, &area);
         work->write_only |= area.role == RK_WRITE_ONLY;
         work->demands.copies_in |= area.role != RK_WRITE_ONLY;
     }
@@ -180,6 +188,13 @@ static rk_status add_fault(rk_work *work, const rk_fault *fault)
                        fault->bits, fault->offset, fault->buffer, fault->replica);
     }
     return RK_VECTOR_APPEND(&work->faults, fault, 1);
+}
+
+rk_status rk_work_check_outputs(const rk_work *work)
+{
+    if (work->demands.bytes || rk_scheme_runs_once(work->origin.scheme))
+        return RK_OK;
+    return rk_fail(RK_ERR_INVALID, "there is nothing to compare: no output buffer has any bytes");
 }
 
 rk_status rk_work_open(rk_work *work, const rk_options *given, const rk_site *site)
@@ -200,9 +215,7 @@ rk_status rk_work_open(rk_work *work, const rk_options *given, const rk_site *si
     work->demands = (rk_demands){.mixes = options->flags & RK_VOTE_ELEMENTS};
     for (size_t i = 0; i < options->buffer_count; i++)
         RK_TRY(add_area(work, &options->buffers[i]));
-    if (work->demands.bytes == 0)
-        return rk_fail(RK_ERR_INVALID,
-                       "there is nothing to compare: no output buffer has any bytes");
+    RK_TRY(rk_work_check_outputs(work));
     work->demands.guarded_inputs = work->demands.input_bytes > 0;
     work->demands.captured = work->stream.capturing;
     for (size_t i = 0; i < options->fault_count; i++)
@@ -220,13 +233,16 @@ void rk_work_restart(rk_work *work)
     work->audits = 0;
     work->features = 0;
     work->opaque = false;
+    work->scratch_bytes = 0;
+    work->uncontained = false;
     work->started = false;
     work->demands.replay = work->options.flags & RK_REPLAY ? "RK_REPLAY was asked for" : NULL;
     work->demands.whole_gpu =
         work->options.flags & RK_WHOLE_GPU ? "RK_WHOLE_GPU was asked for" : NULL;
     work->demands.callbacks = false;
+    work->demands.fallback = NULL;
     for (size_t i = 0; i < work->areas.count; i++)
-        work->areas.items[i].reached = false;
+        work->areas.items[i].reached = work->areas.items[i].read = false;
 }
 
 void rk_work_free(rk_work *work)

@@ -25,8 +25,9 @@ typedef struct rk_area {
     uint64_t allocation, allocation_size; /* that it lies in */
     size_t offset;                        /* of its copy in a slot */
     bool reached;                         /* some step is known to get at it */
-    rk_loss loss;                         /* this and the next under RK_REDUCED only */
-    size_t narrow_offset;                 /* of its floats in slot 1 */
+    bool read, saved;     /* under a rerun: some step may read it; slot 1 holds its checkpoint */
+    rk_loss loss;         /* this and the next under RK_REDUCED only */
+    size_t narrow_offset; /* of its floats in slot 1 */
 } rk_area;
 
 /* A pointer among a launch's arguments that follows a buffer to its copies. */
@@ -99,14 +100,22 @@ typedef struct rk_work {
     RK_VECTOR(rk_link) links;
     uint64_t launches; /* among the steps: kernels and callbacks */
     rk_demands demands;
-    unsigned audits;   /* rk_audit_bit: what must be established before it is protected */
-    unsigned features; /* rk_feature, of all its kernels */
-    bool opaque;       /* some step may reach memory in ways that its arguments do not show */
-    bool started;      /* after a failure: it may have run, whole or in part */
+    unsigned audits;      /* rk_audit_bit: what must be established before it is protected */
+    unsigned features;    /* rk_feature, of all its kernels */
+    bool opaque;          /* some step may reach memory in ways that its arguments do not show */
+    size_t scratch_bytes; /* that woven launches need */
+    bool uncontained;     /* a fault in one may send a store where no right run stores */
+    bool started;         /* after a failure: it may have run, whole or in part */
 } rk_work;
 
 /* Checks and copies the options. The caller then names the subject and chooses the scheme. */
 rk_status rk_work_open(rk_work *work, const rk_options *given, const rk_site *site);
+
+/* Refuses work that has no output to compare or restore, if its scheme needs one. */
+rk_status rk_work_check_outputs(const rk_work *work);
+
+/* Gives the buffer's copy the next place in a slot. */
+void rk_work_place(rk_work *work, rk_area *area);
 
 /* Drops the steps, and keeps the buffers. */
 void rk_work_restart(rk_work *work);

@@ -117,7 +117,7 @@ static rk_status choose(const rk_work *work, size_t size, const rk_ledger *user,
         count += each->channel.device == device;
         if (each->channel.device != device || each->taken)
             continue;
-        rk_workspace **best = rk_channel_collect(&each->channel) ? &idle : &busy;
+        rk_workspace **best = rk_channel_poll(&each->channel) ? &idle : &busy;
         *best = better_fit(each, *best, size) ? each : *best;
     }
     if (!idle && (count == 0 || (count < MAX_WORKSPACES && fits(device, size))))
@@ -265,6 +265,12 @@ void rk_workspaces_collect(void)
 {
     for (rk_workspace *each = workspaces; each; each = each->next)
         (void)rk_channel_collect(&each->channel);
+}
+
+void rk_workspaces_poll(void)
+{
+    for (rk_workspace *each = workspaces; each; each = each->next)
+        (void)rk_channel_poll(&each->channel);
 }
 
 void rk_workspaces_settle(const rk_ledger *ledger)

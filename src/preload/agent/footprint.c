@@ -162,7 +162,7 @@ rk_skip rk_footprint_find(const rk_device *device, rk_known *kernel,
     if (unknown != RK_NOT_SKIPPED)
         return unknown;
 
-    footprint->complete = true;
+    footprint->complete = !((traits->indirect | traits->unsure) & RK_ACCESS_WRITE);
     if (f.objection != RK_NOT_SKIPPED)
         return f.objection;
     if (!footprint->count)

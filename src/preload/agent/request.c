@@ -43,17 +43,11 @@ static rk_skip for_good(rk_vetting *vetting, rk_skip reason)
     return reason;
 }
 
-/* What the PTX alone rules out. */
-static rk_skip judge_traits(rk_vetting *vetting, rk_known *kernel, bool twin)
+/* What rules out running the kernel more than once. */
+static rk_skip judge_repeating(const rk_kernel_traits *traits)
 {
     const unsigned repeated =
         RK_USES_PRINTF | RK_USES_HEAP | RK_USES_CHILD_LAUNCH | RK_USES_SURFACE_WRITE;
-    const rk_kernel_traits *traits = rk_known_traits(kernel);
-    if (!traits)
-        return rk_skip_for(RK_SKIP_NO_PTX, "%s", kernel->no_traits);
-    if (traits->features == RK_USES_ANYTHING)
-        return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "some of its code cannot be read");
-    vetting->stalls = (traits->features & RK_USES_BLOCK_WAIT) != 0;
     if (traits->features & repeated)
         return rk_skip_for(RK_SKIP_SIDE_EFFECTS, "%s", "");
     /* A replica would wait for ever on its copy of a flag, or take a message meant for another. */
@@ -63,9 +57,26 @@ static rk_skip judge_traits(rk_vetting *vetting, rk_known *kernel, bool twin)
         return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "it writes through pointers that it loads");
     if (traits->unsure & RK_ACCESS_WRITE)
         return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "`rk analyze` shows what cannot be traced");
+    return RK_NOT_SKIPPED;
+}
+
+/* What the PTX alone rules out. */
+static rk_skip judge_traits(rk_vetting *vetting, rk_known *kernel, bool twin)
+{
+    const rk_kernel_traits *traits = rk_known_traits(kernel);
+    if (!traits)
+        return rk_skip_for(RK_SKIP_NO_PTX, "%s", kernel->no_traits);
+    if (traits->features == RK_USES_ANYTHING)
+        return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "some of its code cannot be read");
+    vetting->stalls = (traits->features & RK_USES_BLOCK_WAIT) != 0;
+    const rk_skip reason =
+        rk_scheme_runs_once(vetting->scheme) ? RK_NOT_SKIPPED : judge_repeating(traits);
+    if (reason != RK_NOT_SKIPPED)
+        return reason;
     if (twin && traits->global_count)
         return rk_skip_for(RK_SKIP_REFUSED, "it uses variables of a module from cuModuleLoad");
-    vetting->racing_axes = rk_axes_racing(kernel);
+    /* Woven checks compare no results, so those may vary. */
+    vetting->racing_axes = rk_scheme_weaves(vetting->scheme) ? 0 : rk_axes_racing(kernel);
     vetting->judged = true;
     return RK_NOT_SKIPPED;
 }
@@ -119,10 +130,12 @@ rk_skip rk_request_open(rk_request *request)
         return RK_SKIP_REFUSED;
     reason =
         rk_footprint_find(work->origin.device, request->kernel, &request->invocation, footprint);
-    if (reason != RK_NOT_SKIPPED)
+    const rk_scheme scheme = request->vetting->scheme;
+    const bool once = rk_scheme_runs_once(scheme);
+    if (reason != RK_NOT_SKIPPED && !once)
         return reason;
 
-    request->options = rk_options_of(RK_AUTO, footprint->buffers, footprint->count);
+    request->options = rk_options_of(scheme, footprint->buffers, once ? 0 : footprint->count);
     request->options.flags = launch->cooperative ? RK_COOPERATIVE : 0;
     request->options.stream = launch->config.hStream;
     request->options.shared_bytes = launch->config.sharedMemBytes;

@@ -9,6 +9,9 @@
 /* What a kernel's PTX has been found to say. `lasting` is RK_NOT_SKIPPED at first. */
 typedef struct rk_vetting {
     _Atomic rk_skip lasting; /* a reason that holds for all of its launches */
+    /* The kernel's scheme, if it is not to be held to more than that demands; else RK_AUTO. Under
+     * one that runs it once, the work has no buffers, and the footprint may be incomplete. */
+    rk_scheme scheme;
     atomic_bool stalls;
     atomic_uint racing_axes; /* see rk_axes_racing(); valid once `judged` */
     atomic_bool judged;

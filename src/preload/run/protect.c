@@ -28,17 +28,27 @@ static bool needs_trial(const attempt *a)
     const rk_settings *settings = NULL;
     const unsigned features = rk_known_traits(a->request.kernel)->features;
     const unsigned trials = features & RK_USES_ATOMICS ? TRIALS_WITH_ATOMICS : TRIALS;
-    return rk_settings_get(&settings) == RK_OK && settings->diagnose &&
-           ((features & RK_USES_FLOAT_ATOMICS) || a->note->trials < trials);
+    return !rk_scheme_weaves(a->note->vetting.scheme) && rk_settings_get(&settings) == RK_OK &&
+           settings->diagnose && ((features & RK_USES_FLOAT_ATOMICS) || a->note->trials < trials);
+}
+
+static rk_traffic traffic_of(const attempt *a)
+{
+    const rk_footprint *footprint = a->request.footprint;
+    return (rk_traffic){a->request.launch->config.hStream, footprint->buffers, footprint->count,
+                        !footprint->complete, .stalls = a->note->vetting.stalls};
 }
 
 static rk_skip submit(attempt *a)
 {
-    rk_traffic traffic = {a->request.launch->config.hStream, a->request.footprint->buffers,
-                          .write_count = a->request.footprint->count};
-    const rk_skip reason = rk_traffic_begin_guarded(&traffic);
+    /* What is never copied or restored undoes nobody's writes. */
+    const bool once = rk_scheme_runs_once(a->note->vetting.scheme);
+    rk_traffic traffic = traffic_of(a);
+    const rk_skip reason = once ? RK_NOT_SKIPPED : rk_traffic_begin_guarded(&traffic);
     if (reason != RK_NOT_SKIPPED)
         return rk_skip_for(reason, "%s", "");
+    if (once)
+        rk_traffic_begin(&traffic);
 
     any_submitted = true;
     (void)rk_agent_take_launch_error();
@@ -48,7 +58,7 @@ static rk_skip submit(attempt *a)
     a->note->trials += trial && fate == RK_FATE_PROTECTED;
     a->ran = fate != RK_FATE_UNTOUCHED;
     /* The host may use the rest of a managed allocation as soon as the launch returns. */
-    if (a->ran && a->request.footprint->managed)
+    if (a->ran && a->request.footprint->managed && !once)
         (void)rk_driver.StreamSynchronize(traffic.stream);
     rk_traffic_end(&traffic);
 
@@ -83,9 +93,7 @@ static rk_skip try_to_protect(attempt *a)
 
 static CUresult run_untouched(const attempt *a)
 {
-    const rk_footprint *footprint = a->request.footprint;
-    rk_traffic traffic = {a->request.launch->config.hStream, footprint->buffers, footprint->count,
-                          !footprint->complete, .stalls = a->note->vetting.stalls};
+    rk_traffic traffic = traffic_of(a);
     rk_traffic_begin(&traffic);
     const CUresult result = rk_call_forward(a->request.launch->call);
     rk_traffic_end(&traffic);
@@ -126,6 +134,7 @@ void rk_protect_collect(void)
     rk_caller *caller = NULL;
     if (!any_submitted || rk_caller_enter(false, &caller) != RK_OK)
         return;
-    rk_workspaces_collect();
+    if (rk_caller_relax(caller) == RK_OK)
+        rk_workspaces_poll();
     rk_caller_leave(caller);
 }

@@ -54,7 +54,8 @@ static rk_note *note_on(rk_loaded *loaded)
         note->account = rk_account_get(name, loaded->mangled);
         note->vetting.lasting = RK_NOT_SKIPPED;
         /* A rule has matched a kernel even if that turns out to be unprotectable. */
-        (void)rk_settings_choose(name, loaded->mangled);
+        const rk_choice choice = rk_settings_choose(name, loaded->mangled);
+        note->vetting.scheme = choice.has_scheme ? choice.scheme : RK_AUTO;
         void *none = NULL;
         if (!atomic_compare_exchange_strong(&loaded->note, &none, note))
             free(note);

@@ -18,6 +18,16 @@ static bool refuse_indirect_call(void *user, rk_cursor *at)
     return rk_pass_refuse_at(at, "it calls a function through a pointer");
 }
 
+/* Whether control can run off the function's end. */
+static bool ends_openly(const rk_ptx_func *func)
+{
+    const rk_ptx_stmt *last = func->last;
+    while (last && last->kind != RK_STMT_INSN && last->kind != RK_STMT_LABEL)
+        last = last->prev;
+    return !last || last->kind == RK_STMT_LABEL || last->insn.guard != RK_PTX_NO_REG ||
+           !(last->insn.form->effects & (RK_EFFECT_END | RK_EFFECT_BRANCH));
+}
+
 bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver)
 {
     *weaver = (rk_weaver){pass, RK_WOVEN_EXTRA + extras};
@@ -25,8 +35,11 @@ bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver)
         return false;
     const rk_ptx_module *module = pass->kernel->module;
     for (uint32_t i = 0; i < module->func_count; i++) {
-        for (unsigned word = 0; word < weaver->words && is_woven(module->funcs[i]); word++)
-            pass->out_of_memory |= !rk_ptx_add_param(module->funcs[i], RK_TYPE_B64);
+        rk_ptx_func *func = module->funcs[i];
+        for (unsigned word = 0; word < weaver->words && is_woven(func); word++)
+            pass->out_of_memory |= !rk_ptx_add_param(func, RK_TYPE_B64);
+        if (func->has_body && ends_openly(func))
+            rk_cursor_emit(&(rk_cursor){pass, func, NULL}, "ret", NULL, 0);
     }
     return !pass->out_of_memory && rk_pass_params_fit(pass, "with the checks' own, its parameters");
 }
@@ -40,6 +53,17 @@ rk_ptx_operand rk_weave_word(const rk_weaver *weaver, const rk_cursor *at, rk_wo
     return RK_COMPUTE(at, type, type == RK_TYPE_B64 ? "ld.param.b64" : "ld.param.b32", place);
 }
 
+static void guard(rk_ptx_stmt *stmt, rk_ptx_operand when)
+{
+    if (stmt) {
+        stmt->insn.guard = when.reg;
+        stmt->insn.guard_negated = when.negated;
+    }
+}
+
+/* rk_weave_signals() knows the store by its mnemonic, and by its being new. */
+static const char signal_store[] = "st.volatile.global.b32";
+
 static void store_stamp(const rk_weaver *weaver, const rk_cursor *at, size_t offset,
                         rk_ptx_operand when)
 {
@@ -47,20 +71,23 @@ static void store_stamp(const rk_weaver *weaver, const rk_cursor *at, size_t off
     const rk_ptx_operand stamp = rk_weave_word(weaver, at, RK_WOVEN_STAMP, RK_TYPE_B32);
     const rk_ptx_operand place = {
         .kind = RK_OPERAND_ADDRESS, .count = 1, .items = &signals, .offset = (int64_t)offset};
-    rk_ptx_stmt *store = RK_EMIT(at, "st.global.b32", place, stamp);
-    if (store) {
-        store->insn.guard = when.reg;
-        store->insn.guard_negated = when.negated;
-    }
+    guard(RK_EMIT(at, signal_store, place, stamp), when);
+}
+
+bool rk_weave_signals(const rk_ptx_stmt *stmt)
+{
+    return stmt->line == 0 && strcmp(stmt->insn.form->mnemonic, signal_store) == 0;
 }
 
 void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal signal,
                     rk_ptx_operand when)
 {
     store_stamp(weaver, at, offsetof(rk_signals, raised) + (signal * sizeof(uint32_t)), when);
+    /* The host takes a later launch's stamp to mean that this one has nothing more to say. */
+    guard(rk_cursor_emit(at, "membar.sys", NULL, 0), when);
 }
 
-/* The cursor is at a way out, or at the kernel's end. */
+/* The cursor is at a way out. */
 static void testify(const rk_weaver *weaver, const rk_cursor *at)
 {
     static const rk_ptx_sreg indices[] = {RK_SREG_CTAID_Y, RK_SREG_CTAID_Z, RK_SREG_TID_X,
@@ -69,7 +96,7 @@ static void testify(const rk_weaver *weaver, const rk_cursor *at)
     for (size_t i = 0; i < sizeof indices / sizeof *indices; i++)
         any = RK_COMPUTE(at, RK_TYPE_B32, "or.b32", any, rk_cursor_read(at, indices[i]));
     rk_ptx_operand first = RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.u32", any, rk_ptx_int_operand(0));
-    if (at->stmt && at->stmt->insn.guard != RK_PTX_NO_REG) {
+    if (at->stmt->insn.guard != RK_PTX_NO_REG) {
         rk_ptx_operand leaves = rk_ptx_reg_operand(at->stmt->insn.guard);
         if (at->stmt->insn.guard_negated)
             leaves = RK_COMPUTE(at, RK_TYPE_PRED, "not.pred", leaves);
@@ -78,7 +105,7 @@ static void testify(const rk_weaver *weaver, const rk_cursor *at)
     store_stamp(weaver, at, offsetof(rk_signals, ended), first);
 }
 
-static void hand_on(const rk_weaver *weaver, const rk_cursor *at)
+void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at)
 {
     rk_ptx_insn *insn = &at->stmt->insn;
     rk_ptx_call call;
@@ -106,28 +133,14 @@ static bool finish(void *user, rk_cursor *at)
 {
     const rk_ptx_op op = at->stmt->insn.form->op;
     if (op == RK_OP_CALL)
-        hand_on(user, at);
+        rk_weave_hand_on(user, at);
     else if (op == RK_OP_EXIT || (op == RK_OP_RET && at->func->is_kernel))
         testify(user, at);
     return true;
 }
 
-/* Whether control can run off the kernel's end, which is a way out too. */
-static bool ends_openly(const rk_ptx_func *kernel)
-{
-    const rk_ptx_stmt *last = kernel->last;
-    while (last && last->kind != RK_STMT_INSN && last->kind != RK_STMT_LABEL)
-        last = last->prev;
-    return !last || last->kind == RK_STMT_LABEL || last->insn.guard != RK_PTX_NO_REG ||
-           !(last->insn.form->effects & (RK_EFFECT_END | RK_EFFECT_BRANCH));
-}
-
 bool rk_weave_end(const rk_weaver *weaver)
 {
     rk_weaver visiting = *weaver;
-    if (!rk_pass_each_insn(weaver->pass, finish, &visiting))
-        return false;
-    if (ends_openly(weaver->pass->kernel))
-        testify(weaver, &(rk_cursor){weaver->pass, weaver->pass->kernel, NULL});
-    return !weaver->pass->out_of_memory;
+    return rk_pass_each_insn(weaver->pass, finish, &visiting);
 }

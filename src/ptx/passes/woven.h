@@ -19,6 +19,7 @@ typedef struct rk_weaver {
 
 /* Adds the parameters, with `extras` of the family's own, to the kernel and to every function that
  * has a body. Calls hand them on only from rk_weave_end(), so analyse across calls before this.
+ * A function that could run off its end gets a `ret` there.
  * Refuses a kernel that calls through a pointer, or has no room for more parameters. */
 bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver);
 
@@ -29,8 +30,8 @@ rk_ptx_operand rk_weave_word(const rk_weaver *weaver, const rk_cursor *at, rk_wo
 
 /* Raises the signal if the predicate register `when` is true (or false, if it is negated).
  *
- * This is one guarded store to global memory, and ptxas moves no load across it. So gather
- * mismatches in a register, and raise once before each `ret` and `exit`. */
+ * This is a guarded store to global memory and a guarded fence, and ptxas moves no load across it.
+ * So gather mismatches in a register, and raise once before each `ret` and `exit`. */
 void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal signal,
                     rk_ptx_operand when);
 
@@ -38,5 +39,10 @@ void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal sign
  * the launch's first thread stores the stamp. That thread is the hardware's (0, 0, 0) of block
  * (0, 0, 0), whatever the pass has made of indices, and must leave by a `ret` or an `exit`. */
 bool rk_weave_end(const rk_weaver *weaver);
+
+/* For a pass over a kernel that is woven already, which calls rk_weave_begin() but not _end(). The
+ * first makes the cursor's call hand the parameters on. The second tells the stores of signals. */
+void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at);
+bool rk_weave_signals(const rk_ptx_stmt *stmt);
 
 #endif
