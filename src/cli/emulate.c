@@ -6,6 +6,7 @@
 #include "cli/emulator.h"
 #include "cli/environment.h"
 #include "cli/options.h"
+#include "cli/pvf.h"
 #include "emulator/settings.h"
 
 bool rk_cli_use_emulator(void)
@@ -41,14 +42,17 @@ static void print_help(void)
         printf("  %-17s%s\n  %-17s%s, default %s\n", usage, setting->help, "", setting->variable,
                setting->fallback);
     }
+    fputs("  --pvf FILE       trace which values reach each kernel's output, print its\n"
+          "                   vulnerability factors, and write them there as JSON\n",
+          stdout);
 }
 
 static int refuse_option(const char *argument)
 {
-    const char *flags[RK_EMU_SETTING_COUNT];
+    const char *flags[RK_EMU_SETTING_COUNT + 1] = {[RK_EMU_SETTING_COUNT] = "pvf"};
     for (size_t i = 0; i < RK_EMU_SETTING_COUNT; i++)
         flags[i] = rk_emu_settings[i].flag;
-    return rk_cli_unknown_option("emulate", argument, flags, RK_EMU_SETTING_COUNT);
+    return rk_cli_unknown_option("emulate", argument, flags, RK_EMU_SETTING_COUNT + 1);
 }
 
 /* Turns the option at *arguments into its variable, and steps past it. Returns an exit status. */
@@ -80,6 +84,7 @@ static int take_option(char ***arguments)
 int rk_cmd_emulate(int argc, char **argv)
 {
     (void)argc;
+    const char *pvf = NULL;
     char **arguments = argv + 1;
     while (*arguments && **arguments == '-') {
         if (strcmp(*arguments, "--") == 0) {
@@ -90,6 +95,12 @@ int rk_cmd_emulate(int argc, char **argv)
             print_help();
             return 0;
         }
+        if (strcmp(*arguments, "--pvf") == 0 || strncmp(*arguments, "--pvf=", 6) == 0) {
+            const char *value = strchr(*arguments++, '=');
+            if (!(pvf = value ? value + 1 : *arguments++) || !*pvf)
+                return rk_cli_usage_error("emulate", "--pvf needs a file's name");
+            continue;
+        }
         int status = take_option(&arguments);
         if (status)
             return status;
@@ -98,5 +109,5 @@ int rk_cmd_emulate(int argc, char **argv)
         return rk_cli_usage_error("emulate", "no program to run");
     if (!rk_cli_use_emulator())
         return RK_EXIT_FAILURE;
-    return rk_cli_become(arguments);
+    return pvf ? rk_cli_run_with_pvf(arguments, pvf) : rk_cli_become(arguments);
 }

@@ -7,6 +7,7 @@ cli_sources = files(
   'main.c',
   'options.c',
   'output.c',
+  'pvf.c',
   'run.c',
   'run_process.c',
   'run_report.c',
@@ -25,7 +26,7 @@ cli_sources += custom_target('selftest_image.c',
   capture: true,
   command: [bin2c, '--const', '--type', 'longlong', '--name', 'rk_selftest_image', '@INPUT@'])
 selftest_jury_sources = files('selftest_jury.c')
-cli_sources += report_sources
+cli_sources += report_sources + files('../inject/pvf.c', '../inject/pvf_report.c')
 cli_sources += selftest_jury_sources + files('selftest.c', 'selftest_device.c', 'selftest_library.c',
                                              'selftest_report.c')
 

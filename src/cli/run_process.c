@@ -43,6 +43,16 @@ bool rk_cli_use_agent(const char *agent)
            rk_cli_prepend_variable("LD_PRELOAD", SHIM);
 }
 
+bool rk_cli_drop_agent(void)
+{
+    const char *list = getenv("LD_PRELOAD");
+    unsetenv(RK_AGENT_VARIABLE);
+    /* Each use put the shim at the front. */
+    for (const char *shim; list && (shim = strstr(list, SHIM)) && shim < strchrnul(list, ':');)
+        list = shim + strlen(SHIM) + (shim[strlen(SHIM)] == ':');
+    return !list || rk_cli_set_variable("LD_PRELOAD", list);
+}
+
 /* Those that stop a job, or report a fault of this process, keep their usual effect. */
 static void fill_forwarded(sigset_t *signals)
 {

@@ -8,6 +8,9 @@
  * calls to `agent`, a file beside the shim. On failure it has said why. */
 bool rk_cli_use_agent(const char *agent);
 
+/* Undoes that, if it has been done. On failure it has said why. */
+bool rk_cli_drop_agent(void);
+
 typedef struct rk_ending {
     bool started; /* if not, why has been said, and `status` is what a shell would give */
     int status;   /* its exit status, or 128 + `signal` */

@@ -20,7 +20,7 @@ typedef struct rk_pvf_kernel {
 typedef struct rk_pvf_profile {
     rk_pvf_kernel *kernels; /* the largest rk_pvf_exposure() first */
     size_t count;
-    char incomplete[256]; /* why these are not all of the program's launches, or "" */
+    char incomplete[512]; /* why these are not all of the program's launches, or "" */
 } rk_pvf_profile;
 
 /* NULL if no launch of that kernel finished. */
@@ -28,6 +28,9 @@ const rk_pvf_kernel *rk_pvf_find(const rk_pvf_profile *profile, const char *symb
 
 /* The share of the register file that is ACE, on average: from 0 to 1. */
 double rk_pvf_of_registers(const rk_pvf_kernel *kernel);
+
+/* The same within one of the RK_PVF_COURSE equal parts of each thread's instructions. */
+double rk_pvf_in_part(const rk_pvf_kernel *kernel, size_t part);
 
 /* The share of the executed instructions of a type that are ACE; 0 if there are none. */
 double rk_pvf_of_type(const rk_pvf_kernel *kernel, rk_pvf_type type);

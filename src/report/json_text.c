@@ -47,6 +47,11 @@ const char *rk_json_text_at(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+double rk_json_number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
 void rk_print_text(const char *text, size_t columns, FILE *out)
 {
     for (; *text && columns; columns--) {

@@ -18,6 +18,9 @@ json_t *rk_json_words(char *const *words);
 /* An object's string, or "" if it has none under that key. */
 const char *rk_json_text_at(const json_t *object, const char *key);
 
+/* An object's number, or 0 if it has none under that key. */
+double rk_json_number_at(const json_t *object, const char *key);
+
 /* Prints at most `columns` characters of valid UTF-8, so that they neither steer the terminal nor
  * forge a line. */
 void rk_print_text(const char *text, size_t columns, FILE *out);

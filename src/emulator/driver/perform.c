@@ -6,6 +6,7 @@
 #include "emulator/driver/graph.h"
 #include "emulator/driver/library.h"
 #include "emulator/driver/memory.h"
+#include "emulator/pvf/account.h"
 
 static rk_emu_op *running;
 
@@ -92,7 +93,9 @@ static rk_exec_grid *start_grid(const rk_emu_work *work)
     rk_exec_error error;
     rk_exec_grid *grid =
         rk_exec_grid_start(rk_exec_module_kernel_at(module, kernel->index), &launch, &error);
-    if (!grid)
+    if (grid)
+        rk_pvf_watch(grid);
+    else
         report(context->device, &error);
     return grid;
 }

@@ -3,6 +3,7 @@
  * Each lane names its members, and waits until those that have not exited reach an operation of the
  * same kind. That need not be the same step, nor even the same function. */
 #include "emulator/exec/decode.h"
+#include "emulator/exec/trace.h"
 
 #define MEMBERS 3 /* The input that holds the member mask. */
 #define POISON_WORD (RK_POISON * 0x01010101U)
@@ -139,9 +140,30 @@ static void only_wait(const rk_step *step, rk_collective *group)
     (void)group;
 }
 
-static void deliver(rk_frame *frame, const rk_step *step, uint32_t lanes,
+/* A shuffle of each lane's own bit shows whose value each lane gets. */
+static void trace_delivery(rk_warp *warp, const rk_frame *frame, const rk_step *step,
+                           uint32_t lanes, const rk_collective *group)
+{
+    rk_collective probe = *group;
+    uint32_t sources[RK_LANES];
+    RK_ALL_LANES (lane)
+        probe.in[0][lane] = rk_lane_bit[lane];
+    if (step->collective == shuffle)
+        shuffle(step, &probe);
+    RK_ALL_LANES (lane) {
+        if (step->collective != shuffle)
+            sources[lane] = members_of(group, (unsigned)lane);
+        else
+            sources[lane] = probe.out[0][lane] == POISON_WORD ? 0 : (uint32_t)probe.out[0][lane];
+    }
+    warp->grid->tracer->receive(warp, frame, step, lanes, sources);
+}
+
+static void deliver(rk_warp *warp, rk_frame *frame, const rk_step *step, uint32_t lanes,
                     const rk_collective *group)
 {
+    if (warp->traced)
+        trace_delivery(warp, frame, step, lanes, group);
     for (unsigned i = 0; i < 2; i++)
         if (step->out[i].kind != RK_SLOT_NONE)
             rk_frame_write(frame, step->out[i], lanes, group->out[i]);
@@ -167,7 +189,7 @@ static void run_collective(rk_warp *warp, const rk_step *step, uint32_t mask)
         rk_frame_read(warp->frame, step->in[i], group.in[i]);
     memset(group.out, 0, sizeof group.out);
     step->collective(step, &group);
-    deliver(warp->frame, step, mask, &group);
+    deliver(warp, warp->frame, step, mask, &group);
 }
 
 static bool waits_for_same(const rk_path *path, const rk_step *step)
@@ -223,7 +245,7 @@ static bool try_complete(rk_warp *warp, const rk_step *step)
         if (paths[i].lanes)
             rk_warp_add_path(warp, paths[i]);
         if (done.lanes) {
-            deliver(done.frame, rk_path_waits_at(&done), done.lanes, &group);
+            deliver(warp, done.frame, rk_path_waits_at(&done), done.lanes, &group);
             rk_warp_add_path(warp, done);
         }
     }

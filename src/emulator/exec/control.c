@@ -1,5 +1,6 @@
 /* Branches, calls, returns and the ends of threads. */
 #include "emulator/exec/decode.h"
+#include "emulator/exec/trace.h"
 
 #define MAX_CALL_DEPTH 4096
 #define MAX_STACK_BYTES (512U * 1024) /* A GPU thread's limit. */
@@ -145,6 +146,8 @@ static void enter(rk_warp *warp, const rk_step *step, uint32_t mask, const rk_pt
     if (callee->alias_of)
         callee = callee->alias_of;
     if (!callee->has_body) {
+        if (warp->traced)
+            warp->grid->tracer->call(warp, step, mask, NULL);
         rk_builtin_call(warp, step, mask, callee);
         return;
     }
@@ -168,6 +171,8 @@ static void enter(rk_warp *warp, const rk_step *step, uint32_t mask, const rk_pt
         return;
     }
     frame->call = step;
+    if (warp->traced)
+        warp->grid->tracer->call(warp, step, mask, frame);
     if (step->count > 0)
         copy_places(frame, routine->places + step->mode, caller,
                     caller->routine->places + step->target + step->mode, step->count, mask);

@@ -15,6 +15,7 @@
 typedef struct rk_exec_module rk_exec_module;
 typedef struct rk_exec_kernel rk_exec_kernel;
 typedef struct rk_exec_grid rk_exec_grid;
+typedef struct rk_exec_tracer rk_exec_tracer; /* See trace.h. */
 
 /* What went wrong, in the classes that CUDA's error codes tell apart. */
 typedef enum {
@@ -127,6 +128,9 @@ typedef enum {
 /* Prepares a grid and runs nothing of it. Returns NULL and fills `error` on failure. */
 rk_exec_grid *rk_exec_grid_start(rk_exec_kernel *kernel, const rk_exec_launch *launch,
                                  rk_exec_error *error);
+
+/* Hands a tracer to a grid that has not run yet, which will destroy it. NULL is none. */
+void rk_exec_grid_trace(rk_exec_grid *grid, rk_exec_tracer *tracer);
 
 /* Runs the grid for about `budget` warp-instructions. Repeated calls give every warp of every block
  * its turn, so a kernel may spin on another block, another grid or the host. RK_EXEC_FAILED fills

@@ -10,7 +10,7 @@
 #include <xmmintrin.h>
 #endif
 
-#include "emulator/exec/machine.h"
+#include "emulator/exec/trace.h"
 
 /* Turns, in warp-instructions. */
 #define WARP_TURN 2000
@@ -202,6 +202,7 @@ static void start_block(rk_exec_grid *grid, rk_block *block, uint64_t cluster_in
         rk_warp *warp = &block->warps[i];
         warp->started = warp->yielded = warp->syncing = warp->arrived = false;
         warp->turns = warp->repeated_polls = warp->cluster_arrivals = warp->path_count = 0;
+        warp->traced = 0;
         memset(warp->polled, 0, sizeof warp->polled);
         warp->live = (uint32_t)rk_low_bits(grid->block_threads - (i * RK_LANES));
     }
@@ -236,6 +237,8 @@ static void start_cluster(rk_exec_grid *grid)
     cluster->next_warp = random_below(grid, grid->cluster_warps);
     cluster->turns = 0;
     cluster->barrier_busy = false;
+    if (grid->tracer)
+        grid->tracer->start(cluster, index);
     grid->resident++;
     enqueue(grid, cluster);
 }
@@ -330,8 +333,16 @@ rk_exec_state rk_exec_grid_run(rk_exec_grid *grid, uint64_t budget, rk_exec_erro
 
     if (grid->failed)
         return RK_EXEC_FAILED;
-    return grid->first || grid->clusters_started < grid->cluster_count ? RK_EXEC_RUNNING
-                                                                       : RK_EXEC_DONE;
+    if (grid->first || grid->clusters_started < grid->cluster_count)
+        return RK_EXEC_RUNNING;
+    if (grid->tracer)
+        grid->tracer->finish(grid);
+    return RK_EXEC_DONE;
+}
+
+void rk_exec_grid_trace(rk_exec_grid *grid, rk_exec_tracer *tracer)
+{
+    grid->tracer = tracer;
 }
 
 uint64_t rk_exec_grid_instructions(const rk_exec_grid *grid)
@@ -351,6 +362,8 @@ void rk_exec_grid_destroy(rk_exec_grid *grid)
     }
     if (grid->sync_workspace)
         grid->host->release(grid->host->user, grid->sync_workspace);
+    if (grid->tracer)
+        grid->tracer->destroy(grid->tracer);
     free(grid->spare);
     free(grid);
 }

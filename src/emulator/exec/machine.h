@@ -78,6 +78,7 @@ struct rk_warp {
     uint32_t index; /* Within the block. */
     uint32_t live;  /* The lanes that have not exited. */
     uint32_t turns;
+    uint32_t traced;           /* The tracer's number for it; 0 if it is not watched. */
     uint32_t cluster_arrivals; /* The lanes that have arrived at the cluster's barrier. */
     bool started;
     bool yielded; /* Some path has, in this turn. */
@@ -147,6 +148,7 @@ struct rk_exec_grid {
     unsigned ranges_seen;
 
     uint64_t instructions;
+    rk_exec_tracer *tracer;
     rk_exec_error *error; /* The caller's, during rk_exec_grid_run(). */
     bool failed;
 };
@@ -274,6 +276,9 @@ typedef struct {
     size_t size, align;
     bool writes;
 } rk_access;
+
+/* The space that an address of `space` really lies in. A generic one loses its window. */
+rk_ptx_space rk_memory_true_space(rk_ptx_space space, uint64_t *address);
 
 /* Where one lane's access lies in the host's memory. Fails the grid and returns NULL if nowhere. */
 uint8_t *rk_memory_locate(rk_warp *warp, const rk_step *step, unsigned lane, uint64_t address,

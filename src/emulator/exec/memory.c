@@ -65,19 +65,24 @@ static rk_ptx_space space_of_generic(uint64_t address)
     }
 }
 
+rk_ptx_space rk_memory_true_space(rk_ptx_space space, uint64_t *address)
+{
+    if (space == RK_SPACE_GENERIC) {
+        space = space_of_generic(*address);
+        *address -= rk_space_window(space);
+    }
+    return space == RK_SPACE_PARAM && *address >= RK_LOCAL_START ? RK_SPACE_LOCAL : space;
+}
+
 /* The region that `address` lies in, or would if it were in bounds. */
 static bool find_region(rk_warp *warp, rk_ptx_space space, uint64_t address, region *found)
 {
-    uint64_t window = 0;
-    if (space == RK_SPACE_GENERIC) {
-        space = space_of_generic(address);
-        window = rk_space_window(space);
-        address -= window;
-    }
+    const uint64_t given = address;
+    space = rk_memory_true_space(space, &address);
     bool ok = true;
     if (space == RK_SPACE_SHARED)
         ok = find_shared(warp, address, found);
-    else if (space == RK_SPACE_LOCAL || (space == RK_SPACE_PARAM && address >= RK_LOCAL_START))
+    else if (space == RK_SPACE_LOCAL)
         ok = find_local(warp, address, found);
     else if (space == RK_SPACE_PARAM)
         *found = (region){0, warp->grid->kernel->info.param_bytes, (uintptr_t)warp->grid->params, 0,
@@ -85,7 +90,7 @@ static bool find_region(rk_warp *warp, rk_ptx_space space, uint64_t address, reg
     else
         ok = find_global(warp->grid, address, found);
     if (ok)
-        found->base += window;
+        found->base += given - address;
     return ok;
 }
 

@@ -4,7 +4,7 @@
  * A path that keeps polling memory yields, so a lane may wait for another of its own warp. */
 #include <stdarg.h>
 
-#include "emulator/exec/machine.h"
+#include "emulator/exec/trace.h"
 
 #define POLLS_BEFORE_YIELD 4
 /* A loop that waits on plain loads is not seen to poll. It yields once in this many turns. */
@@ -168,9 +168,9 @@ static bool choose_path(rk_warp *warp)
     return true;
 }
 
-/* Every instruction is executed here and nowhere else, and keeps its PTX statement. A tracer needs
- * only a second copy of this loop, chosen by its caller. Returns the fuel that is left. */
-static int64_t run_path(rk_warp *warp, int64_t fuel)
+/* Every instruction is executed here and nowhere else. `traced` is a constant, so the loop of a
+ * warp that is not watched has no test for it. Returns the fuel that is left. */
+RK_INLINE int64_t run_path(rk_warp *warp, int64_t fuel, bool traced)
 {
     const rk_step *steps = warp->frame->routine->steps;
     const uint32_t active = warp->active; /* Whatever changes it also stops the path. */
@@ -181,6 +181,8 @@ static int64_t run_path(rk_warp *warp, int64_t fuel)
         if (step->guard.kind != RK_SLOT_NONE)
             mask &= rk_read_pred(warp, step->guard);
         instructions += !step->synthetic;
+        if (traced)
+            warp->grid->tracer->step(warp, step, mask);
         if (mask)
             step->run(warp, step, mask);
     } while (--fuel > 0 && warp->pc < warp->stop);
@@ -215,8 +217,10 @@ rk_turn rk_warp_run(rk_warp *warp, int64_t *fuel)
     while (*fuel > 0 && choose_path(warp)) {
         if (make_way)
             rk_warp_yield(warp);
+        else if (warp->traced)
+            *fuel = run_path(warp, *fuel, true);
         else
-            *fuel = run_path(warp, *fuel);
+            *fuel = run_path(warp, *fuel, false);
         rk_warp_park(warp, warp->active, warp->frame, warp->pc, RK_PATH_READY);
         make_way = false;
         ran = true;

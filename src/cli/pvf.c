@@ -1,0 +1,195 @@
+/* Runs a program on the emulator with its tracer on, and gathers what that found. */
+#include "cli/pvf.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/emulator.h"
+#include "cli/environment.h"
+#include "cli/output.h"
+#include "cli/run_process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    DOCUMENT_SECONDS = 300,
+    POLL_NANOSECONDS = 10 * 1000 * 1000,
+    TAIL_BYTES = 4096,
+};
+
+static void explain_ending(rk_pvf_profile *profile, rk_ending ending)
+{
+    char *text = profile->incomplete;
+    const size_t size = sizeof profile->incomplete;
+    if (ending.signal)
+        snprintf(text, size, "on the emulator, the program was ended by a signal: %s",
+                 strsignal(ending.signal));
+    else if (ending.status)
+        snprintf(text, size, "on the emulator, the program ended with status %d", ending.status);
+    else if (profile->count == 0)
+        snprintf(text, size, "on the emulator, no kernel ran to its end");
+}
+
+int rk_cli_run_with_pvf(char *const *command, const char *path)
+{
+    char directory[PATH_MAX];
+    if (!rk_cli_can_write(path))
+        return rk_cli_fail("cannot write %s: %s", path, strerror(errno));
+    if (rk_pvf_begin(directory) != RK_OK)
+        return rk_cli_fail("%s", rk_last_error());
+    rk_ending ending = {.status = RK_EXIT_FAILURE};
+    if (rk_cli_set_variable(RK_PVF_VARIABLE, directory))
+        ending = rk_cli_run_program(command);
+    rk_pvf_profile profile;
+    if (rk_pvf_collect(directory, &profile) != RK_OK)
+        return rk_cli_fail("%s", rk_last_error());
+    if (!ending.started)
+        return ending.status;
+
+    explain_ending(&profile, ending);
+    json_t *document = rk_pvf_to_json(&profile, command);
+    if (document)
+        rk_pvf_print(document, stderr);
+    else
+        rk_cli_fail("no memory for the profile");
+    /* A run that measured nothing does not replace an earlier profile. */
+    const bool written = document && profile.count > 0 && rk_cli_write_json(document, path);
+    json_decref(document);
+    rk_pvf_free(&profile);
+    if (ending.signal)
+        rk_cli_die_of(ending.signal);
+    return ending.status || written ? ending.status : RK_EXIT_FAILURE;
+}
+
+/* If the emulator or `rk` complained near the end of the run, that is the better explanation. */
+static void quote_complaint(rk_pvf_profile *profile, int messages)
+{
+    char tail[TAIL_BYTES + 1] = "";
+    const off_t size = lseek(messages, 0, SEEK_END);
+    if (pread(messages, tail, TAIL_BYTES, size > TAIL_BYTES ? size - TAIL_BYTES : 0) <= 0)
+        return;
+    char *rest = NULL;
+    for (char *line = strtok_r(tail, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        rk_text text = rk_text_of(line);
+        if (rk_text_skip(&text, "rk emulate:") || rk_text_skip(&text, "rk:")) {
+            snprintf(profile->incomplete, sizeof profile->incomplete, "%s", text.begin);
+            return;
+        }
+    }
+}
+
+static _Noreturn void become_quiet_run(char *const *command, const char *directory, int messages,
+                                       pid_t parent)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    const bool ready = nothing >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
+                       dup2(nothing, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
+                       setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+                       getppid() == parent && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+                       rk_cli_drop_agent() && unsetenv("RK_POLICY") == 0 &&
+                       rk_cli_set_variable("RK_SCHEME", "none") &&
+                       rk_cli_set_variable(RK_PVF_VARIABLE, directory) && rk_cli_use_emulator();
+    _exit(ready ? rk_cli_become(command) : RK_EXIT_FAILURE);
+}
+
+typedef struct quiet_ending {
+    rk_ending ending;
+    bool overdue;
+    int interruption; /* a signal to this process, which is held back until the files are gone */
+} quiet_ending;
+
+static quiet_ending await(pid_t child, unsigned seconds, const sigset_t *interruptions)
+{
+    static const struct timespec pause = {.tv_nsec = POLL_NANOSECONDS};
+    quiet_ending result = {.ending.started = true};
+    struct timespec start, now;
+    int status = 0;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        const int signal = sigtimedwait(interruptions, NULL, &pause);
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        result.interruption = signal > 0 ? signal : result.interruption;
+        result.overdue = now.tv_sec - start.tv_sec - (now.tv_nsec < start.tv_nsec) >= seconds;
+        if (result.interruption || result.overdue)
+            kill(-child, SIGKILL);
+    }
+    result.ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    result.ending.status = WIFSIGNALED(status) ? 0 : WEXITSTATUS(status);
+    result.overdue &= result.ending.signal == SIGKILL;
+    return result;
+}
+
+static void fill_interruptions(sigset_t *signals)
+{
+    static const int usual[] = {SIGINT, SIGTERM, SIGHUP};
+    sigemptyset(signals);
+    for (size_t i = 0; i < RK_COUNT_OF(usual); i++) {
+        struct sigaction action;
+        if (sigaction(usual[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(signals, usual[i]);
+    }
+}
+
+static rk_status run_quietly(char *const *command, unsigned seconds, int messages,
+                             const sigset_t *interruptions, rk_pvf_profile *profile)
+{
+    char directory[PATH_MAX];
+    RK_TRY(rk_pvf_begin(directory));
+    const pid_t parent = getpid();
+    const pid_t child = fork();
+    if (child == 0)
+        become_quiet_run(command, directory, messages, parent);
+    if (child < 0) {
+        rk_describe("cannot start a process: %s", strerror(errno));
+        rmdir(directory);
+        return RK_ERR_NOMEM;
+    }
+    const quiet_ending result = await(child, seconds, interruptions);
+    if (result.interruption)
+        kill(parent, result.interruption);
+    RK_TRY(rk_pvf_collect(directory, profile));
+
+    explain_ending(profile, result.ending);
+    if (result.overdue)
+        snprintf(profile->incomplete, sizeof profile->incomplete,
+                 "the emulator was stopped after %u s; give the program a smaller input", seconds);
+    else if (*profile->incomplete)
+        quote_complaint(profile, messages);
+    return profile->count > 0 ? RK_OK : rk_fail(RK_ERR_UNSUPPORTED, "%s", profile->incomplete);
+}
+
+rk_status rk_cli_measure_pvf(char *const *command, unsigned seconds, rk_pvf_profile *profile)
+{
+    *profile = (rk_pvf_profile){0};
+    const int messages = memfd_create("messages", MFD_CLOEXEC);
+    if (messages < 0)
+        return rk_fail(RK_ERR_NOMEM, "cannot keep the program's messages: %s", strerror(errno));
+    sigset_t interruptions, before;
+    fill_interruptions(&interruptions);
+    sigprocmask(SIG_BLOCK, &interruptions, &before);
+    const rk_status status = run_quietly(command, seconds, messages, &interruptions, profile);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    close(messages);
+    return status;
+}
+
+json_t *rk_cli_pvf_document(char *const *command)
+{
+    rk_pvf_profile profile;
+    if (rk_cli_measure_pvf(command, DOCUMENT_SECONDS, &profile) != RK_OK)
+        snprintf(profile.incomplete, sizeof profile.incomplete, "%s", rk_last_error());
+    json_t *document = rk_pvf_to_json(&profile, command);
+    rk_pvf_free(&profile);
+    return document;
+}
