@@ -231,7 +231,7 @@ static rk_status protect(rk_caller *caller, rk_work *work)
     return RK_OK;
 }
 
-rk_status rk_engine_submit(rk_caller *caller, rk_work *work)
+static rk_status dispatch(rk_caller *caller, rk_work *work)
 {
     rk_script_clear(&caller->script);
     /* Verdicts steer later work, which must be the same in every run that is examined. */
@@ -244,5 +244,13 @@ rk_status rk_engine_submit(rk_caller *caller, rk_work *work)
     rk_range_push(work->origin.subject->name);
     const rk_status status = protect(caller, work);
     rk_range_pop();
+    return status;
+}
+
+rk_status rk_engine_submit(rk_caller *caller, rk_work *work)
+{
+    rk_subject_announce(work->origin.subject, work->stream.handle, false);
+    const rk_status status = dispatch(caller, work);
+    rk_subject_announce(work->origin.subject, work->stream.handle, true);
     return status;
 }

@@ -204,6 +204,13 @@ void rk_subject_set_cause(rk_subject *subject, rk_cause cause)
         rk_supervisor_get()->diagnosed(subject->name, subject->mangled, cause);
 }
 
+void rk_subject_announce(const rk_subject *subject, cudaStream_t stream, bool done)
+{
+    const rk_supervisor *supervisor = rk_supervisor_get();
+    if (supervisor && supervisor->queuing)
+        supervisor->queuing(subject->name, subject->mangled, stream, done);
+}
+
 rk_cause rk_subject_cause(rk_subject *subject)
 {
     pthread_mutex_lock(&subject->lock);

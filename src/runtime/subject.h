@@ -71,4 +71,7 @@ bool rk_subject_take_suspicion(rk_subject *subject);
 void rk_subject_set_cause(rk_subject *subject, rk_cause cause);
 rk_cause rk_subject_cause(rk_subject *subject);
 
+/* Tells the supervisor, if there is one, that work is about to be queued, or has been. */
+void rk_subject_announce(const rk_subject *subject, cudaStream_t stream, bool done);
+
 #endif

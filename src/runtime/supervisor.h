@@ -6,6 +6,8 @@
 #include <redundancy/report.h>
 #include <stdbool.h>
 
+struct CUstream_st;
+
 /* The tool and the library may be of different releases: a changed layout needs a new name. */
 #define RK_SUPERVISOR_SYMBOL "rk_supervisor_v1"
 
@@ -14,6 +16,8 @@ typedef struct rk_supervisor {
     void (*inside)(bool entering); /* this thread enters or leaves the library */
     void (*counted)(const char *name, const char *mangled, const rk_counts *more);
     void (*diagnosed)(const char *name, const char *mangled, rk_cause cause);
+    /* Before work is queued, and when that is done. May be NULL. */
+    void (*queuing)(const char *name, const char *mangled, struct CUstream_st *stream, bool done);
 } rk_supervisor;
 
 /* NULL if there is none. */

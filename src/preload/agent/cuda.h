@@ -14,6 +14,7 @@
     X(KernelSetAttribute, 12000)          \
     X(StreamGetFlags, 5050)               \
     X(StreamIsCapturing, 10000)           \
+    X(EventElapsedTime, 12080)            \
     X(GraphGetNodes, 10000)               \
     X(GraphNodeGetType, 10000)
 /* clang-format on */

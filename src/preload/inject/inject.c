@@ -50,12 +50,12 @@ static void ignore_diagnosis(const char *name, const char *mangled, rk_cause cau
     (void)cause;
 }
 
-const rk_supervisor rk_tool_supervisor = {on_library_call, ignore_counts, ignore_diagnosis};
+const rk_supervisor rk_tool_supervisor = {on_library_call, ignore_counts, ignore_diagnosis, NULL};
 bool (*const rk_tool_examiner)(const struct rk_exam *exam) = rk_unit_examine;
 
 void rk_tool_start(void)
 {
-    static const rk_supervisor own = {ignore_call, ignore_counts, ignore_diagnosis};
+    static const rk_supervisor own = {ignore_call, ignore_counts, ignore_diagnosis, NULL};
     rk_supervisor_set(&own);
     rk_examiner_set(rk_unit_examine);
     rk_session_open();

@@ -10,6 +10,10 @@ typedef struct rk_account {
     rk_tally_row *row;
     atomic_bool varies; /* it has been found not to be reproducible */
 
+    /* Private to stopwatch.c: launches up to the latest that was timed, and since. */
+    bool started;
+    uint64_t timed, untimed;
+
     /* Private to account.c. */
     const char *key;
     uint64_t corrected, uncorrected; /* this process's share of the row's */

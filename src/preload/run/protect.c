@@ -39,6 +39,11 @@ static rk_traffic traffic_of(const attempt *a)
                         !footprint->complete, .stalls = a->note->vetting.stalls};
 }
 
+void rk_protect_waive_trials(rk_note *note)
+{
+    note->trials = TRIALS_WITH_ATOMICS;
+}
+
 static rk_skip submit(attempt *a)
 {
     /* What is never copied or restored undoes nobody's writes. */
@@ -76,11 +81,13 @@ static rk_skip submit(attempt *a)
     return fate == RK_FATE_PROTECTED ? RK_NOT_SKIPPED : RK_SKIP_REFUSED;
 }
 
-static rk_skip try_to_protect(attempt *a)
+static rk_skip try_to_protect(attempt *a, bool wanted)
 {
     if (rk_caller_enter(false, &a->request.caller) != RK_OK)
         return RK_SKIP_REFUSED;
     rk_skip reason = rk_request_open(&a->request);
+    if (reason == RK_NOT_SKIPPED && !wanted)
+        reason = rk_skip_for(RK_SKIP_ASKED, "%s", "");
     if (reason == RK_NOT_SKIPPED)
         reason = a->note->account->varies ? rk_skip_for(RK_SKIP_NOT_REPRODUCIBLE, "%s", "")
                                           : rk_request_choose(&a->request);
@@ -100,7 +107,7 @@ static CUresult run_untouched(const attempt *a)
     return result;
 }
 
-CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note)
+CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note, bool wanted)
 {
     static _Thread_local rk_footprint footprint; /* too large to clear at every launch */
     footprint.count = footprint.bytes = 0;
@@ -114,7 +121,7 @@ CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note)
     rk_skip reason =
         rk_agent_captures(launch->config.hStream) ? RK_SKIP_CAPTURE : note->vetting.lasting;
     if (reason == RK_NOT_SKIPPED) {
-        reason = try_to_protect(&a);
+        reason = try_to_protect(&a, wanted);
         if (reason != RK_NOT_SKIPPED && !row->detailed)
             (void)snprintf(detail, sizeof detail, "%s", rk_last_error());
     }

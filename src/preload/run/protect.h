@@ -12,8 +12,12 @@ typedef struct rk_note {
     atomic_uint trials;
 } rk_note;
 
-/* Counts the launch, unless the driver refuses it, and returns what the program is to see. */
-CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note);
+/* Counts the launch, unless the driver refuses it, and returns what the program is to see. Unless
+ * protection is `wanted`, it is left out as a policy would leave it out. */
+CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note, bool wanted);
+
+/* From now on the kernel's launches are trials only if every one must be. */
+void rk_protect_waive_trials(rk_note *note);
 
 /* Books the verdicts that have arrived. Does not wait. */
 void rk_protect_collect(void);

@@ -3,6 +3,7 @@
 #include "preload/agent/footprint.h"
 #include "preload/agent/map.h"
 #include "preload/run/protect.h"
+#include "preload/run/stopwatch.h"
 #include "preload/run/traffic.h"
 #include "runtime/values.h"
 
@@ -11,6 +12,9 @@
 
 /* Unless this is RK_NOT_SKIPPED, calls pass straight through, and launches are only counted. */
 static _Atomic rk_skip standing_by = RK_NOT_SKIPPED;
+
+/* For `rk advise`. */
+static bool timed;
 
 static pthread_mutex_t graphs_lock = PTHREAD_MUTEX_INITIALIZER;
 static rk_map graph_sizes; /* 1 + how many launches an executable graph makes */
@@ -31,15 +35,18 @@ static void ignore_call(bool entering)
 
 void rk_tool_start(void)
 {
-    static const rk_supervisor own = {ignore_call, rk_account_verdicts, rk_account_diagnosis};
+    static const rk_supervisor own = {ignore_call, rk_account_verdicts, rk_account_diagnosis, NULL};
     rk_supervisor_set(&own);
     rk_accounts_open();
+    timed = rk_stopwatch_open();
     if (nothing_is_asked())
         standing_by = RK_SKIP_ASKED;
 }
 
 void rk_tool_release(bool context_ends)
 {
+    if (timed && context_ends)
+        rk_stopwatch_stop();
     if (rk_agent_release_library() && context_ends)
         rk_traffic_release();
 }
@@ -94,20 +101,25 @@ static CUresult launch_nameless(const rk_seen_launch *launch)
     return result;
 }
 
-CUresult rk_tool_launch(const rk_seen_launch *launch)
+static CUresult launch_once(const rk_seen_launch *launch, rk_note *note, bool wanted)
 {
-    rk_note *note = launch->loaded ? note_on(launch->loaded) : NULL;
     const rk_skip reason = standing_by;
-    if (!note)
-        return launch_nameless(launch);
-    if (reason == RK_NOT_SKIPPED) {
-        rk_agent_note_launcher();
-        return rk_protect_launch(launch, note);
-    }
+    if (reason == RK_NOT_SKIPPED)
+        return rk_protect_launch(launch, note, wanted);
     const CUresult result = rk_call_forward(launch->call);
     if (result == CUDA_SUCCESS)
         count_skipped(note->account, reason, 1, NULL);
     return result;
+}
+
+CUresult rk_tool_launch(const rk_seen_launch *launch)
+{
+    rk_note *note = launch->loaded ? note_on(launch->loaded) : NULL;
+    if (!note)
+        return launch_nameless(launch);
+    if (timed || standing_by == RK_NOT_SKIPPED)
+        rk_agent_note_launcher();
+    return timed ? rk_stopwatch_launch(launch, note, launch_once) : launch_once(launch, note, true);
 }
 
 /* A node that holds a graph counts as one launch. */
@@ -190,7 +202,7 @@ static CUresult allocate(const rk_call *call)
     return rk_call_forward(call);
 }
 
-CUresult rk_tool_call(const rk_call *call)
+static CUresult make_call(const rk_call *call)
 {
     const rk_call_kind kind = call->point->kind;
     if (kind == RK_CALL_INSTANTIATE_GRAPH)
@@ -225,9 +237,21 @@ CUresult rk_tool_call(const rk_call *call)
     }
 }
 
+CUresult rk_tool_call(const rk_call *call)
+{
+    if (!timed)
+        return make_call(call);
+    rk_stopwatch_mark();
+    const CUresult result = make_call(call);
+    rk_stopwatch_collect();
+    return result;
+}
+
 /* From its first call of the library on, a process sees to its own protection. */
 static void on_library_call(bool entering)
 {
+    if (entering && timed)
+        rk_stopwatch_enter();
     if (entering && standing_by != RK_SKIP_LIBRARY &&
         atomic_exchange(&standing_by, RK_SKIP_LIBRARY) == RK_NOT_SKIPPED)
         rk_tool_release(false);
@@ -241,5 +265,13 @@ static void on_library_count(const char *name, const char *mangled, const rk_cou
     rk_account_verdicts(name, mangled, more);
 }
 
-const rk_supervisor rk_tool_supervisor = {on_library_call, on_library_count, rk_account_diagnosis};
+static void on_library_work(const char *name, const char *mangled, CUstream stream, bool done)
+{
+    if (!timed)
+        return;
+    (done ? rk_stopwatch_after : rk_stopwatch_before)(rk_account_get(name, mangled), stream);
+}
+
+const rk_supervisor rk_tool_supervisor = {on_library_call, on_library_count, rk_account_diagnosis,
+                                          on_library_work};
 bool (*const rk_tool_examiner)(const struct rk_exam *exam) = NULL;

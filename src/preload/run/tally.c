@@ -56,10 +56,23 @@ rk_tally_file *rk_tally_open(const char *path)
     close(descriptor);
     if (tally && tally->version == VERSION)
         return tally;
-    if (tally)
-        munmap(tally, sizeof *tally);
+    rk_tally_close(tally);
     errno = EINVAL;
     return NULL;
+}
+
+void rk_tally_close(rk_tally_file *tally)
+{
+    if (tally)
+        munmap(tally, sizeof *tally);
+}
+
+const char *rk_skip_words(rk_skip reason)
+{
+#define WORDS(constant, name, words) words,
+    static const char *const all[] = {RK_SKIP_REASONS(WORDS)};
+#undef WORDS
+    return all[reason];
 }
 
 const char *rk_tally_symbol(const rk_tally_row *row)

@@ -17,12 +17,28 @@ enum {
     RK_TALLY_DETAIL = 240
 };
 
+/* The variable that starts the stopwatch, and its values: time the whole run, or kernels too. */
+#define RK_STOPWATCH_VARIABLE "RK_RUN_STOPWATCH"
+#define RK_STOPWATCH_WHOLE "whole"
+#define RK_STOPWATCH_KERNELS "kernels"
+
+/* What the stopwatch has found. Times are in nanoseconds. */
+typedef struct rk_tally_times {
+    _Atomic uint64_t launches;              /* without rehearsals */
+    _Atomic uint64_t sampled, sampled_time; /* launches that timed ones stand for, and their time */
+    _Atomic uint64_t cold, cold_time;       /* first launches that were made off the clock */
+    _Atomic uint64_t spared;                /* launches left unprotected to save time */
+    _Atomic uint64_t clock, setup;          /* only their sums over all rows mean anything */
+    _Atomic uint64_t memory;                /* the most bytes that the process held for copies */
+} rk_tally_times;
+
 /* One kernel. Launches that are neither checked nor skipped have had no verdict. */
 typedef struct rk_tally_row {
     atomic_uint size;  /* with its text; 0 after the last row */
     atomic_uint ready; /* the text has been written */
     _Atomic uint64_t launches, checked, corrected, uncorrected, fallbacks;
     _Atomic uint64_t skipped[RK_SKIPS];
+    rk_tally_times times;
     atomic_uint cause;    /* the gravest rk_cause of its mismatches */
     atomic_uint detailed; /* 1 + the rk_skip that `detail` is about, or 0 */
     char detail[RK_TALLY_DETAIL];
@@ -37,6 +53,9 @@ rk_tally_file *rk_tally_create(int descriptor);
 /* NULL, with errno set, on failure. A NULL path gives one that nobody else can read. */
 rk_tally_file *rk_tally_open(const char *path);
 
+/* Accepts NULL. */
+void rk_tally_close(rk_tally_file *tally);
+
 /* Finds or adds a row. Once the file is full, all further kernels share one. */
 rk_tally_row *rk_tally_row_for(rk_tally_file *tally, const char *name, const char *symbol);
 
@@ -46,6 +65,9 @@ rk_tally_row *rk_tally_next(rk_tally_file *tally, const rk_tally_row *row);
 
 /* Counts launches that were skipped. A row keeps the first detail, which may be NULL. */
 void rk_tally_skip(rk_tally_row *row, rk_skip reason, uint64_t launches, const char *detail);
+
+/* The reason, as a table gives it. */
+const char *rk_skip_words(rk_skip reason);
 
 const char *rk_tally_symbol(const rk_tally_row *row);
 

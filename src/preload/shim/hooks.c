@@ -106,8 +106,15 @@ static void on_library_diagnosis(const char *name, const char *mangled, rk_cause
         agent->library->diagnosed(name, mangled, cause);
 }
 
+static void on_library_work(const char *name, const char *mangled, struct CUstream_st *stream,
+                            bool done)
+{
+    if (get_agent() && agent->library->queuing)
+        agent->library->queuing(name, mangled, stream, done);
+}
+
 RK_EXPORTED const rk_supervisor rk_supervisor_v1 = {on_library_call, on_library_count,
-                                                    on_library_diagnosis};
+                                                    on_library_diagnosis, on_library_work};
 
 /* See runtime/examiner.h, which needs more than libc. */
 typedef bool examiner(const struct rk_exam *exam);

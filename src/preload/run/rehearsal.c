@@ -1,0 +1,57 @@
+/* Copies a launch's footprint away and back, on the launch's own stream. */
+#include "preload/run/rehearsal.h"
+
+#include "device/memory.h"
+#include "preload/run/traffic.h"
+
+#include <stdlib.h>
+
+static bool find_footprint(const rk_seen_launch *launch, rk_footprint *footprint)
+{
+    /* Not the kernel's own: a reason against it is left for the launch to find, and to report. */
+    rk_vetting vetting = {.lasting = RK_NOT_SKIPPED};
+    rk_request request = {launch, &vetting, .footprint = footprint};
+    if (rk_caller_enter(false, &request.caller) != RK_OK)
+        return false;
+    const rk_skip reason = rk_request_open(&request);
+    rk_caller_leave(request.caller);
+    free(request.args);
+    return reason == RK_NOT_SKIPPED && footprint->complete;
+}
+
+static bool transfer(const rk_rehearsal *rehearsal, bool back)
+{
+    const rk_footprint *footprint = &rehearsal->footprint;
+    rk_traffic traffic = {rehearsal->stream, footprint->buffers, .write_count = footprint->count};
+    if (rk_traffic_begin_guarded(&traffic) != RK_NOT_SKIPPED)
+        return false;
+    CUresult result = CUDA_SUCCESS;
+    uint64_t kept = rehearsal->copy;
+    for (size_t i = 0; i < footprint->count && result == CUDA_SUCCESS; i++) {
+        const uint64_t own = (uintptr_t)footprint->buffers[i].data;
+        const size_t size = footprint->buffers[i].size;
+        result = rk_driver.MemcpyAsync(back ? own : kept, back ? kept : own, size, traffic.stream);
+        kept += size;
+    }
+    rk_traffic_end(&traffic);
+    return result == CUDA_SUCCESS && rk_driver.StreamSynchronize(traffic.stream) == CUDA_SUCCESS;
+}
+
+bool rk_rehearsal_begin(const rk_seen_launch *launch, rk_rehearsal *rehearsal)
+{
+    *rehearsal = (rk_rehearsal){.stream = launch->config.hStream};
+    return find_footprint(launch, &rehearsal->footprint) &&
+           rk_device_alloc(rehearsal->footprint.bytes, &rehearsal->copy) == RK_OK &&
+           transfer(rehearsal, false);
+}
+
+bool rk_rehearsal_undo(const rk_rehearsal *rehearsal)
+{
+    return transfer(rehearsal, true);
+}
+
+void rk_rehearsal_end(rk_rehearsal *rehearsal)
+{
+    rk_device_free(rehearsal->copy);
+    rehearsal->copy = 0;
+}

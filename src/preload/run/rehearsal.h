@@ -1,0 +1,22 @@
+/* Keeping what a launch writes, so that it can be made and then undone. */
+#ifndef RK_PRELOAD_RUN_REHEARSAL_H
+#define RK_PRELOAD_RUN_REHEARSAL_H
+
+#include "preload/agent/request.h"
+
+typedef struct rk_rehearsal {
+    rk_footprint footprint;
+    CUstream stream;
+    uint64_t copy; /* of all buffers, one after another; or 0 */
+} rk_rehearsal;
+
+/* False if the launch cannot be undone: its writes are unknown, other streams may be writing the
+ * same memory, or there is no room for a copy. The rehearsal must be ended either way. */
+bool rk_rehearsal_begin(const rk_seen_launch *launch, rk_rehearsal *rehearsal);
+
+/* Puts the buffers back, and waits for that. */
+bool rk_rehearsal_undo(const rk_rehearsal *rehearsal);
+
+void rk_rehearsal_end(rk_rehearsal *rehearsal);
+
+#endif
