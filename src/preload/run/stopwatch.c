@@ -9,7 +9,6 @@
 #include "preload/run/stopwatch.h"
 
 #include "preload/run/rehearsal.h"
-#include "preload/run/traffic.h"
 
 #include <redundancy/memory.h>
 #include <stdlib.h>
@@ -42,7 +41,7 @@ static struct {
     rk_tally_times *payer; /* the clock's time is booked to some kernel's row */
     uint64_t began;        /* on the host, when the clock first ran */
     RK_VECTOR(lap) laps;
-} watch = {PTHREAD_MUTEX_INITIALIZER};
+} watch = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* What this thread's library call has begun. */
 static _Thread_local struct {
@@ -186,7 +185,7 @@ static void end(lap *made, CUstream stream, bool may_defer)
 /* Whether the launch is to be timed at all. Stops the clock for a kernel's first. */
 static bool admit(rk_account *account, CUstream stream, bool *first)
 {
-    if (rk_agent_driver_load() != RK_OK || rk_traffic_captures(stream))
+    if (rk_agent_driver_load() != RK_OK || rk_agent_captures(stream))
         return false;
     pthread_mutex_lock(&watch.lock);
     const bool timed = is_current();
