@@ -22,6 +22,9 @@ device_floats allocate(size_t bytes);
 /* All fifteen. */
 std::vector<rk_scheme> schemes();
 
+/* Each kind of check within a thread alone, all of them together, and two with a rerun. */
+std::vector<rk_scheme> woven_schemes();
+
 /* How the scheme multiplies a launch: one of the RK_SKE_ layouts, RK_SKE_PLAIN if it does not. */
 unsigned ske_layout(rk_scheme scheme);
 

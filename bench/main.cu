@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <optional>
+#include <sstream>
 #include <strings.h>
 #include <unistd.h>
 
@@ -18,11 +19,12 @@ namespace
 constexpr int exit_out_of_time = 3;
 
 struct listed_part {
-    const char *name, *group;
+    std::string name;
+    const char *group;
     std::function<void(const part &)> measure;
 };
 
-std::vector<listed_part> all_parts()
+std::vector<listed_part> all_parts(const std::vector<rk_scheme> &woven)
 {
     std::vector<listed_part> parts = {
         {"kernels", "targets", measure_kernels}, {"short", "targets", measure_short_kernel},
@@ -33,6 +35,9 @@ std::vector<listed_part> all_parts()
         parts.push_back({program->name, "applications",
                          [program](const part &out) { compare_schemes(*program, out); }});
     parts.push_back({"reduced", "reduced", measure_reduced});
+    for (const app::application *program : app::applications())
+        parts.push_back({text("woven-%s", program->name), "woven",
+                         [=](const part &out) { measure_woven(*program, woven, out); }});
     return parts;
 }
 
@@ -50,25 +55,28 @@ void print_help()
          "       rk-bench --tables FILE [--page PAGE]\n"
          "Check and time protected launches; with no PART, run all the parts.\n\n"
          "  --size SIZE           standard (the default on a GPU) or small (on the emulator)\n"
+         "  --schemes A,B,...     time these in the woven parts, instead of the usual ones\n"
          "  --json FILE           write the record to FILE after each part\n"
          "  --resume              keep the parts that FILE has finished, and run the others\n"
          "  --stop-after SECONDS  start no further part once this long has passed\n"
          "  --tables FILE         print the tables of a record; needs no GPU\n"
          "  --page PAGE           put them between the markers in a Markdown page instead\n");
     printf("Parts:");
-    for (const listed_part &each : all_parts())
-        printf(" %s", each.name);
-    puts("\n'targets' stands for the first seven, and 'applications' for the next nine.\n\n"
+    for (const listed_part &each : all_parts({}))
+        printf(" %s", each.name.c_str());
+    puts("\n'targets' stands for the first seven, 'applications' for those named after one, and\n"
+         "'woven' for those that begin so.\n\n"
          "Exit status: 0 even if targets were missed; 1 if a part failed; 2 for a wrong command\n"
          "line; 3 if --stop-after left parts to do.");
 }
 
-std::vector<listed_part> choose_parts(const std::vector<const char *> &words)
+std::vector<listed_part> choose_parts(const std::vector<const char *> &words,
+                                      const std::vector<rk_scheme> &woven)
 {
     const auto names = [](const char *word, const listed_part &each) {
-        return strcasecmp(word, each.name) == 0 || strcasecmp(word, each.group) == 0;
+        return strcasecmp(word, each.name.c_str()) == 0 || strcasecmp(word, each.group) == 0;
     };
-    const std::vector<listed_part> all = all_parts();
+    const std::vector<listed_part> all = all_parts(woven);
     for (const char *word : words)
         if (std::none_of(all.begin(), all.end(),
                          [&](const auto &each) { return names(word, each); }))
@@ -82,9 +90,22 @@ std::vector<listed_part> choose_parts(const std::vector<const char *> &words)
     return chosen;
 }
 
+std::vector<rk_scheme> parse_schemes(const char *list)
+{
+    std::vector<rk_scheme> schemes;
+    std::istringstream names(list);
+    for (std::string name; std::getline(names, name, ',');)
+        if (rk_scheme_parse(name.c_str(), &schemes.emplace_back()) != RK_OK)
+            throw usage_error(rk_last_error());
+    if (schemes.empty())
+        throw usage_error("--schemes needs a scheme");
+    return schemes;
+}
+
 request parse(int argc, char **argv)
 {
     static const option options[] = {{"size", required_argument, nullptr, 'z'},
+                                     {"schemes", required_argument, nullptr, 'c'},
                                      {"json", required_argument, nullptr, 'j'},
                                      {"resume", no_argument, nullptr, 'r'},
                                      {"stop-after", required_argument, nullptr, 's'},
@@ -93,10 +114,14 @@ request parse(int argc, char **argv)
                                      {"help", no_argument, nullptr, 'h'},
                                      {nullptr, 0, nullptr, 0}};
     request asked;
+    std::vector<rk_scheme> woven = usual_woven_schemes();
     for (int key = 0; (key = app::next_option(argc, argv, options)) != -1;) {
         switch (key) {
         case 'z':
             asked.standard = app::parse_size(optarg);
+            break;
+        case 'c':
+            woven = parse_schemes(optarg);
             break;
         case 'j':
             asked.json_path = optarg;
@@ -117,7 +142,7 @@ request parse(int argc, char **argv)
             asked.help = true;
         }
     }
-    asked.parts = choose_parts({argv + optind, argv + argc});
+    asked.parts = choose_parts({argv + optind, argv + argc}, woven);
     if (asked.resume && !asked.json_path)
         throw usage_error("--resume needs --json");
     if (asked.page_path && !asked.tables_path)
@@ -165,7 +190,7 @@ bool run_part(const listed_part &chosen, const part &out)
 
     const double seconds = (now_us() - start) / 1e6;
     json_object_set_new(out.record.get(), "seconds", json_real(seconds));
-    fprintf(stderr, "rk-bench: %s: %s after %.1f s%s%s\n", chosen.name,
+    fprintf(stderr, "rk-bench: %s: %s after %.1f s%s%s\n", chosen.name.c_str(),
             error.empty() ? "done" : "FAILED", seconds, error.empty() ? "" : ": ", error.c_str());
     return error.empty();
 }
@@ -180,7 +205,7 @@ int measure(const request &asked)
 
     int started = 0, failed = 0, left = 0;
     for (const listed_part &chosen : asked.parts) {
-        const json_t *earlier = json_object_get(parts, chosen.name);
+        const json_t *earlier = json_object_get(parts, chosen.name.c_str());
         if (earlier && !json_object_get(earlier, "error"))
             continue;
         if (started && asked.stop_after &&
@@ -191,7 +216,7 @@ int measure(const request &asked)
         started++;
         const part out(standard, emulated);
         failed += !run_part(chosen, out);
-        json_object_set(parts, chosen.name, out.record.get());
+        json_object_set(parts, chosen.name.c_str(), out.record.get());
         if (asked.json_path)
             save_record(record.get(), *asked.json_path);
     }

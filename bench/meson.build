@@ -10,6 +10,6 @@ subdir('interpreter')
 jansson_incdir = jansson_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include')
 rk_bench = executable('rk-bench',
   cu.process('applications.cu', 'baseline.cu', 'main.cu', 'part.cu', 'record.cu', 'resources.cu',
-             'reduced.cu', 'rewriting.cu', 'tables.cu', 'targets.cu', 'timing.cu',
+             'reduced.cu', 'rewriting.cu', 'tables.cu', 'targets.cu', 'timing.cu', 'woven.cu',
              extra_args: '-I' + jansson_incdir),
   dependencies: [apps_dep, jansson_dep], link_language: 'c')

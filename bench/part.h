@@ -63,6 +63,13 @@ void measure_kernels(const part &out);
 void measure_short_kernel(const part &out);
 void measure_regions(const part &out);
 void measure_sampling(const part &out);
+/* The most that a woven scheme may cost, as a multiple of the plain run; 0 if nothing is set. */
+double woven_target(const app::application &program, rk_scheme scheme);
+
+/* woven.cu */
+std::vector<rk_scheme> usual_woven_schemes();
+void measure_woven(const app::application &program, const std::vector<rk_scheme> &schemes,
+                   const part &out);
 
 /* reduced.cu */
 void measure_reduced(const part &out);

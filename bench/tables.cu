@@ -158,6 +158,32 @@ std::string scheme_table(const char *name, json_t *part)
            table("lrrrl", rows);
 }
 
+/* A column for each application, and a row for each scheme. */
+std::string woven_table(const std::vector<json_t *> &columns)
+{
+    std::vector<row> rows = {{"Scheme"}, {"Size"}, {"Plain, µs"}};
+    for (size_t column = 1; column <= columns.size(); column++) {
+        const char *application = nullptr, *size = nullptr;
+        double plain = 0;
+        json_t *ratios = nullptr;
+        unpack(columns[column - 1], "{ss ss sF so}", "application", &application, "size", &size,
+               "plain_us", &plain, "ratios", &ratios);
+        rows[0].emplace_back(application);
+        rows[1].emplace_back(size);
+        rows[2].push_back(figure(plain));
+        for (void *at = json_object_iter(ratios); at; at = json_object_iter_next(ratios, at)) {
+            const std::string scheme = json_object_iter_key(at);
+            auto found = std::find_if(rows.begin(), rows.end(),
+                                      [&](const row &cells) { return cells[0] == scheme; });
+            row &cells = found == rows.end() ? rows.emplace_back(1, scheme) : *found;
+            cells.resize(column);
+            cells.push_back(figure(json_number_value(json_object_iter_value(at))));
+        }
+    }
+    return "\n### Checks within the kernel\n\nEach launch protected; × plain.\n\n" +
+           table("l" + std::string(columns.size(), 'r'), rows);
+}
+
 } // namespace
 
 std::string tables(json_t *record)
@@ -165,6 +191,7 @@ std::string tables(json_t *record)
     std::vector<row> figures = {{"Figure", "Measured", "Range", "Target", "Result", "Note"}};
     std::vector<row> failures = {{"Part", "Error"}};
     std::string applications;
+    std::vector<json_t *> woven;
 
     json_t *parts = json_object_get(record, "parts");
     for (void *at = json_object_iter(parts); at; at = json_object_iter_next(parts, at)) {
@@ -177,6 +204,8 @@ std::string tables(json_t *record)
             figures.push_back(figure_row(json_array_get(list, i)));
         if (json_object_get(part, "schemes"))
             applications += scheme_table(name, part);
+        if (json_t *column = json_object_get(part, "woven"))
+            woven.push_back(column);
         if (error)
             failures.push_back({name, error});
     }
@@ -186,6 +215,8 @@ std::string tables(json_t *record)
         result += "\n### Parts that failed\n\n" + table("ll", failures);
     if (figures.size() > 1)
         result += "\n### Targets\n\n" + table("lrrlll", figures);
+    if (!woven.empty())
+        result += woven_table(woven);
     return result + applications;
 }
 

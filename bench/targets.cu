@@ -1,4 +1,4 @@
-/* The targets for time: single kernels, regions and sampling. */
+/* The targets for time: single kernels, regions, sampling and the woven schemes. */
 #include "apps/program.h"
 #include "bench/part.h"
 
@@ -164,6 +164,25 @@ void measure_kernels(const part &out)
 {
     for (const kernel_target *target : {&gemm_1024, &bicg_4096, &conv_in_out, &conv_write_only})
         measure_kernel(*target, out);
+}
+
+double woven_target(const app::application &program, rk_scheme scheme)
+{
+    static const struct {
+        const app::application *program; /* or any */
+        rk_scheme scheme;
+        double most;
+    } targets[] = {
+        {&app::conv2d, RK_INSTRUCTION_ARITHMETIC, 1.25},
+        {&app::fdtd2d, RK_INSTRUCTION_ARITHMETIC, 1.15},
+        {&app::gemm, RK_INSTRUCTION_ARITHMETIC, 1.8},
+        {&app::gemm, RK_REGISTER, 1.5},
+        {nullptr, RK_CONTROL_FLOW, 1.1},
+    };
+    for (const auto &target : targets)
+        if (target.scheme == scheme && (!target.program || target.program == &program))
+            return target.most;
+    return 0;
 }
 
 void measure_short_kernel(const part &out)

@@ -1,0 +1,69 @@
+/* The schemes whose checks are within the kernel, beside the plain run of each application. */
+#include "apps/program.h"
+#include "bench/part.h"
+
+#include <map>
+
+using app::text;
+
+namespace bench
+{
+namespace
+{
+
+/* GEMM has the size of its targets, and Fdtd2d fewer steps. At their Standard sizes, the other
+ * three take over a second each. */
+app::shape size_for(const app::application &program, const part &out)
+{
+    static const std::map<const app::application *, app::shape> others = {
+        {&app::gemm, {1024, 1024, 1024}},
+        {&app::fdtd2d, {2048, 2048, 100}},
+        {&app::correlation, {256, 256, 0}},
+        {&app::covariance, {256, 256, 0}},
+        {&app::gramschmidt, {512, 64, 0}}};
+    const auto other = others.find(&program);
+    return out.standard && other != others.end() ? other->second : out.size_of(program);
+}
+
+} // namespace
+
+std::vector<rk_scheme> usual_woven_schemes()
+{
+    std::vector<rk_scheme> schemes = app::woven_schemes();
+    schemes.push_back(RK_DETECT);
+    return schemes;
+}
+
+void measure_woven(const app::application &program, const std::vector<rk_scheme> &schemes,
+                   const part &out)
+{
+    app::instance loaded(program, size_for(program, out));
+    const app::results expected = loaded.run_plain();
+    std::vector<contender> ways = {plain(loaded)};
+    for (const rk_scheme scheme : schemes) {
+        try {
+            loaded.run_checked({scheme}, expected);
+        } catch (const std::exception &error) {
+            app::fail("%s: %s", rk_scheme_name(scheme), error.what());
+        }
+        ways.push_back(protect(loaded, {scheme}));
+    }
+    const std::vector<timing> times = out.time(ways);
+
+    const app::shape &size = loaded.size;
+    const std::string extents = size.depth ? text("%d×%d×%d", size.rows, size.cols, size.depth)
+                                           : text("%d×%d", size.rows, size.cols);
+    const json column = pack("{ss ss sf s{}}", "application", program.name, "size", extents.c_str(),
+                             "plain_us", times[0].median, "ratios");
+    json_object_set(out.record.get(), "woven", column.get());
+    for (size_t i = 0; i < schemes.size(); i++) {
+        const char *name = rk_scheme_name(schemes[i]);
+        const figure cost =
+            ratio(text("%s %s, %s", program.name, extents.c_str(), name), times[i + 1], times[0]);
+        json_object_set_new(json_object_get(column.get(), "ratios"), name, json_real(cost.value));
+        if (const double target = woven_target(program, schemes[i]))
+            out.add(cost, bound::at_most, target);
+    }
+}
+
+} // namespace bench
