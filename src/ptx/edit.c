@@ -38,15 +38,19 @@ static const char *fresh_name(rk_ptx_func *func, const char *stem)
     return rk_arena_string(arena_of(func), name, (size_t)size);
 }
 
-static rk_ptx_stmt *insert_stmt(rk_ptx_func *func, rk_ptx_stmt *before, rk_ptx_stmt content)
+void rk_ptx_link(rk_ptx_func *func, rk_ptx_stmt *before, rk_ptx_stmt *stmt)
 {
-    rk_ptx_stmt *stmt = rk_arena_copy(arena_of(func), &content, 1, sizeof content);
-    if (!stmt)
-        return NULL;
     stmt->next = before;
     stmt->prev = before ? before->prev : func->last;
     *(stmt->prev ? &stmt->prev->next : &func->first) = stmt;
     *(before ? &before->prev : &func->last) = stmt;
+}
+
+static rk_ptx_stmt *insert_stmt(rk_ptx_func *func, rk_ptx_stmt *before, rk_ptx_stmt content)
+{
+    rk_ptx_stmt *stmt = rk_arena_copy(arena_of(func), &content, 1, sizeof content);
+    if (stmt)
+        rk_ptx_link(func, before, stmt);
     return stmt;
 }
 
@@ -58,12 +62,12 @@ void rk_ptx_remove(rk_ptx_func *func, rk_ptx_stmt *stmt)
 
 static rk_ptx_var *new_scalar(rk_ptx_func *func, rk_ptx_space space, rk_ptx_type type)
 {
-    bool is_reg = space == RK_SPACE_REG;
+    bool is_param = space == RK_SPACE_PARAM;
     rk_ptx_var var = {
-        .name = fresh_name(func, is_reg ? "%r" : "param"),
+        .name = fresh_name(func, space == RK_SPACE_REG ? "%r" : rk_ptx_space_name(space)),
         .func = func,
-        .role = is_reg ? RK_VAR_BODY : RK_VAR_PARAM,
-        .index = is_reg ? func->var_count : func->param_count,
+        .role = is_param ? RK_VAR_PARAM : RK_VAR_BODY,
+        .index = is_param ? func->param_count : func->var_count,
         .space = space,
         .type = type,
         .vector = 1,
@@ -74,13 +78,31 @@ static rk_ptx_var *new_scalar(rk_ptx_func *func, rk_ptx_space space, rk_ptx_type
     return var.name ? rk_arena_copy(arena_of(func), &var, 1, sizeof var) : NULL;
 }
 
+static bool declare(rk_ptx_func *func, rk_ptx_var *var)
+{
+    return PUSH(arena_of(func), func->vars, func->var_count, var) &&
+           insert_stmt(func, func->first, (rk_ptx_stmt){.kind = RK_STMT_VAR, .var = var});
+}
+
 uint32_t rk_ptx_add_reg(rk_ptx_func *func, rk_ptx_type type)
 {
     rk_ptx_var *var = new_scalar(func, RK_SPACE_REG, type);
-    bool added = var && PUSH(arena_of(func), func->vars, func->var_count, var) &&
-                 insert_stmt(func, func->first, (rk_ptx_stmt){.kind = RK_STMT_VAR, .var = var}) &&
+    bool added = var && declare(func, var) &&
                  PUSH(arena_of(func), func->regs, func->reg_count, ((rk_ptx_reg){var, 0}));
     return added ? func->reg_count - 1 : RK_PTX_NO_REG;
+}
+
+rk_ptx_var *rk_ptx_add_local(rk_ptx_func *func, uint64_t size, uint32_t align)
+{
+    rk_ptx_var *var = new_scalar(func, RK_SPACE_LOCAL, RK_TYPE_B8);
+    if (!var)
+        return NULL;
+    var->dims = rk_arena_copy(arena_of(func), &size, 1, sizeof size);
+    var->dim_count = 1;
+    var->size = size;
+    var->align = align;
+    var->align_given = true;
+    return var->dims && declare(func, var) ? var : NULL;
 }
 
 rk_ptx_var *rk_ptx_add_param(rk_ptx_func *func, rk_ptx_type type)

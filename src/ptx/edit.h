@@ -20,6 +20,9 @@ static inline rk_ptx_operand rk_ptx_int_operand(int64_t value)
 
 uint32_t rk_ptx_add_reg(rk_ptx_func *func, rk_ptx_type type);
 
+/* An array of bytes in local memory. */
+rk_ptx_var *rk_ptx_add_local(rk_ptx_func *func, uint64_t size, uint32_t align);
+
 /* A last parameter, of one scalar. */
 rk_ptx_var *rk_ptx_add_param(rk_ptx_func *func, rk_ptx_type type);
 
@@ -29,8 +32,15 @@ rk_ptx_stmt *rk_ptx_insert(rk_ptx_func *func, rk_ptx_stmt *before, const char *m
                            const rk_ptx_operand *operands, uint16_t count);
 rk_ptx_label *rk_ptx_insert_label(rk_ptx_func *func, rk_ptx_stmt *before);
 
+/* Link a statement of any kind that is in no list, such as one that was removed. */
+void rk_ptx_link(rk_ptx_func *func, rk_ptx_stmt *before, rk_ptx_stmt *stmt);
+
 /* Unlink an instruction. Its `next` stays as it was, so a loop over the body can go on. */
 void rk_ptx_remove(rk_ptx_func *func, rk_ptx_stmt *stmt);
+
+/* Parse more variables and functions into a module, after all that it has. They may use its names.
+ * This one also fails, and fills `error`, if the text is wrong. */
+bool rk_ptx_append(rk_ptx_module *module, const char *text, rk_ptx_error *error);
 
 /* A copy of a function with a body, at the module's end, that shares no node with it. Registers,
  * labels and variables keep their indices. Also NULL if `name` is taken. */

@@ -1,4 +1,5 @@
 /* The top level of a module: its header, variables, functions and debug sections. */
+#include "ptx/edit.h"
 #include "ptx/parser.h"
 
 #include <stdlib.h>
@@ -268,13 +269,14 @@ static void note_fresh_names(const rk_parser *p)
 }
 
 /* module: header {item} */
-static bool parse_module(rk_parser *p)
+static bool parse_module(rk_parser *p, bool has_header)
 {
     if (setjmp(p->escape))
         return false;
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     rk_lex_take(p, strncmp(p->at, byte_order_mark, 3) == 0 ? 3 : 0);
-    parse_header(p);
+    if (has_header)
+        parse_header(p);
     while (*p->at)
         if (!rk_lex_accept(p, ';'))
             parse_item(p);
@@ -295,11 +297,19 @@ rk_ptx_module *rk_ptx_parse(const char *text, size_t size, rk_ptx_error *error)
         parser.module->store = calloc(1, sizeof *parser.module->store);
 
     bool parsed = parser.text && parser.module && parser.module->store
-                      ? parse_module(&parser)
+                      ? parse_module(&parser, true)
                       : rk_ptx_fail(error, "no memory to parse %zu bytes of PTX", size);
     rk_arena_release(&parser.scratch);
     if (parsed)
         return parser.module;
     rk_ptx_free(parser.module);
     return NULL;
+}
+
+bool rk_ptx_append(rk_ptx_module *module, const char *text, rk_ptx_error *error)
+{
+    rk_parser parser = {.text = text, .at = text, .line = 1, .module = module, .error = error};
+    const bool parsed = parse_module(&parser, false);
+    rk_arena_release(&parser.scratch);
+    return parsed;
 }

@@ -79,6 +79,7 @@ typedef struct rk_inject_site {
     uint32_t line;        /* in that file, or 0 */
     uint32_t ptx_line;    /* in the text that was parsed; 0 if an earlier pass added it */
     uint32_t group;       /* rk_inject_group */
+    uint32_t width;       /* in bits, of what is struck: 1 for a predicate, 0 for a skip or jump */
 
     /* Private. */
     uint32_t position, slot, opcode;
@@ -148,6 +149,8 @@ typedef struct rk_inject_result {
     uint32_t stop;     /* rk_inject_stop */
     uint32_t strayed;  /* 1 if a store or atomic was mapped but not writable, and was left out */
     uint64_t address;  /* that stopped a thread, else of a stray store */
+    uint32_t missed;   /* 1 if another access met no data, yet would not crash, and was left out */
+    uint32_t unused;
 } rk_inject_result;
 
 typedef struct rk_inject_range {
@@ -169,7 +172,7 @@ typedef struct rk_inject_control {
     rk_inject_ranges readable; /* all allocations to the byte, and so all that is writable */
     rk_inject_ranges mapped;   /* whole pages; where they are not readable, a load yields zero */
     uint32_t unguarded;        /* 1: make every access and trap, and really crash; budgets stay */
-    uint32_t unused[3];
+    uint32_t unused;
 } rk_inject_control;
 
 enum {

@@ -145,6 +145,27 @@ void rk_cursor_respell(const rk_cursor *at, const char *old, const char *replace
         at->stmt->insn.form = form;
 }
 
+void rk_cursor_add_arguments(const rk_cursor *at, const rk_ptx_operand *added, uint16_t count)
+{
+    rk_ptx_insn *insn = &at->stmt->insn;
+    rk_ptx_call call;
+    if (!rk_ptx_call_of(insn, &call))
+        return;
+    const size_t list = (size_t)(call.target - insn->operands) + 1;
+    const size_t total = (size_t)call.arg_count + count;
+    rk_ptx_operand *operands = rk_pass_alloc(at->pass, list + 1, sizeof *operands);
+    rk_ptx_operand *args = rk_pass_alloc(at->pass, total, sizeof *args);
+    if (!operands || !args)
+        return;
+    for (size_t i = 0; i < total; i++)
+        args[i] = i < call.arg_count ? call.args[i] : added[i - call.arg_count];
+    memcpy(operands, insn->operands, list * sizeof *operands);
+    operands[list] =
+        (rk_ptx_operand){.kind = RK_OPERAND_LIST, .count = (uint16_t)total, .items = args};
+    insn->operands = operands;
+    insn->operand_count = (uint16_t)(list + 1);
+}
+
 bool rk_cursor_redirect(const rk_cursor *at, rk_ptx_operand *operand, const rk_ptx_operand *parent,
                         rk_ptx_operand address)
 {

@@ -60,6 +60,9 @@ rk_ptx_operand rk_cursor_address(const rk_cursor *at, rk_ptx_var *var);
 /* Replace the first `old` in the mnemonic of the cursor's instruction, if there is one. */
 void rk_cursor_respell(const rk_cursor *at, const char *old, const char *replacement);
 
+/* Pass more arguments in the cursor's instruction, a direct call. */
+void rk_cursor_add_arguments(const rk_cursor *at, const rk_ptx_operand *added, uint16_t count);
+
 /* Make an operand that names a variable mean `address` instead: a 64-bit register, in the
  * variable's state space. Refuses a use that no register can stand in for. */
 bool rk_cursor_redirect(const rk_cursor *at, rk_ptx_operand *operand, const rk_ptx_operand *parent,
