@@ -203,7 +203,6 @@ typedef struct rk_output_message {
 } rk_output_message;
 
 typedef enum rk_message_kind {
-    RK_MESSAGE_DEVICE,
     RK_MESSAGE_DEVICE, /* A census sends it before its first UNIT. Text: the GPU's name. */
     RK_MESSAGE_UNIT,
     RK_MESSAGE_LAUNCH,

@@ -28,3 +28,12 @@ run_agent = shared_library('rk-run', run_tally_sources,
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: preload_install_dir)
+
+inject_agent = shared_library('rk-inject', '../inject/protocol.c',
+  'inject/census.c', 'inject/inject.c', 'inject/instrumented.c', 'inject/output.c',
+  'inject/ranges.c', 'inject/rig.c', 'inject/session.c', 'inject/trial.c', 'inject/unit.c',
+  dependencies: agent_dep,
+  link_depends: agent_exports,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: preload_install_dir)

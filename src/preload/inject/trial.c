@@ -51,6 +51,24 @@ static void aim(rk_rig *rig, const rk_order *order, unsigned attempt, rk_message
     }
 }
 
+/* A predicate has only the one bit. */
+static uint64_t bits_struck(const rk_inject_fault *fault, const rk_inject_site *site)
+{
+    const uint32_t model = rk_session_job()->model;
+    if (model == RK_INJECT_ZERO || model == RK_INJECT_WARP_ZERO)
+        return 0;
+    switch (site->width) {
+    case 64:
+        return fault->bits64;
+    case 32:
+        return fault->bits32;
+    case 16:
+        return fault->bits16;
+    default:
+        return site->width != 0;
+    }
+}
+
 static void locate(const rk_rig *rig, const rk_inject_result *result, rk_message *message)
 {
     const rk_instrumented *kernel = &rig->stations.items[result->launch - 1].kernel;
@@ -58,6 +76,7 @@ static void locate(const rk_rig *rig, const rk_inject_result *result, rk_message
     if (!site)
         return;
     message->texts[1] = site->mnemonic;
+    message->trial.bits = bits_struck(&rig->control.fault, site);
     /* A permanent fault strikes all instructions of a kind, and which was first is chance. */
     if (message->trial.launch == RK_ANY)
         return;
@@ -70,6 +89,7 @@ static void classify(const rk_rig_result *run, rk_trial_message *trial)
 {
     const rk_inject_stop stop = (rk_inject_stop)run->result.stop;
     if (stop != RK_INJECT_RAN) {
+        trial->stop = stop;
         trial->outcome = rk_inject_is_hang(stop) ? RK_TRIAL_HANG : RK_TRIAL_CRASH;
         return;
     }

@@ -177,6 +177,8 @@ static const char *obstacle_in(const rk_work *work)
         RK_USES_PRINTF | RK_USES_HEAP | RK_USES_CHILD_LAUNCH | RK_USES_SURFACE_WRITE;
     if (work->stream.capturing)
         return "it is captured into a graph";
+    if (!work->demands.bytes)
+        return "it declares no output to be judged on";
     if (!work->steps.count)
         return "it is empty";
     for (size_t i = 0; i < work->steps.count; i++) {
