@@ -89,6 +89,10 @@ static int settle_settings(request *asked)
     if (asked->policy && !rk_cli_set_variable("RK_POLICY", path))
         return RK_EXIT_FAILURE;
 
+    const char *profile = variable("RK_PROFILE");
+    if (profile && realpath(profile, path) && !rk_cli_set_variable("RK_PROFILE", path))
+        return RK_EXIT_FAILURE;
+
     const rk_settings *settings = NULL;
     if (rk_settings_get(&settings) != RK_OK)
         return rk_cli_usage_error("run", "%s", rk_last_error());

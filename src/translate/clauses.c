@@ -2,6 +2,8 @@
  * compiler checks them. */
 #include "translate/clauses.h"
 
+#include <string.h>
+
 enum {
     IN,
     OUT,
@@ -186,11 +188,16 @@ static bool read_scheme(reader *r)
     if (!is_word(r, r->at))
         return expected(r, "a scheme's name");
 
-    char name[64];
-    snprintf(name, sizeof name, "%.*s", RK_TEXT_ARGS(r->at->text));
+    /* A name such as register:16+control-flow is several tokens. */
+    const rk_token *first = r->at;
+    char name[160] = "";
+    for (bool joined = true; r->at < r->end && (joined || next_is(r, "+|-:")); r->at++) {
+        const size_t length = strlen(name);
+        snprintf(name + length, sizeof name - length, "%.*s", RK_TEXT_ARGS(r->at->text));
+        joined = next_is(r, "+|-:");
+    }
     if (rk_scheme_parse(name, &r->clauses->scheme) != RK_OK)
-        return rk_source_error(r->source, r->at->begin, "%s", rk_last_error());
-    r->at++;
+        return rk_source_error(r->source, first->begin, "%s", rk_last_error());
     if (parenthesized && !next_is(r, ")"))
         return expected(r, "')'");
     r->at += parenthesized;

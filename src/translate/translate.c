@@ -83,12 +83,28 @@ static void write_operand(FILE *out, const rk_operand *operand)
     putc(')', out);
 }
 
+/* As the headers spell it, such as RK_REGISTER_OVER(16) | RK_CONTROL_FLOW. */
+static void write_scheme(FILE *out, rk_scheme scheme)
+{
+    fputs("RK_", out);
+    for (const char *c = rk_scheme_name(scheme); *c; c++) {
+        if (*c == '+') {
+            fputs(" | RK_", out);
+        } else if (*c == ':' && rk_char_is_digit(c[1])) {
+            const size_t digits = strcspn(c + 1, "+");
+            fprintf(out, "_OVER(%.*s)", (int)digits, c + 1);
+            c += digits;
+        } else {
+            putc(*c == ':' || *c == '-' ? '_' : toupper((unsigned char)*c), out);
+        }
+    }
+}
+
 static void write_pragma(writer *w, rk_phrase pragma, const rk_clauses *clauses)
 {
     copy_up_to(w, pragma.begin->begin);
-    fputs("(RK_", w->out);
-    for (const char *c = rk_scheme_name(clauses->scheme); *c; c++)
-        putc(toupper((unsigned char)*c), w->out);
+    putc('(', w->out);
+    write_scheme(w->out, clauses->scheme);
     for (size_t i = 0; i < clauses->operands.count; i++) {
         fputs(i ? ", " : ", {", w->out);
         write_operand(w->out, &clauses->operands.items[i]);

@@ -155,6 +155,40 @@ struct own_stream {
     cudaStream_t handle = nullptr;
 };
 
+/* Captures what `work` queues on a stream of its own. */
+class captured
+{
+  public:
+    template <class Work> explicit captured(Work work)
+    {
+        cudaGraph_t graph = nullptr;
+        CUDA_OK(cudaStreamBeginCapture(stream_.handle, cudaStreamCaptureModeGlobal));
+        work(stream_.handle);
+        CUDA_OK(cudaStreamEndCapture(stream_.handle, &graph));
+        CUDA_OK(cudaGraphInstantiate(&executable_, graph));
+        CUDA_OK(cudaGraphDestroy(graph));
+    }
+    captured(const captured &) = delete;
+    captured &operator=(const captured &) = delete;
+    ~captured()
+    {
+        (void)cudaGraphExecDestroy(executable_);
+    }
+    void replay(int times) const
+    {
+        for (int i = 0; i < times; i++)
+            CUDA_OK(cudaGraphLaunch(executable_, stream_.handle));
+    }
+    cudaStream_t stream() const
+    {
+        return stream_.handle;
+    }
+
+  private:
+    own_stream stream_;
+    cudaGraphExec_t executable_ = nullptr;
+};
+
 /* y = 3y + add, in place, so that a replica too many or too few shows. Runs under every scheme. */
 __global__ void advance(rk_ske ske, int n, unsigned *y, unsigned add);
 

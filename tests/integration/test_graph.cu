@@ -5,40 +5,6 @@
 
 TestSuite(graph, .init = capture_log);
 
-/* Captures what `work` queues on a stream of its own. */
-class captured
-{
-  public:
-    template <class Work> explicit captured(Work work)
-    {
-        cudaGraph_t graph = nullptr;
-        CUDA_OK(cudaStreamBeginCapture(stream_.handle, cudaStreamCaptureModeGlobal));
-        work(stream_.handle);
-        CUDA_OK(cudaStreamEndCapture(stream_.handle, &graph));
-        CUDA_OK(cudaGraphInstantiate(&executable_, graph));
-        CUDA_OK(cudaGraphDestroy(graph));
-    }
-    captured(const captured &) = delete;
-    captured &operator=(const captured &) = delete;
-    ~captured()
-    {
-        (void)cudaGraphExecDestroy(executable_);
-    }
-    void replay(int times) const
-    {
-        for (int i = 0; i < times; i++)
-            CUDA_OK(cudaGraphLaunch(executable_, stream_.handle));
-    }
-    cudaStream_t stream() const
-    {
-        return stream_.handle;
-    }
-
-  private:
-    own_stream stream_;
-    cudaGraphExec_t executable_ = nullptr;
-};
-
 Test(graph, each_replay_is_checked_corrected_and_counted)
 {
     const device_array<unsigned> y(500);

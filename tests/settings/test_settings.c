@@ -33,6 +33,22 @@ Test(settings, variables_take_effect)
     cr_assert_str_eq(fixture_messages(), "2 heard\n");
 }
 
+Test(settings, a_policy_finds_its_profile_beside_itself)
+{
+    fixture_write("p", "near profile=My Run.txt threshold=10% scheme=register:8+rerun\n"
+                       "far profile='/a/b'\n");
+    setenv("RK_POLICY", "./p", 1);
+    setenv("RK_PROFILE", "all", 1);
+    setenv("RK_THRESHOLD", "0", 1);
+    const rk_choice near = rk_settings_choose("near", NULL);
+    const rk_choice far = rk_settings_choose("far", NULL);
+    cr_assert_str_eq(near.profile, "./My Run.txt");
+    cr_assert(near.threshold == 0.1 && near.scheme == (RK_REGISTER_OVER(8) | RK_RERUN));
+    cr_assert_str_eq(far.profile, "/a/b");
+    cr_assert(far.has_threshold && far.threshold == 0);
+    cr_assert_str_eq(rk_settings_choose("other", NULL).profile, "all");
+}
+
 static void assert_always_refused(const char *name, const char *value, const char *description)
 {
     setenv(name, value, 1);

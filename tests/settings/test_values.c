@@ -4,7 +4,7 @@
 
 Test(values, every_scheme_is_read_back_from_its_name)
 {
-    for (rk_scheme scheme = RK_AUTO; scheme <= RK_REDUCED; scheme++) {
+    for (rk_scheme scheme = RK_AUTO; scheme <= RK_SIGNATURE; scheme++) {
         rk_scheme read = RK_SCHEME_MAX_ENUM;
         cr_assert_eq(rk_scheme_parse(rk_scheme_name(scheme), &read), RK_OK);
         cr_assert_eq(read, scheme);
@@ -12,6 +12,59 @@ Test(values, every_scheme_is_read_back_from_its_name)
     rk_scheme read = RK_AUTO;
     cr_assert_eq(rk_scheme_parse(" Rk_LMKES\r\n", &read), RK_OK);
     cr_assert_eq(read, RK_LMKES);
+}
+
+Test(values, every_combination_is_read_back_from_its_name)
+{
+    static const unsigned thresholds[] = {0, RK_REGISTER_OVER(0), RK_REGISTER_OVER(9999)};
+    for (unsigned bits = RK_INSTRUCTION_INTEGER; bits < 2 * RK_RERUN;
+         bits += RK_INSTRUCTION_INTEGER) {
+        for (size_t i = bits == RK_RERUN; i < RK_COUNT_OF(thresholds); i++) {
+            const rk_scheme scheme = (rk_scheme)(bits | thresholds[i]);
+            rk_scheme read = RK_AUTO;
+            cr_assert_eq(rk_scheme_parse(rk_scheme_name(scheme), &read), RK_OK, "0x%x", scheme);
+            cr_assert_eq(read, scheme);
+        }
+    }
+    rk_scheme read = RK_AUTO;
+    cr_assert_eq(
+        rk_scheme_parse(
+            "Rerun + RK_CONTROL_FLOW|register: 16+instruction:float+instruction-integer", &read),
+        RK_OK);
+    cr_assert_str_eq(rk_scheme_name(read), "instruction:arithmetic+register:16+control-flow+rerun");
+}
+
+Test(values, what_does_not_combine_is_no_scheme)
+{
+    static const char *const cases[][2] = {
+        {"rerun", "only instruction"},         {"signature+rerun", "only instruction"},
+        {"register+auto", "only instruction"}, {"register+", "lacks a name"},
+        {"register:10000", "0 to 9999"},       {"register:-1", "0 to 9999"},
+        {"register:1+register:2", "twice"},    {"instruction:flaot", "'instruction:float'"}};
+    for (size_t i = 0; i < RK_COUNT_OF(cases); i++) {
+        rk_scheme scheme = RK_LMKE;
+        cr_assert_eq(rk_scheme_parse(cases[i][0], &scheme), RK_ERR_INVALID, "%s", cases[i][0]);
+        assert_contains(rk_last_error(), cases[i][1]);
+    }
+    const unsigned values[] = {RK_RERUN,
+                               RK_SIGNATURE | RK_RERUN,
+                               RK_DETECT | RK_REGISTER,
+                               RK_REGISTER_OVER(10000),
+                               RK_REGISTER_OVER(-1),
+                               RK_CONTROL_FLOW | (5 << 16)};
+    for (size_t i = 0; i < RK_COUNT_OF(values); i++)
+        cr_assert_null(rk_scheme_name((rk_scheme)values[i]), "0x%x", values[i]);
+}
+
+Test(values, a_share_is_a_fraction_or_a_percentage)
+{
+    double share = 1;
+    cr_assert(rk_value_share(rk_text_of(" 5 %"), &share) == RK_OK && share == 0.05);
+    cr_assert(rk_value_share(rk_text_of("'0'"), &share) == RK_OK && share == 0);
+    cr_assert(rk_value_share(rk_text_of(".25"), &share) == RK_OK && share == 0.25);
+    static const char *const wrong[] = {"5", "101%", "-1%", "%", "0,05", ""};
+    for (size_t i = 0; i < RK_COUNT_OF(wrong); i++)
+        cr_assert_eq(rk_value_share(rk_text_of(wrong[i]), &share), RK_ERR_INVALID, "%s", wrong[i]);
 }
 
 Test(values, a_misspelt_scheme_is_offered_the_nearest)
