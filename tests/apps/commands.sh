@@ -32,6 +32,12 @@ expect 0 '12 launches, 12 checked' "$app" fdtd2d --region
 expect 0 ': hz ' "$app" fdtd2d --seed 2
 ! grep -qF "$checksum" out || fail 'the seed made no difference'
 
+expect 0 '3dconv: auto: 3 launches, 3 checked' "$app" all --size 5 --scheme auto
+expect 0 'hotspot: reduced: 4 launches, 4 checked, 0 skipped, 0 corrected, 0 fallbacks' \
+    "$app" hotspot --size 8 --scheme reduced
+expect 2 'at least 3' "$app" gemm --size 2
+expect 1 'too large' "$app" 3dconv --size 1300
+
 expect 2 "no application 'gem'" "$app" gem
 expect 2 'lmkes' "$app" gemm --scheme lmkess
 expect 2 "not '-1'" "$app" gemm --seed -1

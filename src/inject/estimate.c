@@ -1,0 +1,57 @@
+/* Wilson's score interval, and its use on stratified samples. */
+#include "inject/estimate.h"
+
+#include <math.h>
+
+static const double z = 1.959963984540054; /* the normal quantile for 95% */
+
+static double half_width(double rate, double trials)
+{
+    return z * sqrt((rate * (1 - rate) * trials) + (z * z / 4)) / (trials + (z * z));
+}
+
+rk_rate rk_rate_of(double rate, double trials)
+{
+    if (trials <= 0)
+        return (rk_rate){0, 0, 1};
+    const double middle = ((rate * trials) + (z * z / 2)) / (trials + (z * z));
+    const double half = half_width(rate, trials);
+    return (rk_rate){rate, rate <= 0 ? 0 : middle - half, rate >= 1 ? 1 : middle + half};
+}
+
+uint64_t rk_rate_trials_for(double rate, double margin)
+{
+    uint64_t too_few = 0;
+    uint64_t enough = UINT64_C(1) << 52;
+    while (enough - too_few > 1) {
+        const uint64_t trials = too_few + ((enough - too_few) / 2);
+        if (half_width(rate, (double)trials) <= margin)
+            enough = trials;
+        else
+            too_few = trials;
+    }
+    return enough;
+}
+
+void rk_estimate_add(rk_estimate *estimate, double weight, uint64_t hits, uint64_t trials)
+{
+    if (!trials) {
+        estimate->unsampled += weight;
+        return;
+    }
+    estimate->weight += weight;
+    estimate->hits += weight * ((double)hits / (double)trials);
+    estimate->spread += weight * weight / (double)trials;
+}
+
+rk_rate rk_estimate_rate(const rk_estimate *estimate)
+{
+    const double weight = estimate->weight;
+    if (weight <= 0)
+        return rk_rate_of(0, 0);
+    rk_rate rate = rk_rate_of(estimate->hits / weight, weight * weight / estimate->spread);
+    const double unknown = estimate->unsampled / (weight + estimate->unsampled);
+    rate.low -= unknown * rate.low;
+    rate.high += unknown * (1 - rate.high);
+    return rate;
+}
