@@ -31,6 +31,7 @@ if jansson_dep.found()
   subdir('src/emulator')
   subdir('src/translate')
   subdir('src/preload')
+  subdir('src/inject')
   subdir('src/cli')
 endif
 if get_option('programs') and not meson.is_subproject()

@@ -13,6 +13,7 @@ enum {
 /* argv[0] is the subcommand's name. Each returns the exit status, and answers --help. */
 int rk_cmd_analyze(int argc, char **argv);
 int rk_cmd_emulate(int argc, char **argv);
+int rk_cmd_inject(int argc, char **argv);
 int rk_cmd_run(int argc, char **argv);
 int rk_cmd_selftest(int argc, char **argv);
 int rk_cmd_translate(int argc, char **argv);

@@ -4,6 +4,9 @@ cli_sources = files(
   'cli.c',
   'emulate.c',
   'environment.c',
+  'inject.c',
+  'inject_request.c',
+  'inject_summary.c',
   'main.c',
   'options.c',
   'output.c',
@@ -26,7 +29,7 @@ cli_sources += custom_target('selftest_image.c',
   capture: true,
   command: [bin2c, '--const', '--type', 'longlong', '--name', 'rk_selftest_image', '@INPUT@'])
 selftest_jury_sources = files('selftest_jury.c')
-cli_sources += report_sources + files('../inject/pvf.c', '../inject/pvf_report.c')
+cli_sources += report_sources + inject_sources
 cli_sources += selftest_jury_sources + files('selftest.c', 'selftest_device.c', 'selftest_library.c',
                                              'selftest_report.c')
 
@@ -44,7 +47,7 @@ endforeach
 
 rk_exe = executable('rk', cli_sources,
   include_directories: internal_inc,
-  dependencies: [jansson_dep, dl_dep, threads_dep, ptx_dep, core_dep],
+  dependencies: [jansson_dep, dl_dep, m_dep, threads_dep, ptx_dep, core_dep],
   install_rpath: cuda_libdir,
   c_args: cli_args,
   link_depends: [emulator_libraries, preload_shim, run_agent],  # What rk puts under programs.

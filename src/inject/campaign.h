@@ -2,6 +2,8 @@
 #ifndef RK_INJECT_CAMPAIGN_H
 #define RK_INJECT_CAMPAIGN_H
 
+#include "inject/estimate.h"
+
 #include <jansson.h>
 #include <redundancy/status.h>
 #include <stdbool.h>
@@ -32,8 +34,11 @@ typedef struct rk_campaign_options {
     bool program_level;
     rk_sampling sampling;
     uint64_t seed;
-    uint64_t trials; /* 1000 by default. With a margin the most, and then there is no default */
+    uint64_t trials; /* by default 1000, or 400 a group of threads. With a margin, the most */
     double margin;   /* stop once every rate's interval is within this of its middle */
+
+    const char *thread_profile; /* write one there; needs sampling by threads, and no shard */
+    bool unguarded;             /* make wild accesses for real, and not predict their crashes */
 
     const char *file;       /* keep the results there as they come, and resume from it */
     uint32_t shard, shards; /* run only this share of the trials; counted from 0 */
@@ -44,14 +49,9 @@ typedef struct rk_campaign_options {
 
 /* The six outcomes add up to `trials`. `stray` is the part of `sdc` that stored outside the
  * launch's buffers. */
-typedef struct rk_counts {
+typedef struct rk_outcomes {
     uint64_t trials, masked, sdc, detected, corrected, crash, hang, stray;
-} rk_counts;
-
-/* A share of the trials, with its 95% Wilson interval. */
-typedef struct rk_rate {
-    double rate, low, high;
-} rk_rate;
+} rk_outcomes;
 
 typedef struct rk_kernel_result {
     const char *name, *symbol;
@@ -60,7 +60,7 @@ typedef struct rk_kernel_result {
      * under a scheme include replicas, checks and the library's kernels. So the kernel's SDCs per
      * unit of fault rate are `instructions * sdc.rate`, comparable across schemes. */
     uint64_t instructions;
-    rk_counts counts;
+    rk_outcomes counts;
     rk_rate sdc, detected, corrected; /* weighted, where sampling asks for that */
     const char *not_injected;         /* why some launches could not be injected, or NULL */
     const char *not_protected; /* why the scheme did not serve some launches, which were injected
@@ -70,7 +70,7 @@ typedef struct rk_kernel_result {
 typedef struct rk_campaign_result {
     rk_kernel_result *kernels; /* in the order of their first launches */
     size_t kernel_count;
-    rk_counts counts;
+    rk_outcomes counts;
     rk_rate sdc, detected, corrected; /* weighted, where sampling asks for that */
     json_t *report;                   /* see docs/inject.md; it owns the strings above */
 } rk_campaign_result;
@@ -84,8 +84,10 @@ typedef struct rk_campaign_result {
 rk_status rk_campaign_run(const rk_campaign_options *options, rk_campaign_result *result);
 
 /* The result of the campaign whose shards are in these files, all of them, each once and finished.
+ * `thread_profile` is as in the options.
  */
-rk_status rk_campaign_merge(char *const *files, size_t count, rk_campaign_result *result);
+rk_status rk_campaign_merge(char *const *files, size_t count, const char *thread_profile,
+                            rk_campaign_result *result);
 
 /* Runs one trial of the campaign, and gives an account of it; see docs/inject.md. */
 rk_status rk_campaign_repeat(const rk_campaign_options *options, uint64_t trial, json_t **account);

@@ -1,0 +1,270 @@
+/* Reads the options of `rk inject`, and refuses those that do not go together. */
+#include "cli/inject_request.h"
+
+#include "cli/cli.h"
+#include "cli/inject.h"
+#include "cli/options.h"
+#include "inject/rank.h"
+#include "inject/settings.h"
+#include "ptx/passes/inject.h"
+#include "runtime/values.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define refuse(...) rk_cli_usage_error("inject", __VA_ARGS__)
+
+static const struct option known_options[] = {{"scheme", required_argument, NULL, 's'},
+                                              {"policy", required_argument, NULL, 'p'},
+                                              {"trials", required_argument, NULL, 't'},
+                                              {"margin", required_argument, NULL, 'a'},
+                                              {"seed", required_argument, NULL, 'd'},
+                                              {"model", required_argument, NULL, 'm'},
+                                              {"group", required_argument, NULL, 'g'},
+                                              {"level", required_argument, NULL, 'l'},
+                                              {"kernel", required_argument, NULL, 'k'},
+                                              {"sampling", required_argument, NULL, 'b'},
+                                              {"results", required_argument, NULL, 'r'},
+                                              {"shard", required_argument, NULL, 'i'},
+                                              {"merge", no_argument, NULL, 'M'},
+                                              {"only", required_argument, NULL, 'o'},
+                                              {"json", required_argument, NULL, 'j'},
+                                              {"thread-profile", required_argument, NULL, 'f'},
+                                              {"pvf", no_argument, NULL, 'v'},
+                                              {"timeout", required_argument, NULL, 'w'},
+                                              {"unguarded", no_argument, NULL, 'u'},
+                                              {"show-output", no_argument, NULL, 'O'},
+                                              {"emulate", no_argument, NULL, 'e'},
+                                              {"help", no_argument, NULL, 'h'},
+                                              {0}};
+
+void rk_inject_print_help(void)
+{
+    fputs("Usage: rk inject [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
+          "       rk inject --merge [--json FILE] [--thread-profile FILE] RESULTS...\n"
+          "Inject faults into the kernels of a CUDA program, and count what becomes of them.\n\n"
+          "What is measured:\n"
+          "  --scheme NAME          Protect every kernel so; by default it runs as it is\n"
+          "  --policy FILE          Choose schemes by kernel name\n"
+          "  --model NAME           The kind of fault; by default bit\n"
+          "  --group NAME           The instructions that it strikes; by default all\n"
+          "  --level LEVEL          Judge what the kernel wrote (the default), or the program\n"
+          "  --kernel PATTERN       Strike only these kernels\n\n"
+          "How many trials:\n"
+          "  --trials N             By default 1000, or 400 for a group of threads\n"
+          "  --margin SHARE         Until every rate is known so well, such as 0.01 or 1%\n"
+          "  --sampling STRATA      So many for the program (the default), for each of its\n"
+          "                         kernels, or for each group of threads\n"
+          "  --seed N               Choose the faults; by default 0\n"
+          "  --only N               Run trial N alone, and tell what happened\n\n"
+          "Files:\n"
+          "  --json FILE            Write the report there too\n"
+          "  --results FILE         Keep each trial there, and resume from it\n"
+          "  --shard I/N            Run share I, from 0 to N-1; by default from mpirun or Slurm\n"
+          "  --merge                Report on the results of all shards\n"
+          "  --thread-profile FILE  Sample by threads, and write a profile for partial schemes\n"
+          "  --pvf                  Add the kernels' PVF, from one run on the emulator\n\n"
+          "Running the program:\n"
+          "  --emulate              On the CPU, as `rk emulate` does\n"
+          "  --timeout SECONDS      A trial that takes longer is a hang\n"
+          "  --unguarded            Make wild accesses for real; each crash costs a process\n"
+          "  --show-output          Pass what it prints to standard error\n\n"
+          "Models:",
+          stdout);
+    for (int i = 0; i < RK_INJECT_MODEL_COUNT; i++)
+        printf("%s %s", i && i % 7 == 0 ? "\n       " : "",
+               rk_inject_model_name((rk_inject_model)i));
+    fputs("\nGroups:", stdout);
+    for (int i = 0; i < RK_INJECT_GROUP_COUNT; i++)
+        printf(" %s", rk_inject_group_name((rk_inject_group)i));
+    putchar('\n');
+}
+
+static int take_count(const char *option, uint64_t least, uint64_t *count)
+{
+    rk_text text = rk_text_trim(rk_text_of(optarg));
+    if (rk_value_take_count(&text, count) && !rk_text_size(text) && *count >= least)
+        return 0;
+    return refuse("%s takes a whole number from %d up, not '%s'", option, (int)least, optarg);
+}
+
+/* A positive number, which `unit` may follow. */
+static bool read_amount(const char *unit, double *amount, bool *has_unit)
+{
+    char *end = NULL;
+    *amount = strtod(optarg, &end);
+    const rk_text rest = rk_text_trim(rk_text_of(end));
+    *has_unit = rk_text_is(rest, unit);
+    return isfinite(*amount) && *amount > 0 && (*has_unit || !rk_text_size(rest));
+}
+
+static int take_margin(double *margin)
+{
+    bool percent = false;
+    const bool valid = read_amount("%", margin, &percent);
+    *margin /= percent ? 100 : 1;
+    if (valid && *margin > 0 && *margin < 0.5)
+        return 0;
+    return refuse("--margin takes a share between 0 and a half, such as 0.01 or 1%%, not '%s'",
+                  optarg);
+}
+
+static int take_shard(rk_campaign_options *options)
+{
+    rk_text text = rk_text_trim(rk_text_of(optarg));
+    uint64_t index = 0;
+    uint64_t count = 0;
+    if (!rk_value_take_count(&text, &index) || !rk_text_skip(&text, "/") ||
+        !rk_value_take_count(&text, &count) || rk_text_size(text) || index >= count ||
+        count > RK_MOST_SHARDS)
+        return refuse("--shard takes I/N, with I from 0 to N-1 and N at most %d, not '%s'",
+                      RK_MOST_SHARDS, optarg);
+    options->shard = (uint32_t)index;
+    options->shards = (uint32_t)count;
+    return 0;
+}
+
+static int take_sampling(rk_sampling *sampling)
+{
+    const size_t count = RK_COUNT_OF(rk_sampling_names);
+    const size_t index = rk_text_find(rk_text_of(optarg), rk_sampling_names, count);
+    if (index == count)
+        return refuse("--sampling is program, kernels or threads, not '%s'", optarg);
+    *sampling = (rk_sampling)index;
+    return 0;
+}
+
+static int take_level(bool *program_level)
+{
+    *program_level = rk_text_is(rk_text_of(optarg), "program");
+    if (*program_level || rk_text_is(rk_text_of(optarg), "kernel"))
+        return 0;
+    return refuse("--level is kernel or program, not '%s'", optarg);
+}
+
+static int take_option(int key, rk_inject_command *asked)
+{
+    rk_campaign_options *options = &asked->options;
+    const struct {
+        int key;
+        const char **text;
+    } texts[] = {{'s', &options->scheme}, {'p', &options->policy},        {'m', &options->model},
+                 {'g', &options->group},  {'k', &options->kernel},        {'r', &options->file},
+                 {'j', &asked->json},     {'f', &options->thread_profile}};
+    for (size_t i = 0; i < RK_COUNT_OF(texts); i++) {
+        if (key == texts[i].key)
+            *texts[i].text = optarg;
+    }
+    asked->merge |= key == 'M';
+    asked->pvf |= key == 'v';
+    asked->only |= key == 'o';
+    asked->help |= key == 'h';
+    options->unguarded |= key == 'u';
+    options->show_output |= key == 'O';
+    options->emulate |= key == 'e';
+
+    bool has_unit = false;
+    switch (key) {
+    case 't':
+        return take_count("--trials", 1, &options->trials);
+    case 'd':
+        return take_count("--seed", 0, &options->seed);
+    case 'o':
+        return take_count("--only", 0, &asked->trial);
+    case 'a':
+        return take_margin(&options->margin);
+    case 'i':
+        return take_shard(options);
+    case 'b':
+        return take_sampling(&options->sampling);
+    case 'l':
+        return take_level(&options->program_level);
+    case 'w':
+        return read_amount("s", &options->timeout, &has_unit)
+                   ? 0
+                   : refuse("--timeout takes a number of seconds, not '%s'", optarg);
+    default:
+        return 0;
+    }
+}
+
+/* The name of the first option among the `given` keys that is, or is not, one of `keys`. */
+static const char *first_given(const bool given[UCHAR_MAX], const char *keys, bool among)
+{
+    for (const struct option *option = known_options; option->name; option++) {
+        if (given[option->val] && (strchr(keys, option->val) != NULL) == among)
+            return option->name;
+    }
+    return NULL;
+}
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && rk_text_size(rk_text_trim(rk_text_of(value))) ? value : NULL;
+}
+
+/* All ranks have one command line, so each adds its number to the names of its files. */
+static int take_rank(rk_inject_command *asked)
+{
+    rk_campaign_options *options = &asked->options;
+    if (rk_rank_read(&options->shard, &options->shards) != RK_OK)
+        return refuse("%s; give --shard", rk_last_error());
+    if (options->shards == 1)
+        return 0;
+    if (options->file) {
+        snprintf(asked->ranked_file, PATH_MAX, "%s.%u", options->file, options->shard);
+        options->file = asked->ranked_file;
+    }
+    if (asked->json) {
+        snprintf(asked->ranked_json, PATH_MAX, "%s.%u", asked->json, options->shard);
+        asked->json = asked->ranked_json;
+    }
+    return 0;
+}
+
+static int complete(const bool given[UCHAR_MAX], rk_inject_command *asked)
+{
+    rk_campaign_options *options = &asked->options;
+    const char *misfit = NULL;
+    if (asked->merge && (misfit = first_given(given, "Mjf", false)))
+        return refuse("--merge takes its settings from the files, so no --%s", misfit);
+    if (asked->only && (misfit = first_given(given, "rifv", true)))
+        return refuse("--only runs one trial, so takes no --%s", misfit);
+    if (!asked->word_count)
+        return refuse(asked->merge ? "no files to merge" : "no program to run");
+    if (asked->merge)
+        return 0;
+
+    if (options->thread_profile && given['b'] && options->sampling != RK_SAMPLE_THREADS)
+        return refuse("--thread-profile needs --sampling threads");
+    if (options->thread_profile)
+        options->sampling = RK_SAMPLE_THREADS;
+    options->scheme = options->scheme ? options->scheme : variable("RK_SCHEME");
+    options->policy = options->policy ? options->policy : variable("RK_POLICY");
+    options->prepare = rk_cli_prepare_injection;
+    options->show_progress = isatty(STDERR_FILENO) && !options->show_output;
+    return options->shards || asked->only ? 0 : take_rank(asked);
+}
+
+int rk_inject_read_command(int argc, char **argv, rk_inject_command *asked)
+{
+    bool given[UCHAR_MAX] = {false};
+    /* A program's own options follow it, but a merge's may stand among its files. */
+    for (int key; !asked->help && (key = getopt_long(argc, argv, asked->merge ? ":h" : "+:h",
+                                                     known_options, NULL)) != -1;) {
+        if (key == ':' || key == '?')
+            return rk_cli_refuse_option("inject", key, argv, known_options);
+        const int status = take_option(key, asked);
+        if (status)
+            return status;
+        if (key == 'M' && !given[key])
+            optind = 0; /* start over, in the other mode */
+        given[key] = true;
+    }
+    asked->options.command = argv + optind;
+    asked->word_count = (size_t)(argc - optind);
+    return asked->help ? 0 : complete(given, asked);
+}

@@ -1,0 +1,213 @@
+/* Puts a campaign together: its settings, its file, the census, the workers and the report. */
+#include "inject/campaign.h"
+
+#include "inject/account.h"
+#include "inject/census.h"
+#include "inject/fields.h"
+#include "inject/progress.h"
+#include "inject/report.h"
+#include "inject/settings.h"
+#include "inject/store.h"
+#include "inject/workers.h"
+
+enum {
+    DEFAULT_TRIALS = 1000,
+    DEFAULT_TRIALS_OF_A_GROUP = 400,
+};
+
+typedef struct campaign {
+    const rk_campaign_options *options;
+    json_t *settings;
+    rk_results results;
+    rk_store store;
+    rk_workers workers;
+    bool controlled; /* this run has seen the controls pass */
+
+    rk_progress progress;
+    uint64_t done, total; /* of the share */
+    uint64_t run_now;
+    double trial_seconds;
+} campaign;
+
+/* A file's census stands, once the program has proved to be the same. */
+static rk_status run_controls(campaign *self)
+{
+    json_t *census = NULL;
+    RK_TRY(
+        rk_census_take(self->options, &self->workers.job, &census, &self->workers.control_seconds));
+    self->controlled = true;
+    rk_status status = RK_OK;
+    if (!self->results.census)
+        status = rk_results_begin(&self->results, self->settings, census);
+    else if (!rk_field_is(self->results.census, "fingerprint",
+                          rk_json_text_at(census, "fingerprint")))
+        status = rk_fail(RK_ERR_INVALID,
+                         "%s is another campaign's: the program's launches, its input or the GPU "
+                         "have changed",
+                         self->options->file);
+    json_decref(census);
+    return status;
+}
+
+static rk_status resume(campaign *self)
+{
+    rk_store *store = &self->store;
+    const char *path = self->options->file;
+    RK_TRY(rk_store_open(store, path, true));
+    if (!store->header)
+        return RK_OK;
+    RK_TRY(rk_campaign_require_same(store->settings, path, self->settings, "this command"));
+    if (store->shard != self->results.shard || store->shards != self->results.shards)
+        return rk_fail(RK_ERR_INVALID, "%s holds shard %u/%u, not %u/%u", path, store->shard,
+                       store->shards, self->results.shard, self->results.shards);
+    if (rk_results_begin(&self->results, store->settings, store->census) != RK_OK)
+        return rk_fail(RK_ERR_INVALID, "%s: %s", path, rk_last_error());
+    return rk_store_load(store, &self->results);
+}
+
+static rk_status set_goal(const rk_campaign_options *options, rk_results *results)
+{
+    uint64_t rounds = options->trials;
+    if (options->margin > 0) {
+        const uint64_t enough = rk_rate_trials_for(0.5, options->margin);
+        rounds = rounds && rounds < enough ? rounds : enough;
+    } else if (!rounds) {
+        rounds =
+            options->sampling == RK_SAMPLE_THREADS ? DEFAULT_TRIALS_OF_A_GROUP : DEFAULT_TRIALS;
+    }
+    if (rounds > RK_MOST_TRIALS / results->strata.count)
+        return rk_fail(RK_ERR_INVALID,
+                       "that takes up to %.0f trials, and a campaign has at most %d",
+                       (double)rounds * (double)results->strata.count, RK_MOST_TRIALS);
+    results->most_rounds = rounds;
+    results->margin = options->margin;
+    return RK_OK;
+}
+
+static rk_status book(void *user, json_t *account)
+{
+    campaign *self = user;
+    if (self->options->file)
+        RK_TRY(rk_journal_append(&self->store.journal, json_incref(account)));
+    RK_TRY(rk_results_add(&self->results, account));
+    self->run_now++;
+    rk_progress_show(&self->progress, ++self->done, self->total);
+    return RK_OK;
+}
+
+/* Runs the share's trials below `wanted` that are still missing. */
+static rk_status run_missing(campaign *self, uint64_t wanted)
+{
+    const rk_results *results = &self->results;
+    if (!self->controlled)
+        RK_TRY(run_controls(self));
+    self->total = 0;
+    for (uint64_t trial = 0; trial < wanted; trial++)
+        self->total += rk_results_own(results, trial);
+
+    uint64_t *missing = calloc(self->total + 1, sizeof *missing);
+    if (!missing)
+        return rk_fail(RK_ERR_NOMEM, "no memory for %" PRIu64 " trials", self->total);
+    size_t count = 0;
+    for (uint64_t trial = 0; (trial = rk_results_next_missing(results, trial)) < wanted; trial++)
+        missing[count++] = trial;
+    self->done = self->total - count;
+
+    const double start = rk_seconds_now();
+    const rk_status status = rk_workers_run(&self->workers, missing, count);
+    self->trial_seconds += rk_seconds_now() - start;
+    free(missing);
+    return status;
+}
+
+static rk_status run(campaign *self, rk_campaign_result *result)
+{
+    const rk_campaign_options *options = self->options;
+    rk_results *results = &self->results;
+    const double start = rk_seconds_now();
+    if (options->file)
+        RK_TRY(resume(self));
+    if (!results->census)
+        RK_TRY(run_controls(self));
+    RK_TRY(set_goal(options, results));
+    if (options->file)
+        RK_TRY(rk_store_begin(&self->store, results));
+
+    for (uint64_t wanted;
+         (wanted = rk_results_wanted(results)) > rk_results_next_missing(results, 0);)
+        RK_TRY(run_missing(self, wanted));
+    if (options->file)
+        RK_TRY(rk_journal_sync(&self->store.journal));
+
+    const rk_timing timing = {rk_seconds_now() - start, self->trial_seconds, self->run_now};
+    if (options->thread_profile)
+        RK_TRY(rk_report_thread_profile(results, options->thread_profile));
+    return rk_report_results(results, self->run_now ? &timing : NULL, result);
+}
+
+static rk_status begin(campaign *self, const rk_campaign_options *options)
+{
+    *self = (campaign){
+        .options = options,
+        .results = {.shard = options->shard, .shards = options->shards ? options->shards : 1},
+        .workers = {.options = options, .results = &self->results, .book = book, .user = self},
+        .progress.shown = options->show_progress};
+    return rk_campaign_settle(options, &self->settings, &self->workers.job);
+}
+
+static void end(campaign *self)
+{
+    rk_progress_clear(&self->progress);
+    rk_store_close(&self->store);
+    rk_results_free(&self->results);
+    json_decref(self->settings);
+}
+
+rk_status rk_campaign_run(const rk_campaign_options *options, rk_campaign_result *result)
+{
+    campaign self;
+    rk_status status = begin(&self, options);
+    if (status == RK_OK)
+        status = run(&self, result);
+    end(&self);
+    return status;
+}
+
+static rk_status keep(void *user, json_t *account)
+{
+    return rk_json_status(json_object_update(user, account));
+}
+
+static rk_status repeat(campaign *self, uint64_t trial, json_t *account)
+{
+    if (trial >= RK_MOST_TRIALS)
+        return rk_fail(RK_ERR_INVALID, "trials are numbered below %d", RK_MOST_TRIALS);
+    RK_TRY(run_controls(self));
+    RK_TRY(rk_report_settings(&self->results, account));
+    self->workers.book = keep;
+    self->workers.user = account;
+    RK_TRY(rk_workers_run(&self->workers, &trial, 1));
+    return rk_account_name_target(account, self->results.census);
+}
+
+rk_status rk_campaign_repeat(const rk_campaign_options *options, uint64_t trial, json_t **account)
+{
+    campaign self;
+    json_t *made = json_pack("{ss si}", "format", "rk-trial", "version", 1);
+    rk_status status = begin(&self, options);
+    if (status == RK_OK)
+        status = repeat(&self, trial, made);
+    end(&self);
+    if (status == RK_OK)
+        *account = made;
+    else
+        json_decref(made);
+    return status;
+}
+
+void rk_campaign_result_free(rk_campaign_result *result)
+{
+    free(result->kernels);
+    json_decref(result->report);
+    *result = (rk_campaign_result){0};
+}

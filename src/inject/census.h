@@ -1,0 +1,26 @@
+/* The fault-free runs that start a campaign. They check that the program does the same every time,
+ * and count what it executes. */
+#ifndef RK_INJECT_CENSUS_H
+#define RK_INJECT_CENSUS_H
+
+#include "inject/campaign.h"
+#include "inject/protocol.h"
+
+/* The census is an object with these keys:
+ *
+ *   device       The GPU's name.
+ *   fingerprint  A hash of all that must be equal for two runs' trials to be added up.
+ *   kernels      {name, symbol, launches, not_injected, not_protected}. A region is one kernel,
+ *                unless sampling is by threads.
+ *   targets      What an order can aim at: {unit, identity, kernel, instructions, protected}. When
+ *                sampling is by threads each is one launch, and adds {launch, shape, profile,
+ *                build, arguments}.
+ *   shapes       {kernel, grid, block}.
+ *   profiles     Each a list of [executed, threads], as in rk_thread_run.
+ *   output       At program level, {digest, bytes} of what a control copies back.
+ *
+ * `seconds` is how long its slowest run took. */
+rk_status rk_census_take(const rk_campaign_options *options, const rk_job *common, json_t **census,
+                         double *seconds);
+
+#endif

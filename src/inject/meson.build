@@ -1,0 +1,22 @@
+inject_estimate_sources = files('estimate.c')
+inject_sources = inject_estimate_sources + files(
+  'account.c',
+  'campaign.c',
+  'census.c',
+  'journal.c',
+  'merge.c',
+  'process.c',
+  'progress.c',
+  'protocol.c',
+  'pvf.c',
+  'pvf_report.c',
+  'rank.c',
+  'report.c',
+  'report_threads.c',
+  'results.c',
+  'settings.c',
+  'store.c',
+  'strata.c',
+  'tally.c',
+  'workers.c',
+)

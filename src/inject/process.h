@@ -1,0 +1,38 @@
+/* One run of the program with the agent in it, and the messages that come from there. */
+#ifndef RK_INJECT_PROCESS_H
+#define RK_INJECT_PROCESS_H
+
+#include "inject/campaign.h"
+#include "inject/protocol.h"
+
+#include <stdio.h>
+#include <sys/types.h>
+
+typedef struct rk_process {
+    pid_t pid; /* 0 once it has ended */
+    rk_message_reader reader;
+    int writer, job; /* held open, since the agent reaches both through this process */
+    FILE *output;    /* the program's, unless that is shown */
+
+    /* How it ended. */
+    int status, signal;
+    bool timed_out;
+} rk_process;
+
+/* Its address space is not randomised, where the system allows that, so that a wild address means
+ * the same in every run. It does not outlive this process. Stop it even after a failure. */
+rk_status rk_process_start(rk_process *process, const rk_campaign_options *options,
+                           const rk_job *job, const rk_order *orders);
+
+/* Waits for a message. `found` stays false once the process has ended and all its messages have
+ * been read. After `seconds` of silence, unless that is 0, the process is killed. The agent's
+ * giving up is a failure. */
+rk_status rk_process_next(rk_process *process, double seconds, rk_message *message, bool *found);
+
+/* Fails, saying that `what` happened, how the process ended, and what it printed last. */
+rk_status rk_process_blame(const rk_process *process, const char *what);
+
+/* Kills it and all that it has started, if they still run. */
+void rk_process_stop(rk_process *process);
+
+#endif

@@ -1,0 +1,27 @@
+/* What a campaign's trials add up to. docs/inject.md describes the JSON. */
+#ifndef RK_INJECT_REPORT_H
+#define RK_INJECT_REPORT_H
+
+#include "inject/tally.h"
+
+/* Of one run, which may have resumed a campaign. */
+typedef struct rk_timing {
+    double seconds;
+    double trial_seconds; /* without the controls */
+    uint64_t trials;
+} rk_timing;
+
+/* All of the share's wanted trials must be there. `timing` may be NULL. */
+rk_status rk_report_results(const rk_results *results, const rk_timing *timing,
+                            rk_campaign_result *result);
+
+/* Adds the keys that say which campaign it is. */
+rk_status rk_report_settings(const rk_results *results, json_t *report);
+
+/* Adds `groups` and `threads` to each of the kernels' rows, which are in the census's order. */
+rk_status rk_report_threads(const rk_results *results, const rk_tallies *tallies, json_t *rows);
+
+/* Writes the file that the partial schemes read. */
+rk_status rk_report_thread_profile(const rk_results *results, const char *path);
+
+#endif

@@ -1,0 +1,203 @@
+/* Finds every mistake that can be found before the program starts. */
+#include "inject/settings.h"
+
+#include "base/text.h"
+#include "inject/fields.h"
+#include "ptx/passes/inject.h"
+#include "runtime/policy_file.h"
+#include "runtime/thread_profile.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *const rk_sampling_names[] = {[RK_SAMPLE_PROGRAM] = "program",
+                                         [RK_SAMPLE_KERNELS] = "kernels",
+                                         [RK_SAMPLE_THREADS] = "threads"};
+
+static rk_status find_name(const char *kind, const char *typed, const char *const *names,
+                           size_t count, uint32_t *index)
+{
+    const rk_text text = rk_text_trim(rk_text_of(typed));
+    *index = (uint32_t)rk_text_find(text, names, count);
+    if (*index == count)
+        return rk_fail(RK_ERR_INVALID, "unknown %s '%.*s'; the nearest is '%s'", kind,
+                       RK_TEXT_ARGS(text), rk_text_nearest_to(text, names, count));
+    return RK_OK;
+}
+
+static rk_status settle_fault(const rk_campaign_options *options, rk_job *job)
+{
+    const char *models[RK_INJECT_MODEL_COUNT];
+    const char *groups[RK_INJECT_GROUP_COUNT];
+    for (size_t i = 0; i < RK_COUNT_OF(models); i++)
+        models[i] = rk_inject_model_name((rk_inject_model)i);
+    for (size_t i = 0; i < RK_COUNT_OF(groups); i++)
+        groups[i] = rk_inject_group_name((rk_inject_group)i);
+
+    if (options->model && !rk_text_is(rk_text_of(options->model), "single-bit"))
+        RK_TRY(find_name("model", options->model, models, RK_COUNT_OF(models), &job->model));
+    if (options->group)
+        RK_TRY(find_name("group", options->group, groups, RK_COUNT_OF(groups), &job->group));
+    const rk_inject_model model = (rk_inject_model)job->model;
+    if (job->group != RK_INJECT_ALL && !rk_inject_has_groups(model))
+        return rk_fail(RK_ERR_INVALID, "the model %s takes no group but all", models[model]);
+    if (options->sampling == RK_SAMPLE_THREADS && rk_inject_is_permanent(model))
+        return rk_fail(RK_ERR_INVALID, "the model %s strikes no one thread, so cannot profile them",
+                       models[model]);
+    return RK_OK;
+}
+
+static rk_status check_numbers(const rk_campaign_options *options)
+{
+    if (options->seed > INT64_MAX)
+        return rk_fail(RK_ERR_INVALID, "a seed is at most %" PRId64, INT64_MAX);
+    if (!(options->margin >= 0 && options->margin < 0.5))
+        return rk_fail(RK_ERR_INVALID, "a margin is less than a half; write 1%% as 0.01 or 1%%");
+    if (options->shard && options->shard >= options->shards)
+        return rk_fail(RK_ERR_INVALID, "there is no shard %u/%u: they are counted from 0",
+                       options->shard, options->shards);
+    if (options->thread_profile && options->shards > 1)
+        return rk_fail(RK_ERR_INVALID, "one shard cannot write a thread profile; the merge can");
+    return RK_OK;
+}
+
+static rk_status hash_file(const char *path, uint64_t *hash)
+{
+    unsigned char bytes[1 << 14];
+    FILE *file = fopen(path, "rbe");
+    *hash = RK_HASH_START;
+    while (file && !feof(file) && !ferror(file))
+        *hash = rk_hash_bytes(*hash, bytes, fread(bytes, 1, sizeof bytes, file));
+    const rk_status status = file && !ferror(file) ? RK_OK
+                                                   : rk_fail(RK_ERR_INVALID, "cannot read %s: %s",
+                                                             path, strerror(errno));
+    if (file)
+        (void)fclose(file);
+    return status;
+}
+
+/* If not, errno says why. */
+static bool can_run(const char *path)
+{
+    struct stat about;
+    if (stat(path, &about) != 0)
+        return false;
+    errno = S_ISDIR(about.st_mode) ? EISDIR : EACCES;
+    return S_ISREG(about.st_mode) && access(path, X_OK) == 0;
+}
+
+/* Looks where execvp() will. */
+static rk_status find_program(const char *name, char path[PATH_MAX])
+{
+    if (strchr(name, '/')) {
+        snprintf(path, PATH_MAX, "%s", name);
+        return can_run(name) ? RK_OK
+                             : rk_fail(RK_ERR_INVALID, "cannot run %s: %s", name, strerror(errno));
+    }
+    const char *places = getenv("PATH");
+    for (const char *at = places ? places : "/bin:/usr/bin";; at++) {
+        const int length = (int)strcspn(at, ":");
+        snprintf(path, PATH_MAX, "%.*s%s%s", length, at, length ? "/" : "", name);
+        if (can_run(path))
+            return RK_OK;
+        at += length;
+        if (!*at)
+            break;
+    }
+    if (can_run(name))
+        return rk_fail(RK_ERR_INVALID, "cannot run %s: it is not on PATH; did you mean ./%s?", name,
+                       name);
+    return rk_fail(RK_ERR_INVALID, "cannot run %s: it is not on PATH", name);
+}
+
+static rk_status hash_inputs(const rk_campaign_options *options, uint64_t *program, uint64_t *rules)
+{
+    char path[PATH_MAX];
+    RK_TRY(find_program(options->command[0], path));
+    if (access(path, R_OK) == 0) /* one that can only be run is told by its launches alone */
+        RK_TRY(hash_file(path, program));
+    if (!options->policy)
+        return RK_OK;
+    rk_policy *policy = NULL;
+    RK_TRY(rk_policy_read(options->policy, &policy));
+    rk_policy_free(policy);
+    return hash_file(options->policy, rules);
+}
+
+rk_status rk_campaign_settle(const rk_campaign_options *options, json_t **settings, rk_job *job)
+{
+    rk_scheme scheme = RK_AUTO;
+    uint64_t program = 0;
+    uint64_t rules = 0;
+    *job = (rk_job){.seed = options->seed, .unguarded = options->unguarded};
+    if (options->scheme)
+        RK_TRY(rk_scheme_parse(options->scheme, &scheme));
+    job->protects = options->policy || (options->scheme && scheme != RK_NONE);
+    if (job->protects && options->sampling == RK_SAMPLE_THREADS)
+        return rk_fail(RK_ERR_INVALID,
+                       "threads are profiled unprotected, under no scheme or policy");
+    RK_TRY(settle_fault(options, job));
+    RK_TRY(check_numbers(options));
+    RK_TRY(hash_inputs(options, &program, &rules));
+
+    *settings = json_pack(
+        "{so sb ss ss? so ss ss sI so ss sb so so}", "command", rk_json_words(options->command),
+        "emulated", options->emulate, "level", options->program_level ? "program" : "kernel",
+        "scheme", options->scheme ? rk_scheme_name(scheme) : NULL, "policy",
+        rk_json_text_or_null(options->policy), "model",
+        rk_inject_model_name((rk_inject_model)job->model), "group",
+        rk_inject_group_name((rk_inject_group)job->group), "seed", (json_int_t)options->seed,
+        "kernel_filter", rk_json_text_or_null(options->kernel), "sampling",
+        rk_sampling_names[options->sampling], "unguarded", options->unguarded, "program_hash",
+        rk_json_bits(program), "policy_hash", rk_json_bits(rules));
+    return rk_json_status(!*settings);
+}
+
+/* The program and the policy may have moved: their hashes stand for them. */
+static bool same_arguments(const json_t *a, const json_t *b)
+{
+    bool same = json_array_size(a) == json_array_size(b);
+    for (size_t i = 1; same && i < json_array_size(a); i++)
+        same = json_equal(json_array_get(a, i), json_array_get(b, i));
+    return same;
+}
+
+static rk_status refuse(const char *path, const char *what, const json_t *stored, const char *other,
+                        const json_t *wanted)
+{
+    char *was = json_dumps(stored, JSON_ENCODE_ANY);
+    char *is = json_dumps(wanted, JSON_ENCODE_ANY);
+    rk_describe("%s is another campaign's: its %s is %.200s, but that of %s is %.200s", path, what,
+                was ? was : "missing", other, is ? is : "missing");
+    free(was);
+    free(is);
+    return RK_ERR_INVALID;
+}
+
+rk_status rk_campaign_require_same(const json_t *stored, const char *path, const json_t *settings,
+                                   const char *other)
+{
+    static const struct {
+        const char *key, *words;
+    } parts[] = {{"command", "command line"},
+                 {"program_hash", "program's hash"},
+                 {"emulated", "--emulate"},
+                 {"level", "level"},
+                 {"scheme", "scheme"},
+                 {"policy_hash", "policy's hash"},
+                 {"model", "model"},
+                 {"group", "group"},
+                 {"seed", "seed"},
+                 {"kernel_filter", "--kernel"},
+                 {"sampling", "sampling"},
+                 {"unguarded", "--unguarded"}};
+    for (size_t i = 0; i < RK_COUNT_OF(parts); i++) {
+        const json_t *was = json_object_get(stored, parts[i].key);
+        const json_t *is = json_object_get(settings, parts[i].key);
+        if (!(json_is_array(was) ? same_arguments(was, is) : json_equal(was, is)))
+            return refuse(path, parts[i].words, was, other, is);
+    }
+    return RK_OK;
+}

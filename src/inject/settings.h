@@ -1,0 +1,20 @@
+/* Checking a campaign's options, and the settings that make it this campaign and no other. */
+#ifndef RK_INJECT_SETTINGS_H
+#define RK_INJECT_SETTINGS_H
+
+#include "inject/campaign.h"
+#include "inject/protocol.h"
+
+/* By rk_sampling. */
+extern const char *const rk_sampling_names[3];
+
+/* Checks the options. Yields the settings as a campaign's file stores them, and what all of its
+ * jobs have in common. */
+rk_status rk_campaign_settle(const rk_campaign_options *options, json_t **settings, rk_job *job);
+
+/* Fails, naming the first difference, unless the settings in the file at `path` are those of
+ * `other`, which is another file's path or words such as "this one". */
+rk_status rk_campaign_require_same(const json_t *stored, const char *path, const json_t *settings,
+                                   const char *other);
+
+#endif
