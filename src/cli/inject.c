@@ -7,6 +7,7 @@
 #include "cli/inject_summary.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/pvf.h"
 #include "cli/run_process.h"
 #include "inject/protocol.h"
 
@@ -72,8 +73,12 @@ static int report_campaign(const rk_inject_command *asked)
                                           : rk_campaign_run(options, &result);
     if (status != RK_OK)
         return fail(status);
+    if (asked->pvf)
+        json_object_set_new(result.report, "pvf", rk_cli_pvf_document(options->command));
     const int saved = save(asked, result.report);
     rk_inject_print_report(result.report, stdout);
+    if (json_object_get(result.report, "pvf"))
+        rk_pvf_print(json_object_get(result.report, "pvf"), stdout);
     rk_campaign_result_free(&result);
     return saved;
 }

@@ -50,5 +50,5 @@ rk_exe = executable('rk', cli_sources,
   dependencies: [jansson_dep, dl_dep, m_dep, threads_dep, ptx_dep, core_dep],
   install_rpath: cuda_libdir,
   c_args: cli_args,
-  link_depends: [emulator_libraries, preload_shim, run_agent],  # What rk puts under programs.
+  link_depends: [emulator_libraries, preload_shim, run_agent, inject_agent],  # What rk puts under programs.
   install: true)
