@@ -206,6 +206,7 @@ static const char guard_windows[] =
     "  mov.u32 reason, <INJECT_OUTSIDE_SHARED>;"
     "  bra $STOP;"
 
+    /* A thread owns 1,600 bytes round its kernel's frame. */
     "$LOCAL:"
     "  ld.local.u64 place, [thread+<thread.frames>];"
     "$FRAME:"
@@ -216,8 +217,8 @@ static const char guard_windows[] =
     "  ld.local.u64 place, [place+<frame.outer>];"
     "  bra $FRAME;"
     "$NO_FRAME:"
-    "  sub.u64 t, offset, thread; abs.s64 t, t;"
-    "  setp.lt.u64 p, t, 512; @p bra $MISS;"
+    "  sub.u64 t, offset, thread; add.u64 t, t, 960;"
+    "  setp.lt.u64 p, t, 1600; @p bra $MISS;"
     "  mov.u32 reason, <INJECT_OUTSIDE_LOCAL>;"
     "  bra $STOP;"
     "$GLOBAL:";
