@@ -98,7 +98,12 @@ static void collect(rk_channel *channel, uint64_t overdue, rk_status status)
         /* An alarm stands even if the kernel went on to crash. */
         if (arrived(channel, ticket, due && status == RK_OK, &record) ||
             (due && ticket->direct && rk_run_alarmed(&record.findings.runs[0]))) {
-            rk_verdict_book(ticket, rk_judge(&record.findings, &ticket->terms).outcome, 1, &record);
+            const rk_outcome outcome = rk_judge(&record.findings, &ticket->terms).outcome;
+            rk_verdict_book(ticket, outcome, 1, &record);
+            /* A fault can make a unit publish a second, empty record. Unless the numbers start
+             * afresh, every later unit would then be judged by its predecessor's. */
+            if (outcome == RK_OUTCOME_UNPROVEN && !record.findings.unjudged.differing)
+                channel->dirty = true;
         } else if (due) {
             rk_verdict_lost(ticket, status != RK_OK
                                         ? status
