@@ -116,7 +116,7 @@ RK_SHARED_FN uint64_t rk_record_term(unsigned index, uint64_t word)
     return rk_mix(word + (0x9E3779B97F4A7C15ULL * (index + 1)));
 }
 
-/* rk_move */
+/* rk_move and rk_exchange */
 
 typedef enum rk_move_kind {
     RK_MOVE_NONE,  /* guard bands only */

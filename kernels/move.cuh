@@ -1,4 +1,8 @@
-/* Making, exchanging and filling copies. */
+/* Making, exchanging and filling copies.
+ *
+ * Only rk_exchange has code that stores through `from`. If the kernel that makes the copies had
+ * any, one wrong branch could spoil the original before a second copy is read from it, and two
+ * replicas would start wrong alike. */
 #ifndef RK_KERNELS_MOVE_CUH
 #define RK_KERNELS_MOVE_CUH
 
@@ -14,7 +18,6 @@ static __device__ inline uint4 flipped(const uint4 &vector, unsigned bits)
 static __device__ inline void move_byte(const rk_move_span &span, uint64_t offset)
 {
     const uint64_t to = span.to + offset;
-    const uint64_t from = span.from + offset;
     const auto byte = static_cast<unsigned char>(span.byte);
 
     if (span.kind == RK_MOVE_FILL) {
@@ -22,10 +25,7 @@ static __device__ inline void move_byte(const rk_move_span &span, uint64_t offse
     } else if (span.kind == RK_MOVE_FLIP) {
         store(to, static_cast<unsigned char>(load<unsigned char>(to) ^ byte));
     } else if (span.kind != RK_MOVE_NONE) {
-        const auto value = load<unsigned char>(from);
-        if (span.kind != RK_MOVE_COPY)
-            store(from, span.kind == RK_MOVE_SWAP ? load<unsigned char>(to) : byte);
-        store(to, value);
+        store(to, load<unsigned char>(span.from + offset));
     }
 }
 
@@ -58,19 +58,17 @@ static __device__ inline void move_body(const rk_move_span &span, body range)
         for (uint64_t offset = range.begin + (thread * VECTOR); offset < range.end;
              offset += stride)
             store(to + offset, fill);
-    } else if (span.kind == RK_MOVE_SWAP) {
-        walk_body({from, to}, range, [=](uint64_t offset, auto &v) {
-            store(to + offset, v[0]);
-            store(from + offset, v[1]);
-        });
-    } else if (span.kind == RK_MOVE_EVICT) {
-        walk_body({from}, range, [=](uint64_t offset, auto &v) {
-            store(to + offset, v[0]);
-            store(from + offset, fill);
-        });
     } else if (span.kind == RK_MOVE_FLIP) {
         walk_body({to}, range,
                   [=](uint64_t offset, auto &v) { store(to + offset, flipped(v[0], word)); });
+    }
+}
+
+static __device__ inline void fill_guards(const rk_move_span &span)
+{
+    if (span.guarded) {
+        store(span.to - RK_GUARD_BYTES + threadIdx.x, static_cast<unsigned char>(span.byte));
+        store(span.to + span.size + threadIdx.x, static_cast<unsigned char>(span.byte));
     }
 }
 
@@ -87,11 +85,39 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
     }
     if (args.clock && blockIdx.y == 0 && threadIdx.x == 0)
         *at<uint64_t>(args.clock) = now_ns();
-    if (span.guarded) {
-        store(span.to - RK_GUARD_BYTES + threadIdx.x, static_cast<unsigned char>(span.byte));
-        store(span.to + span.size + threadIdx.x, static_cast<unsigned char>(span.byte));
-    }
+    fill_guards(span);
     walk_edges(range, span.size, 1, [&](uint64_t offset) { move_byte(span, offset); });
+}
+
+/* Takes RK_MOVE_SWAP and RK_MOVE_EVICT. */
+extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
+    rk_exchange(const __grid_constant__ rk_move_args args)
+{
+    const rk_move_span &span = args.spans[blockIdx.y];
+    const body range = body_of(span.to, span.size);
+    const uint64_t to = span.to;
+    const uint64_t from = span.from;
+    const unsigned word = span.byte * 0x01010101U;
+
+    if (blockIdx.x == 0) {
+        fill_guards(span);
+        walk_edges(range, span.size, 1, [&](uint64_t offset) {
+            const auto value = load<unsigned char>(from + offset);
+            store(from + offset, span.kind == RK_MOVE_SWAP ? load<unsigned char>(to + offset)
+                                                           : static_cast<unsigned char>(word));
+            store(to + offset, value);
+        });
+    } else if (span.kind == RK_MOVE_SWAP) {
+        walk_body({from, to}, range, [=](uint64_t offset, auto &v) {
+            store(to + offset, v[0]);
+            store(from + offset, v[1]);
+        });
+    } else {
+        walk_body({from}, range, [=](uint64_t offset, auto &v) {
+            store(to + offset, v[0]);
+            store(from + offset, uint4{word, word, word, word});
+        });
+    }
 }
 
 #endif

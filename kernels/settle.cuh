@@ -121,8 +121,12 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS)
     rk_repair(const __grid_constant__ rk_check_args args)
 {
     rk_state *state = at<rk_state>(args.court.state);
-    const int keep = rk_rule(&state->findings, &args.court.terms).keep;
-    if (threadIdx.x == 0)
+    /* Nothing checks what is stored after a clean comparison, so no store may be one fault away. */
+    if (!rk_found_difference(&state->findings))
+        return;
+    const rk_ruling ruling = rk_rule(&state->findings, &args.court.terms);
+    const int keep = ruling.keep;
+    if (threadIdx.x == 0 && ruling.outcome == RK_OUTCOME_CORRECTED)
         state->menders[args.batch] = this_sm();
 
     for (unsigned i = 0; i < args.count && keep != args.court.terms.home; i++) {
@@ -199,36 +203,36 @@ static __device__ inline bool claim(rk_state *state, unsigned batch)
     return true;
 }
 
-/* Checks a correction, if there was one, and publishes. */
-extern "C" __global__ void __launch_bounds__(RK_THREADS)
-    rk_seal(const __grid_constant__ rk_check_args args)
+/* Checks a correction, if there was one. True for the block that is the last to finish. */
+static __device__ inline bool check_correction(const rk_check_args &args, rk_state *state)
 {
-    const rk_court &court = args.court;
-    rk_state *state = at<rk_state>(court.state);
-
-    /* Publishing zeroes the findings while other blocks may still be reading them. That is safe
-     * here, where all that they look at is zero already. */
-    if (!rk_found_difference(&state->findings)) {
-        if (court.records && blockIdx.x == 0)
-            publish(court);
-        return;
-    }
-
-    const rk_ruling ruling = rk_rule(&state->findings, &court.terms);
+    const rk_ruling ruling = rk_rule(&state->findings, &args.court.terms);
     const bool corrected = ruling.outcome == RK_OUTCOME_CORRECTED;
     if (__syncthreads_or(threadIdx.x == 0 && corrected && claim(state, args.batch))) {
+#pragma unroll 1
         for (unsigned i = 0; i < args.count; i++)
-            recheck(court, args.spans[i], ruling);
+            recheck(args.court, args.spans[i], ruling);
     }
 
     __threadfence(); /* This thread's counts are visible before its block has left. */
     __syncthreads();
     if (!__syncthreads_or(threadIdx.x == 0 && counts_last(&state->left)))
-        return;
+        return false;
     if (threadIdx.x == 0)
         state->claimed = state->arrived = state->left = 0;
-    if (court.records)
-        publish(court);
+    return true;
+}
+
+extern "C" __global__ void __launch_bounds__(RK_THREADS)
+    rk_seal(const __grid_constant__ rk_check_args args)
+{
+    rk_state *state = at<rk_state>(args.court.state);
+    /* With no difference, publishing zeroes the findings while other blocks may still be reading
+     * them. That is safe, since all that they look at is zero already. */
+    const bool publishes =
+        rk_found_difference(&state->findings) ? check_correction(args, state) : blockIdx.x == 0;
+    if (publishes && args.court.records)
+        publish(args.court);
 }
 
 #endif

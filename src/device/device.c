@@ -10,6 +10,7 @@ extern const unsigned long long rk_kernels_image[];
 
 static const char *const builtin_names[RK_BUILTINS] = {
     [RK_BUILTIN_MOVE] = "rk_move",
+    [RK_BUILTIN_EXCHANGE] = "rk_exchange",
     [RK_BUILTIN_COMPARE] = "rk_compare_two",
     [RK_BUILTIN_VOTE] = "rk_vote",
     [RK_BUILTIN_REPAIR] = "rk_repair",

@@ -20,6 +20,7 @@ typedef enum rk_lane {
 
 typedef enum rk_builtin {
     RK_BUILTIN_MOVE,
+    RK_BUILTIN_EXCHANGE,
     RK_BUILTIN_COMPARE,
     RK_BUILTIN_VOTE,
     RK_BUILTIN_REPAIR,

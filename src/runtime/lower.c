@@ -89,6 +89,8 @@ static size_t batch_size(size_t first, size_t count)
 rk_status rk_lower_moves(const rk_device *device, rk_lane lane, const rk_move_span *spans,
                          size_t count, uint64_t clock, rk_script *script)
 {
+    const bool exchanges = count && (spans->kind == RK_MOVE_SWAP || spans->kind == RK_MOVE_EVICT);
+    const rk_builtin builtin = exchanges ? RK_BUILTIN_EXCHANGE : RK_BUILTIN_MOVE;
     for (size_t first = 0; first < count; first += RK_BATCH) {
         rk_move_args args = {.clock = first == 0 ? clock : 0};
         uint64_t sizes[RK_BATCH];
@@ -96,7 +98,7 @@ rk_status rk_lower_moves(const rk_device *device, rk_lane lane, const rk_move_sp
         memcpy(args.spans, spans + first, size * sizeof *spans);
         for (size_t i = 0; i < size; i++)
             sizes[i] = args.spans[i].kind == RK_MOVE_NONE ? 0 : args.spans[i].size;
-        RK_TRY(launch(script, device->builtins[RK_BUILTIN_MOVE], lane,
+        RK_TRY(launch(script, device->builtins[builtin], lane,
                       shape_for(device->sms[lane] * RK_BLOCKS_PER_SM, sizes, size), &args,
                       sizeof args));
     }

@@ -22,7 +22,8 @@ typedef struct rk_room {
 rk_status rk_lower(const rk_plan *plan, const rk_work *work, const rk_room *room,
                    rk_script *script);
 
-/* Append launches of the library's kernels over any number of spans. `clock` may be 0. */
+/* Append launches of the library's kernels over any number of spans. `clock` may be 0. Either
+ * all of the moves store through `from`, or none does. */
 rk_status rk_lower_moves(const rk_device *device, rk_lane lane, const rk_move_span *spans,
                          size_t count, uint64_t clock, rk_script *script);
 rk_status rk_lower_checksums(const rk_device *device, rk_lane lane, const rk_digest_span *spans,
