@@ -25,12 +25,13 @@ static bool find_variable(void *user, const rk_ptx_var *var, uint64_t *address)
     return f->status == RK_OK;
 }
 
-static rk_status run_passes(rk_pass *pass, const rk_entry *original, const rk_rewrite *rewrite,
+static rk_status run_passes(rk_pass *pass, const rk_original *original, const rk_rewrite *rewrite,
                             const void *request, void *findings, char **ptx)
 {
-    finder f = {original, RK_OK};
-    const bool passed =
-        rewrite->run(pass, request, findings) && rk_pass_bind(pass, find_variable, &f);
+    finder f = {original->entry, RK_OK};
+    const bool passed = rewrite->run(pass, request, findings) &&
+                        rk_pass_fit_block(pass, original->fit.threads, original->fit.alone) &&
+                        rk_pass_bind(pass, find_variable, &f);
     RK_TRY(f.status);
     if (!passed && !pass->out_of_memory)
         return rk_fail(RK_ERR_UNSUPPORTED, "%s", pass->error.message);
@@ -54,7 +55,7 @@ rk_status rk_rewrite_kernel(const rk_original *original, const char *name,
         return rk_fail(RK_ERR_NOMEM, "cannot read the kernel's PTX again: %s", pass.error.message);
     pass.kernel = rk_ptx_find_func(module, name);
     const rk_status status =
-        pass.kernel ? run_passes(&pass, original->entry, rewrite, request, findings, ptx)
+        pass.kernel ? run_passes(&pass, original, rewrite, request, findings, ptx)
                     : rk_fail(RK_ERR_UNSUPPORTED, "its PTX has no kernel called %s", name);
     if (status == RK_OK)
         *param_count = pass.kernel->param_count;

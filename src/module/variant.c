@@ -15,6 +15,8 @@ static rk_variant *find(const rk_original *original, const rk_rewrite *rewrite, 
 {
     rk_variant *variant = original->variants->first;
     while (variant && (variant->device != original->device || variant->rewrite != rewrite ||
+                       variant->fit.threads != original->fit.threads ||
+                       variant->fit.alone != original->fit.alone ||
                        memcmp(variant->request, request, rewrite->request_size) != 0))
         variant = variant->next;
     return variant;
@@ -60,6 +62,7 @@ static rk_status add(const rk_original *original, const rk_rewrite *rewrite, con
         return rk_fail(RK_ERR_NOMEM, "no memory for a rewritten kernel");
     variant->device = original->device;
     variant->rewrite = rewrite;
+    variant->fit = original->fit;
     const rk_status status = build(original, request, variant);
     if (status == RK_ERR_UNSUPPORTED)
         variant->refusal = strdup(rk_last_error());

@@ -16,6 +16,17 @@ typedef struct rk_rewrite {
     void (*release)(void *findings); /* frees what they point to; may be NULL */
 } rk_rewrite;
 
+/* Launch bounds are multiples of this, so that few variants serve all block sizes. */
+enum {
+    RK_BOUND_STEP = 256
+};
+
+/* What ptxas is told of a variant's launches: see rk_pass_fit_block(). Zero says nothing. */
+typedef struct rk_block_fit {
+    unsigned threads;
+    bool alone;
+} rk_block_fit;
+
 typedef struct rk_variant {
     rk_compiled *loaded;
     void *findings;       /* what the rewrite reported */
@@ -26,6 +37,7 @@ typedef struct rk_variant {
     const rk_device *device;
     const rk_rewrite *rewrite;
     void *request;
+    rk_block_fit fit;
     char *refusal; /* why there is no such variant, or NULL */
 } rk_variant;
 
@@ -40,6 +52,7 @@ typedef struct rk_original {
     const rk_entry *entry;
     const rk_kernel_traits *traits;
     rk_variants *variants;
+    rk_block_fit fit; /* applied after the rewrite */
 } rk_original;
 
 /* Makes the variant unless it exists. Thread-safe; finding one takes no lock. A refusal is

@@ -30,6 +30,7 @@ ptx_sources = files(
   'passes/inject_values.c',
   'passes/inject_waits.c',
   'passes/pass.c',
+  'passes/retry.c',
   'passes/ske.c',
   'passes/ske_barriers.c',
   'passes/ske_bounds.c',

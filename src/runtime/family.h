@@ -21,6 +21,8 @@ typedef struct rk_woven {
     /* If so: the start and the size of each buffer that it may write; see ptx/passes/bounds.h. */
     uint64_t ranges[2 * RK_WOVEN_MOST_RANGES];
     size_t range_count;
+    bool idempotent;        /* and it reads none of them */
+    rk_block_fit block_fit; /* for rk_woven_rewrite() */
 
     /* For the family to set. At first the shape is the plain launch's, and the rest is zero. */
     rk_variant *variant; /* by rk_woven_rewrite(); NULL to launch the kernel as it is */
@@ -28,6 +30,7 @@ typedef struct rk_woven {
     size_t scratch_bytes; /* of device memory, aligned to 256, holding anything at the launch */
     uint64_t extras[RK_WOVEN_MOST_WORDS - RK_WOVEN_EXTRA];
     bool contained; /* the rewrite did what `contain` asks */
+    bool retries;   /* a thread runs again by itself, and the ranges are no parameters */
     /* Why the launch is not checked in the scheme's own way, or NULL. It is counted, and logged
      * once for each such string, which is compared by address and lives as long as the process. */
     const char *fallback;

@@ -4,37 +4,57 @@
 
 #include "ptx/passes/bounds.h"
 #include "ptx/passes/checks.h"
+#include "ptx/passes/retry.h"
 #include "runtime/scheme_bits.h"
 
 /* Has no padding. */
 typedef struct request {
     rk_checks_request checks;
-    uint16_t ranges; /* if `checks.contain` */
+    /* The rest is 0 without `checks.contain`. */
+    uint16_t ranges;
+    uint8_t may_retry, idempotent;
 } request;
+
+typedef struct findings {
+    rk_checks_findings checks;
+    bool retries;
+} findings;
 
 static bool run_passes(struct rk_pass *pass, const void *asked, void *found)
 {
     const request *r = asked;
-    rk_checks_findings *findings = found;
-    bool communicates = false;
-    if (!rk_pass_checks(pass, &r->checks, findings) ||
-        (r->checks.contain && !rk_pass_bounds(pass, r->ranges, &communicates)))
+    findings *f = found;
+    if (!rk_pass_checks(pass, &r->checks, &f->checks))
         return false;
+    if (r->may_retry && f->checks.contained && !rk_pass_retry(pass, r->idempotent, &f->retries))
+        return false;
+    if (!r->checks.contain || f->retries)
+        return true;
     /* A thread that is handed a wrong value has no check that fails. */
-    findings->contained &= !communicates;
-    return true;
+    bool communicates = false;
+    const bool bounded = rk_pass_bounds(pass, r->ranges, &communicates);
+    f->checks.contained &= !communicates;
+    return bounded;
 }
 
-static const rk_rewrite rewrite = {.run = run_passes,
-                                   .request_size = sizeof(request),
-                                   .findings_size = sizeof(rk_checks_findings)};
+static const rk_rewrite rewrite = {
+    .run = run_passes, .request_size = sizeof(request), .findings_size = sizeof(findings)};
+
+static rk_status choose_variant(rk_woven *woven, const request *asked)
+{
+    RK_TRY(rk_woven_rewrite(woven, &rewrite, asked));
+    const findings *found = woven->variant->findings;
+    woven->contained = found->checks.contained;
+    woven->retries = found->retries;
+    return RK_OK;
+}
 
 static rk_status fit(rk_woven *woven)
 {
     const rk_scheme scheme = woven->work->origin.scheme;
     const unsigned k_field = rk_scheme_k_field(scheme);
     const unsigned k = k_field ? k_field - 1 : RK_DEFAULT_K;
-    const request asked = {
+    request asked = {
         .checks = {.integers = (scheme & RK_INSTRUCTION_INTEGER) != 0,
                    .floats = (scheme & RK_INSTRUCTION_FLOAT) != 0,
                    .loads = (scheme & RK_INSTRUCTION_LOAD) != 0,
@@ -43,10 +63,13 @@ static rk_status fit(rk_woven *woven)
                    .contain = woven->contain,
                    .live_over = (uint16_t)(scheme & RK_REGISTER ? k : 0)},
         .ranges = (uint16_t)woven->range_count,
+        .may_retry = woven->contain,
+        .idempotent = woven->idempotent,
     };
-    RK_TRY(rk_woven_rewrite(woven, &rewrite, &asked));
-    woven->contained = ((const rk_checks_findings *)woven->variant->findings)->contained;
-    return RK_OK;
+    RK_TRY(choose_variant(woven, &asked));
+    /* If one launch of a region needs all of it rerun, each must keep to the buffers. */
+    asked.may_retry = false;
+    return woven->retries && woven->work->demands.reruns ? choose_variant(woven, &asked) : RK_OK;
 }
 
 const rk_family rk_family_checks = {.fit = fit};

@@ -7,11 +7,6 @@
 
 #include <inttypes.h>
 
-/* Launch bounds are multiples of this, so that few variants serve all block sizes. */
-enum {
-    BOUND_STEP = 256
-};
-
 static bool run_pass(struct rk_pass *pass, const void *request, void *findings)
 {
     return rk_pass_ske(pass, request, findings);
@@ -55,7 +50,7 @@ static rk_status get_variant(const rk_work *work, rk_known *kernel, const rk_ske
                              rk_variant **variant)
 {
     const rk_original original = {work->origin.device, kernel->entry, rk_known_traits(kernel),
-                                  &kernel->variants};
+                                  .variants = &kernel->variants};
     const char *scheme = rk_scheme_name(work->origin.scheme);
     if (!original.traits) {
         return rk_fail(RK_ERR_UNSUPPORTED,
@@ -87,7 +82,7 @@ static rk_status prepare(const rk_work *work, const rk_step *step, unsigned layo
     request.alone = (uint64_t)shape->grid.x * shape->grid.y * shape->grid.z <=
                     work->origin.device->sms[RK_LANE_MAIN];
     if (request.alone)
-        request.must_fit = (uint16_t)rk_round_up(threads, BOUND_STEP);
+        request.must_fit = (uint16_t)rk_round_up(threads, RK_BOUND_STEP);
     RK_TRY(get_variant(work, step->kernel, &request, variant));
     /* Left to itself, the compiler took too many registers for this many threads. */
     if (threads > (*variant)->loaded->most_threads) {

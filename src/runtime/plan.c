@@ -245,7 +245,7 @@ static rk_status weave(planner *p, rk_scheme scheme)
 {
     rk_plan *plan = p->plan;
     const rk_demands *demands = p->demands;
-    const bool reruns = p->row.third == RK_THIRD_ON_MISMATCH;
+    const bool reruns = p->row.third == RK_THIRD_ON_MISMATCH && demands->reruns;
     if (demands->callbacks) {
         return rk_fail(RK_ERR_UNSUPPORTED,
                        "scheme %s rewrites kernels, and cannot get at those of a callback",

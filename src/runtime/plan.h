@@ -81,6 +81,7 @@ typedef struct rk_demands {
     uint64_t bytes, input_bytes; /* compared, and guarded */
     /* Of woven work only. */
     uint32_t launches;
+    bool reruns; /* under a scheme that does: not all of its threads run again by themselves */
     const char *fallback; /* its family's */
     bool sampled; /* its verdict must come, and say what it cost, without anyone waiting for it */
 } rk_demands;

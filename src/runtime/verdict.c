@@ -115,7 +115,7 @@ static void name_alarms(const rk_signals *run, char *text, size_t size)
         [RK_SIGNAL_STRAY] = "it stored outside its buffers",
     };
     size_t length = 0;
-    (void)snprintf(text, size, "a replica of a thread was outvoted");
+    (void)snprintf(text, size, "a check failed, and its thread put that right");
     for (unsigned alarm = 0; alarm < RK_ALARMS && length < size; alarm++) {
         if (run->raised[alarm])
             length += (size_t)snprintf(text + length, size - length, "%s%s", length ? ", and " : "",
@@ -127,7 +127,7 @@ static void explain_woven(const rk_ticket *ticket, rk_outcome outcome, const rk_
                           line *message)
 {
     const rk_origin *origin = &ticket->origin;
-    const bool reran = ticket->terms.votes;
+    const bool reran = rk_scheme_reruns(origin->scheme);
     char alarms[RK_MESSAGE_SIZE / 2] = "a check in the kernel failed";
     if (record)
         name_alarms(&record->findings.runs[0], alarms, sizeof alarms);

@@ -3,8 +3,10 @@
  */
 #include "runtime/weave.h"
 
+#include "runtime/fuse.h"
+
 enum {
-    SCRATCH_ALIGNMENT = 256
+    SCRATCH_ALIGNMENT = 256,
 };
 
 static const rk_family *family_of(const rk_work *work)
@@ -17,12 +19,22 @@ static const rk_family *family_of(const rk_work *work)
     return families[rk_scheme_row_of(work->origin.scheme)->family];
 }
 
+static unsigned threads_of(const rk_shape *shape)
+{
+    return shape->block.x * shape->block.y * shape->block.z;
+}
+
+static uint64_t blocks_of(const rk_shape *shape)
+{
+    return (uint64_t)shape->grid.x * shape->grid.y * shape->grid.z;
+}
+
 rk_status rk_woven_rewrite(rk_woven *woven, const rk_rewrite *rewrite, const void *request)
 {
     rk_known *kernel = woven->step->kernel;
     const rk_origin *origin = &woven->work->origin;
     const rk_original original = {origin->device, kernel->entry, rk_known_traits(kernel),
-                                  &kernel->variants};
+                                  &kernel->variants, woven->block_fit};
     if (!original.traits) {
         return rk_fail(RK_ERR_UNSUPPORTED, "scheme %s needs the kernel's PTX: %s",
                        rk_scheme_name(origin->scheme), kernel->no_traits);
@@ -40,26 +52,41 @@ rk_status rk_woven_table(const rk_woven *woven, const void *bytes, size_t size, 
                              address);
 }
 
-static rk_status fit(const rk_work *work, const rk_step *step, rk_woven *woven)
+static rk_status fit_with(const rk_work *work, const rk_step *step, rk_block_fit block_fit,
+                          rk_woven *woven)
 {
     *woven = (rk_woven){.work = work,
                         .step = step,
                         .contain = rk_scheme_reruns(work->origin.scheme),
+                        .block_fit = block_fit,
                         .shape = step->shape};
     if (woven->contain)
-        RK_TRY(rk_rerun_find_ranges(woven));
-    RK_TRY(family_of(work)->fit(woven));
+        RK_TRY(rk_rerun_survey(woven));
+    return family_of(work)->fit(woven);
+}
+
+static rk_status fit(const rk_work *work, const rk_step *step, rk_woven *woven)
+{
+    rk_block_fit block_fit = {.alone = blocks_of(&step->shape) <=
+                                       work->origin.device->sms[RK_LANE_MAIN]};
+    if (block_fit.alone)
+        block_fit.threads = (unsigned)rk_round_up(threads_of(&step->shape), RK_BOUND_STEP);
+    RK_TRY(fit_with(work, step, block_fit, woven));
     if (!woven->variant)
         return RK_OK;
 
+    /* Left to itself, the compiler took too many registers for this many threads. */
+    const unsigned threads = threads_of(&woven->shape);
+    if (threads > woven->variant->loaded->most_threads) {
+        block_fit.threads = (unsigned)rk_round_up(threads, RK_WARP_THREADS);
+        RK_TRY(fit_with(work, step, block_fit, woven));
+    }
     rk_compiled *loaded = woven->variant->loaded;
-    const dim3 block = woven->shape.block;
-    if (block.x * block.y * block.z > loaded->most_threads) {
+    if (threads > loaded->most_threads) {
         return rk_fail(RK_ERR_UNSUPPORTED,
                        "a block of %u threads is past the limit of %u that the kernel has with the "
-                       "checks of scheme %s; __launch_bounds__ would keep room for it",
-                       block.x * block.y * block.z, loaded->most_threads,
-                       rk_scheme_name(work->origin.scheme));
+                       "checks of scheme %s",
+                       threads, loaded->most_threads, rk_scheme_name(work->origin.scheme));
     }
     if (woven->shape.shared_bytes > loaded->most_shared) {
         return rk_fail(RK_ERR_UNSUPPORTED,
@@ -74,10 +101,9 @@ static rk_status all_resident(const rk_device *device, const rk_entry *entry, co
                               bool *resident)
 {
     uint64_t most = 0;
-    RK_TRY(rk_entry_resident_blocks(entry, device->ordinal,
-                                    shape->block.x * shape->block.y * shape->block.z,
-                                    shape->shared_bytes, &most));
-    *resident = (uint64_t)shape->grid.x * shape->grid.y * shape->grid.z <= most;
+    RK_TRY(rk_entry_resident_blocks(entry, device->ordinal, threads_of(shape), shape->shared_bytes,
+                                    &most));
+    *resident = blocks_of(shape) <= most;
     return RK_OK;
 }
 
@@ -131,7 +157,7 @@ void rk_weave_finish(rk_work *work)
     work->audits = 0;
     for (size_t i = 0; i < work->areas.count; i++) {
         rk_area *area = &work->areas.items[i];
-        area->saved = rk_scheme_reruns(work->origin.scheme) && rk_rerun_restores(work, area);
+        area->saved = work->demands.reruns && rk_rerun_restores(work, area);
         if (area->saved)
             rk_work_place(work, area);
         work->demands.copies_in |= area->saved;
@@ -165,7 +191,8 @@ rk_status rk_woven_launch(const rk_woven *woven, const rk_woven_site *site, unsi
                                             [RK_WOVEN_STAMP] = site->stamp,
                                             [RK_WOVEN_SCRATCH] = site->scratch};
     /* The parameters of ptx/passes/bounds.h come last. */
-    const size_t bounds = woven->contain ? RK_WOVEN_EXTRA + (2 * woven->range_count) : 0;
+    const size_t bounds =
+        woven->contain && !woven->retries ? RK_WOVEN_EXTRA + (2 * woven->range_count) : 0;
     size_t param = put_words(entry, plain->param_count, words, RK_WOVEN_EXTRA, room);
     param = put_words(entry, param, woven->extras, entry->param_count - bounds - param, room);
     param = put_words(entry, param, words, RK_WOVEN_EXTRA, room);

@@ -20,8 +20,8 @@ rk_status rk_weave_lower(const rk_work *work, const rk_step *step, const rk_room
 
 /* The rest is between the two files. */
 
-/* Finds the buffers that the launch may write, or refuses a rerun of it. */
-rk_status rk_rerun_find_ranges(rk_woven *woven);
+/* Finds the buffers that the launch may write and whether it reads them, or refuses a rerun. */
+rk_status rk_rerun_survey(rk_woven *woven);
 
 /* Notes which buffers the launch may read. */
 void rk_rerun_note(rk_work *work, const rk_woven *woven);

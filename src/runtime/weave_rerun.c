@@ -1,4 +1,5 @@
-/* What makes a rerun a correction: the second run must start from what the first one did.
+/* What makes a rerun of whole launches a correction: the second run must start from what the first
+ * one did.
  *
  * The first run may have stored anything anywhere. That it kept to the buffers, it proves itself
  * (ptx/passes/bounds.h). A buffer then needs no checkpoint if the work never reads it, and if the
@@ -47,7 +48,7 @@ static bool may_access(const rk_woven *woven, const rk_area *area, unsigned acce
     return false;
 }
 
-rk_status rk_rerun_find_ranges(rk_woven *woven)
+rk_status rk_rerun_survey(rk_woven *woven)
 {
     const rk_work *work = woven->work;
     const rk_kernel_traits *traits = rk_known_traits(woven->step->kernel);
@@ -57,6 +58,7 @@ rk_status rk_rerun_find_ranges(rk_woven *woven)
         return rk_fail(
             RK_ERR_UNSUPPORTED,
             "some of the kernel's code cannot be read, so a rerun might repeat anything");
+    woven->idempotent = !((traits->indirect | traits->unsure) & RK_ACCESS_WRITE);
     for (size_t i = 0; i < work->areas.count; i++) {
         const rk_area *area = &work->areas.items[i];
         if (!rk_area_written(area) || !may_access(woven, area, RK_ACCESS_WRITE))
@@ -67,6 +69,7 @@ rk_status rk_rerun_find_ranges(rk_woven *woven)
                 "the kernel may write more than %d buffers, too many to watch for a rerun",
                 RK_WOVEN_MOST_RANGES);
         }
+        woven->idempotent &= !may_access(woven, area, RK_ACCESS_READ | RK_ACCESS_ATOMIC);
         woven->ranges[2 * woven->range_count] = area->base;
         woven->ranges[(2 * woven->range_count++) + 1] = area->size;
     }
@@ -83,6 +86,7 @@ void rk_rerun_note(rk_work *work, const rk_woven *woven)
         work->uncontained |= area->read;
     }
     work->uncontained |= !woven->contained;
+    work->demands.reruns |= !woven->retries;
 }
 
 bool rk_rerun_restores(const rk_work *work, const rk_area *area)

@@ -241,6 +241,7 @@ void rk_work_restart(rk_work *work)
         work->options.flags & RK_WHOLE_GPU ? "RK_WHOLE_GPU was asked for" : NULL;
     work->demands.callbacks = false;
     work->demands.fallback = NULL;
+    work->demands.reruns = false;
     for (size_t i = 0; i < work->areas.count; i++)
         work->areas.items[i].reached = work->areas.items[i].read = false;
 }

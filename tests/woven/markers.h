@@ -3,7 +3,7 @@
 #define RK_TESTS_WOVEN_MARKERS_H
 
 enum {
-    MARK_RUN = 0x7e5700,   /* becomes 1 in a rerun, and else 0 */
+    MARK_RUN = 0x7e5700,   /* becomes 0, except in a rerun */
     MARK_RAISE = 0x7e5701, /* plus an rk_signal: raises that */
 };
 

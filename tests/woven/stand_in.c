@@ -13,15 +13,20 @@ enum {
     ALIGNMENT = 256
 };
 
-static rk_ptx_operand run_number(const rk_weaver *weaver, const rk_cursor *at)
+/* Not 0 in a second run of the launch, or once a thread has begun a second attempt. */
+static rk_ptx_operand is_rerun(const rk_weaver *weaver, const rk_cursor *at)
 {
-    const size_t rerun = offsetof(rk_state, findings.runs[1]) % ALIGNMENT;
-    const rk_ptx_operand low = RK_COMPUTE(at, RK_TYPE_B32, "and.b32",
-                                          rk_weave_word(weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B32),
-                                          rk_ptx_int_operand(ALIGNMENT - 1));
-    return RK_COMPUTE(
-        at, RK_TYPE_B32, "selp.u32", rk_ptx_int_operand(1), rk_ptx_int_operand(0),
-        RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.u32", low, rk_ptx_int_operand((int64_t)rerun)));
+    rk_ptx_operand signals = rk_weave_word(weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64);
+    const rk_ptx_operand mended = {.kind = RK_OPERAND_ADDRESS,
+                                   .count = 1,
+                                   .items = &signals,
+                                   .offset = offsetof(rk_signals, raised[RK_SIGNAL_MENDED])};
+    const rk_ptx_operand second_run = RK_COMPUTE(
+        at, RK_TYPE_PRED, "setp.eq.u64",
+        RK_COMPUTE(at, RK_TYPE_B64, "and.b64", signals, rk_ptx_int_operand(ALIGNMENT - 1)),
+        rk_ptx_int_operand(offsetof(rk_state, findings.runs[1]) % ALIGNMENT));
+    return RK_COMPUTE(at, RK_TYPE_B32, "selp.u32", rk_ptx_int_operand(1),
+                      RK_COMPUTE(at, RK_TYPE_B32, "ld.volatile.global.b32", mended), second_run);
 }
 
 static bool obey(void *weaver, rk_cursor *at)
@@ -31,7 +36,7 @@ static bool obey(void *weaver, rk_cursor *at)
         return true;
     const uint64_t mark = insn->operands[1].bits;
     if (mark == MARK_RUN) {
-        insn->operands[1] = run_number(weaver, at);
+        insn->operands[1] = is_rerun(weaver, at);
     } else if (mark >= MARK_RAISE && mark < MARK_RAISE + RK_SIGNALS) {
         rk_weave_raise(weaver, at, (rk_signal)(mark - MARK_RAISE),
                        RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(1)));

@@ -58,13 +58,36 @@ __global__ void step(const unsigned *from, unsigned *to, fault kind, int astray)
     to[wrong ? i + astray : i] = wrong ? 0xbad : (3 * from[i]) + 1;
 }
 
+/* Each thread takes `each` elements, and notices a fault only after it has stored them. */
+__global__ void step_several(const unsigned *from, unsigned *to, int each, fault kind)
+{
+    for (int i = this_thread() * each; i < (this_thread() + 1) * each; i++)
+        to[i] = (3 * from[i]) + 1;
+    if (struck(kind))
+        to[this_thread() * each] = 0xbad;
+}
+
+/* One element, and a fault that shows only after the store. */
+__global__ void step_late(unsigned *y, fault kind)
+{
+    y[this_thread()] = (3 * y[this_thread()]) + 1;
+    struck(kind);
+}
+
+/* As step(), but no thread can run again alone. */
+__global__ void step_together(const unsigned *from, unsigned *to, fault kind)
+{
+    __syncthreads();
+    to[this_thread()] = struck(kind) ? 0xbad : (3 * from[this_thread()]) + 1;
+}
+
 /* The same, through shared memory. */
-__global__ void step_shared(const unsigned *from, unsigned *to)
+__global__ void step_shared(const unsigned *from, unsigned *to, fault kind)
 {
     __shared__ unsigned tile[threads];
     tile[threads - 1 - threadIdx.x] = from[this_thread()];
     __syncthreads();
-    to[this_thread()] = (3 * tile[threads - 1 - threadIdx.x]) + 1;
+    to[this_thread()] = struck(kind) ? 0xbad : (3 * tile[threads - 1 - threadIdx.x]) + 1;
 }
 
 __device__ __noinline__ void step_in_call(unsigned *y, fault kind)
@@ -189,40 +212,71 @@ Test(woven, a_store_outside_the_buffers_is_never_called_corrected)
     cr_assert_eq(y.read()[count - 1], (3 * y.start()[count - 1]) + 1);
 }
 
+/* Whether the launch, which is to be corrected, took any memory. */
+static bool saves(rk_status launched)
+{
+    ASSERT_OK(launched);
+    cr_assert_eq(WAIT(RK_OK).counts.corrected, 1);
+    const bool held = memory_held() > 0;
+    ASSERT_OK(rk_memory_release());
+    return held;
+}
+
 Test(woven, a_checkpoint_is_spared_only_where_the_rerun_overwrites_all)
 {
     const device_array<unsigned> x(count), y(count), wide(count + 1);
-    const auto saves = [](const rk_status launched) {
-        ASSERT_OK(launched);
-        WAIT(RK_OK);
-        const bool held = memory_held() > 0;
-        ASSERT_OK(rk_memory_release());
-        return held;
-    };
-    const auto launch = [](rk_scheme scheme, const unsigned *from, rk_buffer to, int astray = 0) {
-        const protection options(scheme, {to});
-        return RK_LAUNCH_EX(&options, step, blocks, threads, from,
-                            static_cast<unsigned *>(const_cast<void *>(to.data)), fault::once,
-                            astray);
-    };
-    cr_assert_not(saves(launch(containing, x.data(), y.as(RK_INOUT))));
-    cr_assert(y.holds(advanced(x.start(), 1)));
-    y.reset();
-    cr_assert_not(saves(launch(rerunning, x.data(), y.as(RK_WRITE_ONLY), -1)));
-    cr_assert(y.holds(advanced(x.start(), 1)));
-
-    /* The first run stores where no right run does. */
-    cr_assert(saves(launch(rerunning, x.data(), wide.as(RK_INOUT), 1)));
-    cr_assert_eq(wide.read().back(), wide.start().back());
-
-    /* The input is the output, whatever the role says. */
-    for (const rk_role role : {RK_INOUT, RK_WRITE_ONLY}) {
+    const auto together = [&](const unsigned *from, rk_role role) {
         y.reset();
-        cr_assert(saves(launch(containing, y.data(), y.as(role))));
-        cr_assert(y.holds(advanced(y.start(), 1)));
+        const protection options(containing, {y.as(role)});
+        return RK_LAUNCH_EX(&options, step_together, blocks, threads, from, y.data(), fault::once);
+    };
+    cr_assert(!saves(together(x.data(), RK_INOUT)) && y.holds(advanced(x.start(), 1)));
+    /* The input is the output, whatever the role says. */
+    for (const rk_role role : {RK_INOUT, RK_WRITE_ONLY})
+        cr_assert(saves(together(y.data(), role)) && y.holds(advanced(y.start(), 1)));
+    const protection contained(containing, {y.as(RK_INOUT)});
+    cr_assert(saves(
+        RK_LAUNCH_EX(&contained, step_shared, blocks, threads, x.data(), y.data(), fault::once)));
+
+    /* The first run stores to a wrong place: one that every run writes, and one that none does. */
+    const protection whole(rerunning, {y.as(RK_WRITE_ONLY)}), part(rerunning, {wide.as(RK_INOUT)});
+    y.reset();
+    cr_assert_not(
+        saves(RK_LAUNCH_EX(&whole, step, blocks, threads, x.data(), y.data(), fault::once, -1)));
+    cr_assert(y.holds(advanced(x.start(), 1)));
+    cr_assert(
+        saves(RK_LAUNCH_EX(&part, step, blocks, threads, x.data(), wide.data(), fault::once, 1)));
+    cr_assert_eq(wide.read().back(), wide.start().back());
+}
+
+Test(woven, a_thread_runs_again_alone_only_if_that_undoes_its_first_attempt)
+{
+    const device_array<unsigned> y(count), from(2 * count), to(2 * count);
+    const protection single(containing, {y.as(RK_INOUT)}), several(containing, {to.as(RK_INOUT)});
+    ASSERT_OK(launch_step(single, y, fault::none));
+    cr_assert_eq(WAIT(RK_OK).counts.mismatched, 0);
+    cr_assert(!saves(launch_step(single, y, fault::once)) && y.holds(advanced(y.start(), 1, 2)));
+    ASSERT_OK(launch_step(single, y, fault::always));
+    cr_assert_eq(WAIT(RK_ERR_CORRUPT).counts.uncorrected, 1);
+
+    y.reset();
+    ASSERT_OK(RK_LAUNCH_EX(&single, step_late, blocks, threads, y.data(), fault::once));
+    cr_assert(WAIT(RK_ERR_CORRUPT).counts.uncorrected == 1 && y.holds(advanced(y.start(), 1)));
+
+    for (const unsigned *source : {from.data(), to.data()}) {
+        to.reset();
+        cr_assert_eq(saves(RK_LAUNCH_EX(&several, step_several, blocks, threads, source, to.data(),
+                                        2, fault::once)),
+                     source == to.data());
+        cr_assert(to.holds(advanced(from.start(), 1)));
     }
-    const protection options(containing, {y.as(RK_INOUT)});
-    cr_assert(saves(RK_LAUNCH_EX(&options, step_shared, blocks, threads, x.data(), y.data())));
+
+    /* The second launch needs a rerun of the whole region, and the first must then take part. */
+    y.reset();
+    rk_region *region = rk_region_begin(&single);
+    RK_REGION_LAUNCH(region, step_late, blocks, threads, 0, y.data(), fault::once);
+    RK_REGION_LAUNCH(region, step_several, blocks, threads, 0, y.data(), y.data(), 1, fault::none);
+    cr_assert(saves(rk_region_end(region)) && y.holds(advanced(y.start(), 1, 2)));
 }
 
 Test(woven, writes_that_cannot_be_traced_are_served_without_an_audit)

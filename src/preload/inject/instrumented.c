@@ -107,7 +107,8 @@ static rk_status make(const rk_device *device, const rk_command *command, const 
     source *kernel = NULL;
     rk_variant *variant = NULL;
     RK_TRY(find_source(device, command->entry, symbol, &kernel));
-    const rk_original original = {device, command->entry, kernel->traits, &kernel->variants};
+    const rk_original original = {device, command->entry, kernel->traits,
+                                  .variants = &kernel->variants};
     RK_TRY(rk_variant_get(&original, &rewrite, &request, &variant));
     RK_TRY(rk_compiled_allow_shared(variant->loaded, command->shape.shared_bytes));
     *out =

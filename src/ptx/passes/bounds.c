@@ -77,11 +77,7 @@ static bool bound(const bounder *b, const rk_cursor *at)
         stray = RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", stray,
                            RK_COMPUTE(at, RK_TYPE_PRED, "isspacep.global", address));
     }
-    rk_ptx_stmt *gather = RK_EMIT(at, "or.pred", b->strayed, b->strayed, stray);
-    if (gather) {
-        gather->insn.guard = insn->guard;
-        gather->insn.guard_negated = insn->guard_negated;
-    }
+    rk_stmt_guard_like(RK_EMIT(at, "or.pred", b->strayed, b->strayed, stray), insn);
     return true;
 }
 

@@ -117,6 +117,19 @@ rk_ptx_operand rk_cursor_compute(const rk_cursor *at, rk_ptx_type type, const ch
     return operands[0];
 }
 
+void rk_stmt_guard(rk_ptx_stmt *stmt, rk_ptx_operand when)
+{
+    if (stmt) {
+        stmt->insn.guard = when.reg;
+        stmt->insn.guard_negated = when.negated;
+    }
+}
+
+void rk_stmt_guard_like(rk_ptx_stmt *stmt, const rk_ptx_insn *other)
+{
+    rk_stmt_guard(stmt, (rk_ptx_operand){.reg = other->guard, .negated = other->guard_negated});
+}
+
 rk_ptx_operand rk_cursor_read(const rk_cursor *at, rk_ptx_sreg sreg)
 {
     const rk_ptx_operand source = {.kind = RK_OPERAND_SREG, .sreg = sreg};
@@ -202,6 +215,30 @@ void rk_pass_resize(rk_pass *pass, rk_ptx_var *var, uint64_t size)
     var->dims = extent;
     var->align_given = true;
     var->pointer = NULL;
+}
+
+static bool add_tuning(rk_pass *pass, rk_ptx_tuning tuning)
+{
+    rk_ptx_func *kernel = pass->kernel;
+    rk_ptx_tuning *tunings =
+        rk_pass_grow(pass, kernel->tunings, kernel->tuning_count, sizeof *tunings);
+    if (!tunings)
+        return false;
+    kernel->tunings = tunings;
+    tunings[kernel->tuning_count++] = tuning;
+    return true;
+}
+
+bool rk_pass_fit_block(rk_pass *pass, unsigned threads, bool alone)
+{
+    const rk_ptx_func *kernel = pass->kernel;
+    if (!threads || rk_ptx_find_tuning(kernel, ".maxntid") ||
+        rk_ptx_find_tuning(kernel, ".reqntid") || rk_ptx_find_tuning(kernel, ".maxnreg"))
+        return true;
+    if (!add_tuning(pass, (rk_ptx_tuning){".maxntid", 3, {threads, 1, 1}}))
+        return false;
+    return !alone || rk_ptx_find_tuning(kernel, ".minnctapersm") ||
+           add_tuning(pass, (rk_ptx_tuning){".minnctapersm", 1, {1}});
 }
 
 bool rk_pass_params_fit(rk_pass *pass, const char *what)

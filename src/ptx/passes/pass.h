@@ -53,6 +53,11 @@ rk_ptx_operand rk_cursor_compute(const rk_cursor *at, rk_ptx_type type, const ch
 rk_ptx_stmt *rk_cursor_emit(const rk_cursor *at, const char *mnemonic,
                             const rk_ptx_operand *operands, uint16_t count);
 
+/* Make a new instruction, which may be NULL, run only if the predicate register `when` holds; or
+ * only if `other` runs. */
+void rk_stmt_guard(rk_ptx_stmt *stmt, rk_ptx_operand when);
+void rk_stmt_guard_like(rk_ptx_stmt *stmt, const rk_ptx_insn *other);
+
 /* A new register with the value of a 32-bit special register, or a variable's 64-bit address. */
 rk_ptx_operand rk_cursor_read(const rk_cursor *at, rk_ptx_sreg sreg);
 rk_ptx_operand rk_cursor_address(const rk_cursor *at, rk_ptx_var *var);
@@ -73,6 +78,11 @@ rk_ptx_var *rk_pass_add_shared(rk_pass *pass, uint64_t size, uint32_t align);
 
 /* Make a variable an array of `size` bytes, with the alignment that it had. */
 void rk_pass_resize(rk_pass *pass, rk_ptx_var *var, uint64_t size);
+
+/* Unless the kernel has bounds of its own, tells ptxas to leave registers for blocks of `threads`.
+ * Left to itself, ptxas also saves registers so as to fill an SM, and a launch that leaves the GPU
+ * half empty pays for that in latency. So it is told if each block has an SM `alone`. */
+bool rk_pass_fit_block(rk_pass *pass, unsigned threads, bool alone);
 
 /* Refuses a kernel whose parameters have grown past CUDA's limit, and calls them `what`. */
 bool rk_pass_params_fit(rk_pass *pass, const char *what);

@@ -1,10 +1,6 @@
 /* Scales a kernel's launch bounds to its multiplied block, so that an SM is asked to hold as many
  * threads as before.
  *
- * Left to itself, ptxas saves registers so as to fill an SM. The replica's pointers take some that
- * the plain kernel had for loads in flight, and a launch that leaves the GPU half empty pays for
- * that in latency. So the compiler is told if each block has an SM to itself.
- *
  * Needs: nothing. */
 #include "ptx/passes/ske_steps.h"
 
@@ -36,29 +32,10 @@ static void scale(const rk_ske_request *request, rk_ptx_tuning *tuning)
     }
 }
 
-static bool add_tuning(rk_pass *pass, rk_ptx_tuning tuning)
-{
-    rk_ptx_func *kernel = pass->kernel;
-    rk_ptx_tuning *tunings =
-        rk_pass_grow(pass, kernel->tunings, kernel->tuning_count, sizeof *tunings);
-    if (!tunings)
-        return false;
-    kernel->tunings = tunings;
-    tunings[kernel->tuning_count++] = tuning;
-    return true;
-}
-
 bool rk_ske_scale_bounds(rk_ske_job *job)
 {
     rk_ptx_func *kernel = job->pass->kernel;
     for (uint32_t i = 0; job->request.threads && i < kernel->tuning_count; i++)
         scale(&job->request, &kernel->tunings[i]);
-
-    if (!job->request.must_fit || rk_ptx_find_tuning(kernel, ".maxntid") ||
-        rk_ptx_find_tuning(kernel, ".reqntid") || rk_ptx_find_tuning(kernel, ".maxnreg"))
-        return true;
-    if (!add_tuning(job->pass, at_most(job->request.must_fit)))
-        return false;
-    return !job->request.alone || rk_ptx_find_tuning(kernel, ".minnctapersm") ||
-           add_tuning(job->pass, (rk_ptx_tuning){".minnctapersm", 1, {1}});
+    return rk_pass_fit_block(job->pass, job->request.must_fit, job->request.alone);
 }

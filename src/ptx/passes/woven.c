@@ -53,16 +53,8 @@ rk_ptx_operand rk_weave_word(const rk_weaver *weaver, const rk_cursor *at, rk_wo
     return RK_COMPUTE(at, type, type == RK_TYPE_B64 ? "ld.param.b64" : "ld.param.b32", place);
 }
 
-static void guard(rk_ptx_stmt *stmt, rk_ptx_operand when)
-{
-    if (stmt) {
-        stmt->insn.guard = when.reg;
-        stmt->insn.guard_negated = when.negated;
-    }
-}
-
-/* rk_weave_signals() knows the store by its mnemonic, and by its being new. */
-static const char signal_store[] = "st.volatile.global.b32";
+/* rk_weave_signals() knows the store by its being new, and by a spelling that nvcc does not use. */
+static const char signal_store[] = "st.global.volatile.b32";
 
 static void store_stamp(const rk_weaver *weaver, const rk_cursor *at, size_t offset,
                         rk_ptx_operand when)
@@ -71,7 +63,7 @@ static void store_stamp(const rk_weaver *weaver, const rk_cursor *at, size_t off
     const rk_ptx_operand stamp = rk_weave_word(weaver, at, RK_WOVEN_STAMP, RK_TYPE_B32);
     const rk_ptx_operand place = {
         .kind = RK_OPERAND_ADDRESS, .count = 1, .items = &signals, .offset = (int64_t)offset};
-    guard(RK_EMIT(at, signal_store, place, stamp), when);
+    rk_stmt_guard(RK_EMIT(at, signal_store, place, stamp), when);
 }
 
 bool rk_weave_signals(const rk_ptx_stmt *stmt)
@@ -79,12 +71,18 @@ bool rk_weave_signals(const rk_ptx_stmt *stmt)
     return stmt->line == 0 && strcmp(stmt->insn.form->mnemonic, signal_store) == 0;
 }
 
+bool rk_weave_alarms(const rk_ptx_stmt *stmt)
+{
+    return rk_weave_signals(stmt) &&
+           (size_t)stmt->insn.operands[0].offset < offsetof(rk_signals, raised[RK_ALARMS]);
+}
+
 void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal signal,
                     rk_ptx_operand when)
 {
     store_stamp(weaver, at, offsetof(rk_signals, raised) + (signal * sizeof(uint32_t)), when);
     /* The host takes a later launch's stamp to mean that this one has nothing more to say. */
-    guard(rk_cursor_emit(at, "membar.sys", NULL, 0), when);
+    rk_stmt_guard(rk_cursor_emit(at, "membar.sys", NULL, 0), when);
 }
 
 /* The cursor is at a way out. */

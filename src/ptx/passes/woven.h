@@ -40,9 +40,13 @@ void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal sign
  * (0, 0, 0), whatever the pass has made of indices, and must leave by a `ret` or an `exit`. */
 bool rk_weave_end(const rk_weaver *weaver);
 
-/* For a pass over a kernel that is woven already, which calls rk_weave_begin() but not _end(). The
- * first makes the cursor's call hand the parameters on. The second tells the stores of signals. */
+/* The rest is for passes over a kernel that is woven already. */
+
+/* Makes the cursor's call hand on the parameters of a second rk_weave_begin(). */
 void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at);
+
+/* Whether an instruction is the store of a signal or of the stamp; and whether of an alarm. */
 bool rk_weave_signals(const rk_ptx_stmt *stmt);
+bool rk_weave_alarms(const rk_ptx_stmt *stmt);
 
 #endif

@@ -1,0 +1,208 @@
+/* The second attempt is a copy of the kernel's body, at its end. A jump back to the start would
+ * make the whole kernel a loop, and ptxas would keep values from one attempt for the next. */
+#include "ptx/passes/retry.h"
+
+#include "ptx/cfg.h"
+#include "ptx/passes/woven.h"
+
+typedef struct retrier {
+    rk_weaver weaver;
+    rk_ptx_func *kernel;
+    rk_ptx_stmt *end;      /* the last statement of the first attempt */
+    bool *nested;          /* by variable: it is declared within braces */
+    uint32_t *regs;        /* by register: the copy's */
+    rk_ptx_label **labels; /* the same by label */
+} retrier;
+
+static bool stores_globally(const rk_ptx_stmt *stmt)
+{
+    return stmt->kind == RK_STMT_INSN && (stmt->insn.form->effects & RK_EFFECT_STORE) &&
+           stmt->insn.form->space != RK_SPACE_LOCAL && !rk_weave_signals(stmt);
+}
+
+/* Whether a thread can run it at any time, and again, without others noticing. */
+static bool is_solitary(const rk_ptx_stmt *stmt)
+{
+    const unsigned harmless = RK_EFFECT_LOAD | RK_EFFECT_STORE | RK_EFFECT_ATOMIC |
+                              RK_EFFECT_BRANCH | RK_EFFECT_END | RK_EFFECT_CARRY |
+                              RK_EFFECT_TEXTURE;
+    const rk_ptx_form *form = stmt->insn.form;
+    if (form->op == RK_OP_MEMBAR)
+        return stmt->prev->kind == RK_STMT_INSN && rk_weave_signals(stmt->prev);
+    return !(form->effects & ~harmless) && form->space != RK_SPACE_SHARED;
+}
+
+/* Also notes the variables that the copy must not name. */
+static bool can_be_copied(const retrier *r)
+{
+    int depth = 0;
+    for (const rk_ptx_stmt *stmt = r->kernel->first; stmt; stmt = stmt->next) {
+        depth += (stmt->kind == RK_STMT_OPEN) - (stmt->kind == RK_STMT_CLOSE);
+        if (stmt->kind == RK_STMT_INSN && !is_solitary(stmt))
+            return false;
+        if (stmt->kind == RK_STMT_LABEL && stmt->label->kind != RK_LABEL_CODE)
+            return false;
+        if (stmt->kind == RK_STMT_VAR && depth > 0) {
+            if (stmt->var->space != RK_SPACE_REG || stmt->var->vector > 1)
+                return false;
+            r->nested[stmt->var->index] = true;
+        }
+    }
+    return true;
+}
+
+/* `after` is by block, and zeroed: some store may have come before its start. */
+static bool may_store_twice(const rk_ptx_cfg *cfg, bool *after)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (uint32_t i = 0; i < cfg->block_count; i++) {
+            const rk_ptx_block *block = &cfg->blocks[i];
+            unsigned stores = after[i];
+            for (const rk_ptx_stmt *stmt = block->first; stmt != block->end; stmt = stmt->next)
+                stores += stores_globally(stmt);
+            if (stores > 1)
+                return true;
+            for (uint32_t j = 0; stores && j < block->successor_count; j++) {
+                changed |= !after[block->successors[j]];
+                after[block->successors[j]] = true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool stores_at_most_once(const retrier *r)
+{
+    rk_arena arena = {0};
+    rk_ptx_cfg cfg;
+    rk_ptx_error error;
+    bool *after = rk_ptx_build_cfg(r->kernel, &arena, &cfg, &error)
+                      ? rk_pass_alloc(r->weaver.pass, cfg.block_count, sizeof *after)
+                      : NULL;
+    const bool once = after && !may_store_twice(&cfg, after);
+    rk_arena_release(&arena);
+    return once;
+}
+
+static void rename_operands(const retrier *r, rk_ptx_operand *operands, size_t count)
+{
+    for (rk_ptx_operand *operand = operands; count-- > 0; operand++) {
+        if (operand->kind == RK_OPERAND_REG)
+            operand->reg = r->regs[operand->reg];
+        else if (operand->kind == RK_OPERAND_LABEL)
+            operand->label = r->labels[operand->label->index];
+        else if (operand->count)
+            rename_operands(r, operand->items, operand->count);
+    }
+}
+
+/* The copy shares the registers that it can. So a wrong jump into it finds them as they would be in
+ * the first attempt, and is checked like any other. */
+static bool name_copy(retrier *r)
+{
+    rk_pass *pass = r->weaver.pass;
+    const uint32_t reg_count = r->kernel->reg_count;
+    r->regs = rk_pass_alloc(pass, reg_count, sizeof *r->regs);
+    r->labels = (rk_ptx_label **)rk_pass_alloc(pass, r->kernel->label_count, sizeof *r->labels);
+    for (uint32_t i = 0; i < reg_count && !pass->out_of_memory; i++) {
+        const rk_ptx_var *decl = r->kernel->regs[i].decl;
+        r->regs[i] = r->nested[decl->index] ? rk_ptx_add_reg(r->kernel, decl->type) : i;
+        pass->out_of_memory |= r->regs[i] == RK_PTX_NO_REG;
+    }
+    return !pass->out_of_memory;
+}
+
+/* Returns the label that the copy starts at, or NULL. */
+static rk_ptx_label *append_copy(const retrier *r)
+{
+    rk_pass *pass = r->weaver.pass;
+    const rk_cursor at = {pass, r->kernel, NULL};
+    rk_ptx_label *start = rk_ptx_insert_label(r->kernel, NULL);
+    pass->out_of_memory |= !start;
+    rk_weave_raise(&r->weaver, &at, RK_SIGNAL_MENDED,
+                   RK_COMPUTE(&at, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(1)));
+
+    const rk_ptx_stmt *before_copy = r->kernel->last;
+    for (const rk_ptx_stmt *stmt = r->kernel->first; stmt != r->end->next; stmt = stmt->next) {
+        if (stmt->kind == RK_STMT_LABEL) {
+            r->labels[stmt->label->index] = rk_ptx_insert_label(r->kernel, NULL);
+            pass->out_of_memory |= !r->labels[stmt->label->index];
+        } else if (stmt->kind == RK_STMT_INSN) {
+            const rk_ptx_insn *insn = &stmt->insn;
+            rk_stmt_guard_like(
+                rk_cursor_emit(&at, insn->form->mnemonic, insn->operands, insn->operand_count),
+                insn);
+        }
+    }
+    if (pass->out_of_memory)
+        return NULL;
+    for (rk_ptx_stmt *copy = before_copy->next; copy; copy = copy->next) {
+        if (copy->kind != RK_STMT_INSN)
+            continue;
+        rename_operands(r, copy->insn.operands, copy->insn.operand_count);
+        if (copy->insn.guard != RK_PTX_NO_REG)
+            copy->insn.guard = r->regs[copy->insn.guard];
+    }
+    return start;
+}
+
+static bool reads_index(const rk_ptx_insn *insn)
+{
+    if (insn->form->op != RK_OP_MOV || insn->operand_count != 2 ||
+        insn->operands[1].kind != RK_OPERAND_SREG || rk_ptx_type_size(insn->form->types[0]) != 4)
+        return false;
+    const rk_ptx_sreg sreg = insn->operands[1].sreg;
+    return (sreg >= RK_SREG_TID_X && sreg <= RK_SREG_TID_Z) ||
+           (sreg >= RK_SREG_CTAID_X && sreg <= RK_SREG_CTAID_Z);
+}
+
+/* The first attempt gets its indices through a zero that the compiler cannot know, and that the
+ * checks do not use. So the second takes over nothing that the first has worked with. */
+static void hide_index(const retrier *r, rk_ptx_stmt *stmt)
+{
+    const rk_cursor at = {r->weaver.pass, r->kernel, stmt};
+    const rk_ptx_operand high = RK_COMPUTE(
+        &at, RK_TYPE_B64, "shr.u64", rk_weave_word(&r->weaver, &at, RK_WOVEN_ZERO, RK_TYPE_B64),
+        rk_ptx_int_operand(32));
+    stmt->insn.operands[1] =
+        RK_COMPUTE(&at, RK_TYPE_B32, "xor.b32", rk_cursor_read(&at, stmt->insn.operands[1].sreg),
+                   RK_COMPUTE(&at, RK_TYPE_B32, "cvt.u32.u64", high));
+}
+
+/* Sends the first attempt's alarms to `second`, as long as `untouched` holds. */
+static void divert(const retrier *r, rk_ptx_label *second, bool idempotent)
+{
+    rk_cursor at = rk_cursor_add_prologue(&(rk_cursor){r->weaver.pass, r->kernel, NULL});
+    const rk_ptx_operand untouched =
+        RK_COMPUTE(&at, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(1));
+    for (; at.stmt && at.stmt != second->stmt; at.stmt = at.stmt->next) {
+        const rk_ptx_insn *insn = &at.stmt->insn;
+        if (at.stmt->kind != RK_STMT_INSN)
+            continue;
+        if (reads_index(insn)) {
+            hide_index(r, at.stmt);
+        } else if (stores_globally(at.stmt) && !idempotent) {
+            rk_stmt_guard_like(RK_EMIT(&at, "mov.pred", untouched, rk_ptx_int_operand(0)), insn);
+        } else if (rk_weave_alarms(at.stmt)) {
+            rk_ptx_operand alarmed = rk_ptx_reg_operand(insn->guard);
+            if (insn->guard_negated)
+                alarmed = RK_COMPUTE(&at, RK_TYPE_PRED, "not.pred", alarmed);
+            const rk_ptx_operand again =
+                RK_COMPUTE(&at, RK_TYPE_PRED, "and.pred", alarmed, untouched);
+            const rk_ptx_operand target = {.kind = RK_OPERAND_LABEL, .label = second};
+            rk_stmt_guard(RK_EMIT(&at, "bra", target), again);
+        }
+    }
+}
+
+bool rk_pass_retry(rk_pass *pass, bool idempotent, bool *retries)
+{
+    retrier r = {{pass, RK_WOVEN_EXTRA}, pass->kernel, .end = pass->kernel->last};
+    r.nested = rk_pass_alloc(pass, r.kernel->var_count, sizeof *r.nested);
+    *retries = r.nested && can_be_copied(&r) && (idempotent || stores_at_most_once(&r));
+    rk_ptx_label *second = *retries && name_copy(&r) ? append_copy(&r) : NULL;
+    if (second)
+        divert(&r, second, idempotent);
+    return !pass->out_of_memory;
+}
