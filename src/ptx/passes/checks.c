@@ -1,11 +1,62 @@
-/* The pipeline of the checks within one thread, which has no pass yet. */
+/* Combines the checks within one thread. Duplication goes first, so that it repeats no signature's
+ * arithmetic. Block signatures go last, and so cover the blocks that the others leave behind. */
 #include "ptx/passes/checks.h"
 
-#include "ptx/passes/woven.h"
+#include "ptx/passes/check_signatures.h"
+#include "ptx/passes/duplicate.h"
+
+/* Holding back an atomic could leave other threads waiting, and a function does not know of its
+ * caller's mismatches. */
+static bool can_be_held_back(void *user, rk_cursor *at)
+{
+    (void)user;
+    const rk_ptx_form *form = at->stmt->insn.form;
+    if (form->op == RK_OP_CALL || (form->effects & RK_EFFECT_SURFACE))
+        return false;
+    return !(form->effects & RK_EFFECT_STORE) || form->op == RK_OP_ST ||
+           (form->space == RK_SPACE_SHARED && form->op != RK_OP_CP);
+}
+
+/* The signatures are judged only when the stores have been made. */
+static bool can_contain(rk_pass *pass, const rk_checks_request *request)
+{
+    return request->contain && !request->registers && !request->control_flow &&
+           rk_pass_each_insn(pass, can_be_held_back, NULL);
+}
+
+static bool sign(const rk_weaver *weaver, const rk_checks_request *request, rk_ptx_func *func,
+                 uint32_t own_regs)
+{
+    return rk_check_prepare(weaver->pass, func, NULL) &&
+           (!request->registers ||
+            rk_pass_sign_registers(weaver, func, own_regs, request->live_over)) &&
+           (!request->control_flow || rk_pass_sign_blocks(weaver, func));
+}
 
 bool rk_pass_checks(rk_pass *pass, const rk_checks_request *request, rk_checks_findings *findings)
 {
-    (void)request;
-    (void)findings;
-    return rk_pass_refuse(pass, "its checks are not implemented");
+    const rk_ptx_module *module = pass->kernel->module;
+    uint32_t *own_regs = rk_pass_alloc(pass, module->func_count, sizeof *own_regs);
+    rk_weaver weaver;
+    if (!own_regs || !rk_weave_begin(pass, 0, &weaver))
+        return false;
+    for (uint32_t i = 0; i < module->func_count; i++)
+        own_regs[i] = module->funcs[i]->reg_count;
+
+    const rk_duplication duplication = {
+        .kinds = (request->integers ? RK_REPEAT_INTEGERS : 0) |
+                 (request->floats ? RK_REPEAT_FLOATS : 0) | (request->loads ? RK_REPEAT_LOADS : 0),
+        .copies = 2,
+        .alarm = RK_SIGNAL_INSTRUCTION,
+        .contain = can_contain(pass, request),
+    };
+    if (duplication.kinds && !rk_pass_duplicate(&weaver, &duplication))
+        return false;
+    for (uint32_t i = 0; i < module->func_count; i++) {
+        if (module->funcs[i]->has_body && (request->registers || request->control_flow) &&
+            !sign(&weaver, request, module->funcs[i], own_regs[i]))
+            return false;
+    }
+    findings->contained = duplication.contain;
+    return rk_weave_end(&weaver);
 }

@@ -1,0 +1,122 @@
+/* Compares a register's two copies, or lets three vote, with no branch.
+ *
+ * Bits are compared, but for this: two NaNs are equal. Which of two operands' payloads a result
+ * gets depends on their order, and ptxas may choose another order for each copy. */
+#include "ptx/passes/duplicate_steps.h"
+
+/* Truth tables for lop3 are written with these for its three operands. */
+enum {
+    A = 0xf0,
+    B = 0xcc,
+    C = 0xaa
+};
+
+static rk_ptx_operand copy_of(const rk_shadowed *reg, unsigned copy)
+{
+    return rk_ptx_reg_operand(reg->copies[copy]);
+}
+
+/* A predicate that is false if both are NaN. */
+static rk_ptx_operand either_is_number(const rk_cursor *at, rk_ptx_type bits, rk_ptx_operand a,
+                                       rk_ptx_operand b)
+{
+    const bool wide = bits == RK_TYPE_B64;
+    const rk_ptx_operand first =
+        RK_COMPUTE(at, RK_TYPE_PRED, wide ? "setp.num.f64" : "setp.num.f32", a, a);
+    return RK_COMPUTE(at, RK_TYPE_PRED, wide ? "setp.num.or.f64" : "setp.num.or.f32", b, b, first);
+}
+
+static rk_ptx_operand differ(const rk_cursor *at, const rk_shadowed *reg, unsigned one,
+                             unsigned other)
+{
+    static const char *const tests[RK_TYPE_COUNT] = {[RK_TYPE_PRED] = "xor.pred",
+                                                     [RK_TYPE_B16] = "setp.ne.b16",
+                                                     [RK_TYPE_B32] = "setp.ne.b32",
+                                                     [RK_TYPE_B64] = "setp.ne.b64"};
+    const rk_ptx_type bits = rk_check_bits_of(at->func, reg->copies[0]);
+    const rk_ptx_operand a = copy_of(reg, one);
+    const rk_ptx_operand b = copy_of(reg, other);
+    const rk_ptx_operand unequal = RK_COMPUTE(at, RK_TYPE_PRED, tests[bits], a, b);
+    if (!reg->is_float)
+        return unequal;
+    return RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", unequal, either_is_number(at, bits, a, b));
+}
+
+static void compare(const rk_duplicator *d, const rk_cursor *at, const rk_shadowed *reg)
+{
+    const rk_ptx_type bits = rk_check_bits_of(at->func, reg->copies[0]);
+    if (bits == RK_TYPE_PRED || bits == RK_TYPE_B16 || reg->is_float) {
+        const rk_ptx_operand unequal = differ(at, reg, 0, 1);
+        RK_EMIT(at, "selp.b32", d->differences, rk_ptx_int_operand(1), d->differences, unequal);
+        return;
+    }
+    rk_ptx_operand original[2];
+    rk_ptx_operand shadow[2];
+    rk_check_split(at, reg->copies[0], original);
+    const unsigned words = rk_check_split(at, reg->copies[1], shadow);
+    for (unsigned i = 0; i < words; i++)
+        RK_EMIT(at, "lop3.b32", d->differences, d->differences, original[i], shadow[i],
+                rk_ptx_int_operand(A | (B ^ C)));
+}
+
+/* The result is a register of its own. If the copies were mended, a product among them would have
+ * other uses than in the plain kernel. */
+static uint32_t vote(const rk_duplicator *d, const rk_cursor *at, const rk_shadowed *reg)
+{
+    static const char *const choices[RK_TYPE_COUNT] = {
+        [RK_TYPE_B16] = "selp.b16", [RK_TYPE_B32] = "selp.b32", [RK_TYPE_B64] = "selp.b64"};
+    const rk_ptx_type bits = rk_check_bits_of(at->func, reg->copies[0]);
+    const rk_ptx_operand second = differ(at, reg, 0, 1);
+    const rk_ptx_operand third = differ(at, reg, 0, 2);
+    RK_EMIT(at, "or.pred", d->mended, d->mended,
+            RK_COMPUTE(at, RK_TYPE_PRED, "or.pred", second, third));
+    const rk_ptx_operand outvoted = RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", second, third);
+    if (bits == RK_TYPE_PRED)
+        return RK_COMPUTE(at, bits, "xor.pred", copy_of(reg, 0), outvoted).reg;
+
+    const rk_ptx_operand others = differ(at, reg, 1, 2);
+    RK_EMIT(at, "or.pred", d->broken, d->broken,
+            RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", outvoted, others));
+    return RK_COMPUTE(at, bits, choices[bits], copy_of(reg, 2), copy_of(reg, 0), second).reg;
+}
+
+uint32_t rk_duplicate_settle(rk_duplicator *d, const rk_cursor *at, uint32_t number)
+{
+    if (!rk_duplicate_is_shadowed(d, number))
+        return number;
+    rk_shadowed *reg = &d->regs[number];
+    if (d->loop && reg->deferred_in == d->loop)
+        return number;
+    if (reg->settled_in != d->stretch) {
+        reg->settled_in = d->stretch;
+        reg->settled = number;
+        if (d->request->copies == 2)
+            compare(d, at, reg);
+        else
+            reg->settled = vote(d, at, reg);
+    }
+    return reg->settled;
+}
+
+void rk_duplicate_start_counting(rk_duplicator *d, const rk_cursor *at)
+{
+    const rk_ptx_operand zero = rk_ptx_int_operand(0);
+    if (d->request->copies == 2) {
+        d->differences = RK_COMPUTE(at, RK_TYPE_B32, "mov.b32", zero);
+    } else {
+        d->mended = RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", zero);
+        d->broken = RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", zero);
+    }
+}
+
+void rk_duplicate_raise(const rk_duplicator *d, const rk_cursor *at)
+{
+    if (d->request->copies == 2) {
+        rk_weave_raise(
+            d->weaver, at, d->request->alarm,
+            RK_COMPUTE(at, RK_TYPE_PRED, "setp.ne.b32", d->differences, rk_ptx_int_operand(0)));
+    } else {
+        rk_weave_raise(d->weaver, at, d->request->alarm, d->broken);
+        rk_weave_raise(d->weaver, at, RK_SIGNAL_MENDED, d->mended);
+    }
+}

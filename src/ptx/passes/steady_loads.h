@@ -1,0 +1,20 @@
+/* Which loads give the same value if they are made twice in a row: those that no other thread of
+ * the launch can be racing with. Two parameters are taken not to overlap where threads race. */
+#ifndef RK_PTX_PASSES_STEADY_LOADS_H
+#define RK_PTX_PASSES_STEADY_LOADS_H
+
+#include "ptx/arena.h"
+#include "ptx/passes/pass.h"
+
+/* Fills a table, which lives as long as the module, for the function's present statements. With
+ * `barriers_align`, all threads that meet at a barrier are known to stand at like places, even if
+ * its instruction does not say so. */
+bool rk_steady_loads_find(rk_pass *pass, const rk_ptx_func *func, bool barriers_align,
+                          rk_table *steady);
+
+static inline bool rk_steady_loads_have(const rk_table *steady, const rk_ptx_stmt *stmt)
+{
+    return rk_table_get(steady, (uintptr_t)stmt) != 0;
+}
+
+#endif
