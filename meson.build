@@ -32,6 +32,7 @@ if jansson_dep.found()
   subdir('src/translate')
   subdir('src/preload')
   subdir('src/inject')
+  subdir('src/advise')
   subdir('src/cli')
 endif
 if get_option('programs') and not meson.is_subproject()

@@ -42,6 +42,7 @@ subdir('agent')
 subdir('profiles')
 subdir('selftest')
 subdir('translate')
+subdir('advise')
 subdir('runner')
 
 suites = []

@@ -11,6 +11,7 @@ enum {
 };
 
 /* argv[0] is the subcommand's name. Each returns the exit status, and answers --help. */
+int rk_cmd_advise(int argc, char **argv);
 int rk_cmd_analyze(int argc, char **argv);
 int rk_cmd_emulate(int argc, char **argv);
 int rk_cmd_inject(int argc, char **argv);

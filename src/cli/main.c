@@ -14,6 +14,7 @@ typedef struct command {
 static int show_help(int argc, char **argv);
 
 static const command commands[] = {
+    {"advise", "Choose the most protection for each kernel that a budget allows", rk_cmd_advise},
     {"analyze", "Show what each kernel in a file may read, write and use", rk_cmd_analyze},
     {"emulate", "Run a CUDA program on the CPU", rk_cmd_emulate},
     {"inject", "Inject faults into a program's kernels, and count the outcomes", rk_cmd_inject},

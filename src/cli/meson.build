@@ -1,4 +1,6 @@
 cli_sources = files(
+  'advise.c',
+  'advise_request.c',
   'analysis.c',
   'analyze.c',
   'cli.c',
@@ -29,7 +31,7 @@ cli_sources += custom_target('selftest_image.c',
   capture: true,
   command: [bin2c, '--const', '--type', 'longlong', '--name', 'rk_selftest_image', '@INPUT@'])
 selftest_jury_sources = files('selftest_jury.c')
-cli_sources += report_sources + inject_sources
+cli_sources += report_sources + advise_sources + inject_sources
 cli_sources += selftest_jury_sources + files('selftest.c', 'selftest_device.c', 'selftest_library.c',
                                              'selftest_report.c')
 

@@ -1,5 +1,6 @@
 /* `rk run`: protects the kernels of a program as it is, and reports what became of them. */
 #include "base/log.h"
+#include "base/temporary.h"
 #include "cli/cli.h"
 #include "cli/emulator.h"
 #include "cli/environment.h"
@@ -104,14 +105,11 @@ static int settle_settings(request *asked)
 
 static rk_tally_file *create_tally(char path[PATH_MAX])
 {
-    char directory[PATH_MAX];
-    if (!variable("TMPDIR") || !realpath(variable("TMPDIR"), directory))
-        strcpy(directory, "/tmp");
-    snprintf(path, PATH_MAX, "%.*s/rk-run-XXXXXX", PATH_MAX - 20, directory);
+    rk_temporary_template("rk-run", path);
     const int descriptor = mkostemp(path, O_CLOEXEC);
     rk_tally_file *tally = descriptor < 0 ? NULL : rk_tally_create(descriptor);
     if (!tally)
-        rk_cli_fail("cannot keep the counts in %s: %s; set TMPDIR", directory, strerror(errno));
+        rk_cli_fail("cannot keep the counts in %s: %s; set TMPDIR", path, strerror(errno));
     if (descriptor >= 0)
         close(descriptor);
     if (descriptor >= 0 && !tally)

@@ -184,10 +184,10 @@ static rk_status run_control(taker *self, const rk_job *job, rk_output_message *
         if (status == RK_OK && found)
             status = take_message(self, &message, output);
     }
-    if (status == RK_OK && process.status)
-        status = rk_process_blame(&process, "the program failed with no fault injected");
+    if (status == RK_OK && process.child.status)
+        status = rk_child_blame(&process.child, "the program failed with no fault injected");
     else if (status == RK_OK && !self->units)
-        status = rk_process_blame(&process, "the program launched no kernel");
+        status = rk_child_blame(&process.child, "the program launched no kernel");
     rk_process_stop(&process);
     *slowest = fmax(*slowest, rk_seconds_now() - start);
     return status;

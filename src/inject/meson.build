@@ -3,6 +3,7 @@ inject_sources = inject_estimate_sources + files(
   'account.c',
   'campaign.c',
   'census.c',
+  'child.c',
   'journal.c',
   'merge.c',
   'process.c',

@@ -3,20 +3,13 @@
 #define RK_INJECT_PROCESS_H
 
 #include "inject/campaign.h"
+#include "inject/child.h"
 #include "inject/protocol.h"
 
-#include <stdio.h>
-#include <sys/types.h>
-
 typedef struct rk_process {
-    pid_t pid; /* 0 once it has ended */
+    rk_child child;
     rk_message_reader reader;
     int writer, job; /* held open, since the agent reaches both through this process */
-    FILE *output;    /* the program's, unless that is shown */
-
-    /* How it ended. */
-    int status, signal;
-    bool timed_out;
 } rk_process;
 
 /* Its address space is not randomised, where the system allows that, so that a wild address means
@@ -28,9 +21,6 @@ rk_status rk_process_start(rk_process *process, const rk_campaign_options *optio
  * been read. After `seconds` of silence, unless that is 0, the process is killed. The agent's
  * giving up is a failure. */
 rk_status rk_process_next(rk_process *process, double seconds, rk_message *message, bool *found);
-
-/* Fails, saying that `what` happened, how the process ended, and what it printed last. */
-rk_status rk_process_blame(const rk_process *process, const char *what);
 
 /* Kills it and all that it has started, if they still run. */
 void rk_process_stop(rk_process *process);

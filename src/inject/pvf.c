@@ -2,6 +2,7 @@
 #include "inject/pvf.h"
 
 #include "base/demangle.h"
+#include "base/temporary.h"
 #include "base/vector.h"
 
 #include <dirent.h>
@@ -80,14 +81,9 @@ const rk_pvf_kernel *rk_pvf_find(const rk_pvf_profile *profile, const char *symb
 
 rk_status rk_pvf_begin(char directory[PATH_MAX])
 {
-    char parent[PATH_MAX];
-    const char *asked = getenv("TMPDIR");
-    /* The program may change its directory. */
-    if (!asked || !realpath(asked, parent))
-        strcpy(parent, "/tmp");
-    snprintf(directory, PATH_MAX, "%.*s/rk-pvf-XXXXXX", PATH_MAX - 20, parent);
+    rk_temporary_template("rk-pvf", directory);
     if (!mkdtemp(directory))
-        return rk_fail(RK_ERR_INVALID, "cannot keep the profile in %s: %s; set TMPDIR", parent,
+        return rk_fail(RK_ERR_INVALID, "cannot keep the profile in %s: %s; set TMPDIR", directory,
                        strerror(errno));
     return RK_OK;
 }

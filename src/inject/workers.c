@@ -142,8 +142,8 @@ static rk_status follow(batch *self, watch *worker)
 /* No fault sends these: a user, a scheduler or a lack of memory does. */
 static bool killed_from_outside(const rk_process *process)
 {
-    const int signal = process->signal;
-    return !process->timed_out &&
+    const int signal = process->child.signal;
+    return !process->child.timed_out &&
            (signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP);
 }
 
@@ -153,18 +153,19 @@ static rk_status finish_last(batch *self, watch *worker)
     const rk_process *process = &worker->process;
     if (worker->answered && worker->outcome >= RK_TRIAL_CRASH)
         return finish(self, worker->outcome, worker->account);
-    if (process->timed_out || process->signal || !worker->answered) {
+    if (process->child.timed_out || process->child.signal || !worker->answered) {
         RK_TRY(rk_field_set(worker->account, "real", json_true()));
-        return finish(self, process->timed_out ? RK_TRIAL_HANG : RK_TRIAL_CRASH, worker->account);
+        return finish(self, process->child.timed_out ? RK_TRIAL_HANG : RK_TRIAL_CRASH,
+                      worker->account);
     }
 
     const json_t *output = json_object_get(self->workers->results->census, "output");
     const rk_output_message control = {.digest = rk_field_bits(output, "digest"),
                                        .bytes = rk_field_count(output, "bytes")};
-    RK_TRY(rk_field_add(worker->account, "status", (uint64_t)process->status));
+    RK_TRY(rk_field_add(worker->account, "status", (uint64_t)process->child.status));
     RK_TRY(rk_field_set(worker->account, "verdict",
                         json_string(rk_claim_name((rk_claim)worker->output.claim))));
-    return finish(self, rk_program_outcome(&control, &worker->output, process->status == 0),
+    return finish(self, rk_program_outcome(&control, &worker->output, process->child.status == 0),
                   worker->account);
 }
 
@@ -185,8 +186,9 @@ static rk_status run_worker(batch *self, unsigned *stalls)
 
     *stalls = self->done == worker.first ? *stalls + 1 : 0;
     if (status == RK_OK && *stalls == MOST_STALLS)
-        status = rk_process_blame(&worker.process, "the program keeps ending before it has run a "
-                                                   "trial, though its controls passed");
+        status =
+            rk_child_blame(&worker.process.child, "the program keeps ending before it has run a "
+                                                  "trial, though its controls passed");
     rk_process_stop(&worker.process);
     json_decref(worker.account);
     return status;

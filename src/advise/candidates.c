@@ -1,0 +1,98 @@
+/* The advisor's list of schemes, and the bound that PVF puts on each. */
+#include "advise/candidates.h"
+
+#include "runtime/values.h"
+
+#include <string.h>
+
+/* A scheme that can reach less than this share of a kernel's vulnerability is not measured. */
+static const double NEGLIGIBLE = 0.02;
+
+static const rk_scheme woven[] = {RK_INSTRUCTION_FLOAT, RK_INSTRUCTION_INTEGER,
+                                  RK_INSTRUCTION_LOAD,  RK_INSTRUCTION_ARITHMETIC,
+                                  RK_INSTRUCTION,       RK_REGISTER,
+                                  RK_CONTROL_FLOW,      RK_SIGNATURE};
+
+static bool combines(rk_scheme scheme)
+{
+    return scheme & (RK_INSTRUCTION | RK_REGISTER | RK_CONTROL_FLOW);
+}
+
+bool rk_scheme_corrects(rk_scheme scheme)
+{
+    if (combines(scheme))
+        return scheme & RK_RERUN;
+    return scheme == RK_AUTO || scheme == RK_PARTIAL_CORRECT ||
+           (scheme >= RK_LMKE && scheme <= RK_SYBSKE);
+}
+
+static rk_status add(rk_goal *goal, rk_scheme scheme)
+{
+    for (size_t i = 0; i < goal->schemes.count; i++) {
+        if (goal->schemes.items[i] == scheme)
+            return RK_OK;
+    }
+    if (scheme == RK_NONE || (goal->correct && !rk_scheme_corrects(scheme)))
+        return RK_OK;
+    return RK_VECTOR_APPEND(&goal->schemes, &scheme, 1);
+}
+
+static rk_status add_defaults(rk_goal *goal)
+{
+    for (rk_scheme scheme = RK_AUTO; scheme <= RK_SYBSKE; scheme++)
+        RK_TRY(add(goal, scheme));
+    for (size_t i = 0; i < RK_COUNT_OF(woven); i++)
+        RK_TRY(add(goal, goal->correct && combines(woven[i]) ? woven[i] | RK_RERUN : woven[i]));
+    return RK_OK;
+}
+
+rk_status rk_candidates_choose(const char *list, rk_goal *goal)
+{
+    if (!list)
+        return add_defaults(goal);
+    for (const char *at = list; *at; at += *at == ',') {
+        const rk_text name = rk_text_trim((rk_text){at, at + strcspn(at, ",")});
+        rk_scheme scheme = RK_NONE;
+        at += strcspn(at, ",");
+        if (rk_text_size(name))
+            RK_TRY(rk_value_scheme(name, &scheme));
+        RK_TRY(add(goal, scheme));
+    }
+    if (!goal->schemes.count)
+        return rk_fail(RK_ERR_INVALID, "'%s' names no scheme that %s", list,
+                       goal->correct ? "corrects" : "protects");
+    return RK_OK;
+}
+
+/* The share of the ACE instructions with a result that the scheme repeats. */
+static double repeated_share(rk_scheme scheme, const rk_pvf_kernel *profile)
+{
+    static const struct {
+        rk_pvf_type type;
+        rk_scheme repeated_by;
+    } results[] = {{RK_PVF_FP32, RK_INSTRUCTION_FLOAT},
+                   {RK_PVF_FP64, RK_INSTRUCTION_FLOAT},
+                   {RK_PVF_INTEGER, RK_INSTRUCTION_INTEGER},
+                   {RK_PVF_PREDICATE, RK_INSTRUCTION_ARITHMETIC},
+                   {RK_PVF_LOAD, RK_INSTRUCTION_LOAD}};
+    double repeated = 0;
+    double all = 0;
+    for (size_t i = 0; i < RK_COUNT_OF(results); i++) {
+        const double ace = (double)profile->record.sums.ace[results[i].type];
+        all += ace;
+        repeated += scheme & results[i].repeated_by ? ace : 0;
+    }
+    return all > 0 ? repeated / all : 0;
+}
+
+const char *rk_candidate_futile(rk_scheme scheme, const rk_pvf_kernel *profile)
+{
+    /* PVF says nothing of wrong jumps, and a replica covers everything. */
+    if (!profile || !combines(scheme) || (scheme & RK_CONTROL_FLOW))
+        return NULL;
+    const uint64_t length = scheme >> 16 ? (scheme >> 16) - 1 : 32; /* see RK_REGISTER_OVER() */
+    const double in_ranges = scheme & RK_REGISTER ? rk_pvf_share_in_ranges(profile, length) : 0;
+    return repeated_share(scheme, profile) + in_ranges < NEGLIGIBLE
+               ? "by PVF, it checks almost nothing that reaches the output"
+               : NULL;
+}

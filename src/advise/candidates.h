@@ -1,0 +1,18 @@
+/* The schemes that the advisor tries, and those that PVF lets it leave out. */
+#ifndef RK_ADVISE_CANDIDATES_H
+#define RK_ADVISE_CANDIDATES_H
+
+#include "advise/advice.h"
+#include "inject/pvf.h"
+
+/* Whether a mismatch can end with the right result. */
+bool rk_scheme_corrects(rk_scheme scheme);
+
+/* Sets the goal's schemes from a list divided by commas, or if that is NULL to all that need
+ * nothing from the user. A goal that wants correction keeps only those that correct. */
+rk_status rk_candidates_choose(const char *list, rk_goal *goal);
+
+/* Why the scheme can remove too few of the kernel's SDCs to be worth measuring, or NULL. */
+const char *rk_candidate_futile(rk_scheme scheme, const rk_pvf_kernel *profile);
+
+#endif

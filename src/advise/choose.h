@@ -1,0 +1,23 @@
+/* Choosing a scheme for each kernel. Pure: it measures nothing. */
+#ifndef RK_ADVISE_CHOOSE_H
+#define RK_ADVISE_CHOOSE_H
+
+#include "advise/advice.h"
+
+/* A policy's time over the plain time, and the share of the program's SDCs that it removes. */
+typedef struct rk_point {
+    double cost, coverage;
+} rk_point;
+
+typedef struct rk_decision {
+    RK_VECTOR(rk_point) curve; /* what no other policy beats in both; it rises from (1, 0) */
+    bool met;
+    rk_point chosen;         /* if the goal is not met, the point of the curve that comes nearest */
+    const rk_offer **offers; /* for each kernel at that point; NULL leaves it unprotected */
+} rk_decision;
+
+/* The decision points into the advice. */
+rk_status rk_choose(const rk_advice *advice, const rk_goal *goal, rk_decision *decision);
+void rk_decision_free(rk_decision *decision);
+
+#endif

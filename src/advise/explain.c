@@ -1,0 +1,216 @@
+/* The reasons for a decision. They become the comments of its policy. */
+#include "advise/explain.h"
+
+#include "base/text.h"
+#include "runtime/pattern.h"
+#include "runtime/policy_file.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The cheapest offer that removes over half a percent more of the kernel's SDCs than `floor`. */
+static const rk_offer *next_better(const rk_advised *kernel, const rk_goal *goal, double floor)
+{
+    const rk_offer *found = NULL;
+    for (size_t i = 0; i < kernel->offers.count; i++) {
+        const rk_offer *offer = &kernel->offers.items[i];
+        if (rk_offer_serves(offer, goal) && rk_offer_removes(offer, goal) > floor + 0.005 &&
+            (!found || offer->cost < found->cost))
+            found = offer;
+    }
+    return found;
+}
+
+static const rk_offer *cheapest(const rk_advised *kernel, const rk_goal *goal)
+{
+    const rk_offer *found = NULL;
+    for (size_t i = 0; i < kernel->offers.count; i++) {
+        const rk_offer *offer = &kernel->offers.items[i];
+        if (rk_offer_serves(offer, goal) && (!found || offer->cost < found->cost))
+            found = offer;
+    }
+    return found;
+}
+
+#define SAY(...) \
+    (void)snprintf(reason + strlen(reason), RK_REASON_SIZE - strlen(reason), __VA_ARGS__)
+
+static void say_offer(const rk_offer *offer, const rk_goal *goal, const char *mood, char *reason)
+{
+    SAY("; %s %s %.1f%% of them for %.1f%% more time", rk_scheme_name(offer->scheme), mood,
+        100 * rk_offer_removes(offer, goal), 100 * offer->cost);
+}
+
+static void say_why_none(const rk_advised *kernel, const rk_goal *goal, char *reason)
+{
+    const rk_offer *offer = cheapest(kernel, goal);
+    if (offer && isnan(rk_offer_removes(offer, goal))) {
+        SAY("; the cheapest scheme, %s, would take %.1f%% more time", rk_scheme_name(offer->scheme),
+            100 * offer->cost);
+    } else if (offer) {
+        SAY("; no scheme that was tried removes any");
+    } else {
+        SAY("; no scheme serves it");
+        for (size_t i = 0; i < kernel->offers.count; i++) {
+            offer = &kernel->offers.items[i];
+            if (offer->unfit) {
+                SAY(" (%s: %s)", rk_scheme_name(offer->scheme), offer->unfit);
+                break;
+            }
+        }
+    }
+}
+
+void rk_explain_choice(const rk_case *decided, size_t index, char reason[RK_REASON_SIZE])
+{
+    const rk_advised *kernel = &decided->advice->kernels.items[index];
+    const rk_goal *goal = decided->goal;
+    const rk_offer *chosen = decided->decision->offers[index];
+    reason[0] = '\0';
+    if (isnan(kernel->exposure)) {
+        SAY("its SDCs are unknown, and left out of the coverage: %s",
+            kernel->unmeasured ? kernel->unmeasured : "the campaigns' input does not launch it");
+        return;
+    }
+    if (kernel->exposure == 0) {
+        SAY("no fault that was injected into it caused an SDC");
+        return;
+    }
+
+    SAY("%.1f%% of the SDCs", 100 * rk_advice_share(decided->advice, kernel));
+    if (!kernel->launches) {
+        SAY("; only the campaigns' input launches it, so it was not timed");
+        return;
+    }
+    const rk_offer *better = next_better(kernel, goal, chosen ? rk_offer_removes(chosen, goal) : 0);
+    if (chosen)
+        say_offer(chosen, goal, goal->correct ? "corrects" : "removes", reason);
+    if (better)
+        say_offer(better, goal, goal->correct ? "would correct" : "would remove", reason);
+    if (!chosen && !better)
+        say_why_none(kernel, goal, reason);
+}
+
+void rk_explain_failure(const rk_case *decided, char reason[RK_REASON_SIZE])
+{
+    const rk_goal *goal = decided->goal;
+    const rk_point nearest = decided->decision->chosen;
+    reason[0] = '\0';
+    if (goal->target > 0)
+        SAY("no policy removes %g%% of the SDCs", 100 * goal->target);
+    else
+        SAY("no protection fits a budget of %g times the plain time", goal->budget);
+    if (nearest.coverage > 0)
+        SAY("; the %s removes %.1f%% at %.2f times",
+            goal->target > 0 ? "best" : "cheapest that was measured", 100 * nearest.coverage,
+            nearest.cost);
+}
+
+/* A line break in a name must not start a rule, and the file must stay UTF-8. */
+static void put_comment(const char *text, FILE *out)
+{
+    while (*text) {
+        const size_t length = rk_utf8_length(text);
+        if (!length || (unsigned char)*text < ' ' || *text == 0x7f)
+            fputc('?', out);
+        else
+            fwrite(text, 1, length, out);
+        text += length ? length : 1;
+    }
+}
+
+static bool is_plain_name(const char *name)
+{
+    for (const char *at = name; *at; at++) {
+        const int letter = rk_char_lower(*at);
+        if (!(letter >= 'a' && letter <= 'z') && !rk_char_is_digit(*at) && !strchr("_:", *at))
+            return false;
+    }
+    return *name && !rk_text_is(rk_text_of(name), "version");
+}
+
+/* A pattern also matches within namespaces and for any template arguments. */
+static bool names_only(const rk_advice *advice, const rk_advised *kernel)
+{
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        const rk_advised *other = &advice->kernels.items[i];
+        if (other != kernel &&
+            rk_pattern_matches(rk_text_of(kernel->name), other->name, other->symbol))
+            return false;
+    }
+    return true;
+}
+
+/* `?` stands in for what a quoted pattern cannot hold. */
+static void put_quoted(const char *name, FILE *out)
+{
+    fputc('"', out);
+    while (*name) {
+        const size_t length = rk_utf8_length(name);
+        if (strchr("*?\\", *name))
+            fputc('\\', out);
+        if (rk_char_is_space(*name))
+            fputc(' ', out);
+        else if (!length || *name == '"' || (unsigned char)*name < ' ')
+            fputc('?', out);
+        else
+            fwrite(name, 1, length, out);
+        name += length ? length : 1;
+    }
+    fputc('"', out);
+}
+
+static void put_rule(const rk_case *decided, size_t index, FILE *out)
+{
+    const rk_advised *kernel = &decided->advice->kernels.items[index];
+    const rk_offer *offer = decided->decision->offers[index];
+    char reason[RK_REASON_SIZE];
+    rk_explain_choice(decided, index, reason);
+    fputs("\n# ", out);
+    put_comment(kernel->name, out);
+    fputs(": ", out);
+    put_comment(reason, out);
+    fputc('\n', out);
+
+    const char *spelling =
+        kernel->symbol && !names_only(decided->advice, kernel) ? kernel->symbol : kernel->name;
+    if (kernel->symbol && !is_plain_name(spelling))
+        spelling = kernel->symbol;
+    if (is_plain_name(spelling))
+        fputs(spelling, out);
+    else
+        put_quoted(spelling, out);
+    fprintf(out, "  scheme=%s\n", rk_scheme_name(offer ? offer->scheme : RK_NONE));
+}
+
+/* The first rule that matches wins, and an unmangled name such as `step` matches `ns::step` too. So
+ * mangled symbols come first. */
+static bool is_mangled(const rk_advised *kernel)
+{
+    return kernel->symbol && strncmp(kernel->symbol, "_Z", 2) == 0;
+}
+
+void rk_explain_policy(const rk_case *decided, FILE *out)
+{
+    const rk_goal *goal = decided->goal;
+    const rk_point chosen = decided->decision->chosen;
+    if (goal->target > 0)
+        fprintf(out, "# From rk advise, for a target of %g%% of the SDCs.\n", 100 * goal->target);
+    else
+        fprintf(out, "# From rk advise, for a budget of %g times the plain time.\n", goal->budget);
+    fprintf(out, "# Predicted: %.1f%% of the SDCs %s, at %.2f times the plain time%s.\n",
+            100 * chosen.coverage, goal->correct ? "corrected" : "detected or corrected",
+            chosen.cost, decided->estimated ? " (an estimate from the emulator)" : "");
+    if (decided->memory_limit)
+        fprintf(out, "# It needs no more than RK_MEMORY_LIMIT=%" PRIu64 ".\n",
+                decided->memory_limit);
+    fprintf(out, "version = %d\n", RK_POLICY_VERSION);
+
+    for (int mangled = 1; mangled >= 0; mangled--) {
+        for (size_t i = 0; i < decided->advice->kernels.count; i++) {
+            const rk_advised *kernel = &decided->advice->kernels.items[i];
+            if (kernel->launches && is_mangled(kernel) == mangled)
+                put_rule(decided, i, out);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+/* An advice as JSON (docs/advise.md): written whole, and read back for its measurements. */
+#ifndef RK_ADVISE_RECORD_H
+#define RK_ADVISE_RECORD_H
+
+#include "advise/explain.h"
+#include "advise/survey.h"
+
+/* `trial` is NULL if the policy was not tried. NULL without memory. */
+json_t *rk_advice_record(const rk_case *decided, const rk_survey *survey,
+                         const rk_trial_of_policy *trial);
+
+/* Fills an empty advice. Refuses a record that was measured in another way than `survey` would, or
+ * under another limit on memory; takes its seed. */
+rk_status rk_advice_load(const char *path, uint64_t memory_limit, rk_survey *survey,
+                         rk_advice *advice);
+
+/* As a table, for people. */
+void rk_advice_print(const json_t *record, FILE *out);
+
+#endif

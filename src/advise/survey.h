@@ -1,0 +1,41 @@
+/* The measurements behind an advice: timing runs, fault campaigns, and the trial of a policy. */
+#ifndef RK_ADVISE_SURVEY_H
+#define RK_ADVISE_SURVEY_H
+
+#include "advise/explain.h"
+#include "advise/timing.h"
+#include "inject/campaign.h"
+#include "inject/pvf.h"
+
+enum {
+    RK_MOST_RUNS = 99
+};
+
+typedef struct rk_survey {
+    rk_timing_request timing;     /* without a scheme or a policy */
+    rk_campaign_options campaign; /* likewise */
+    const rk_pvf_profile *pvf;    /* may be empty */
+    uint64_t runs;                /* of the plain program, and of the policy, to take a median of */
+    void (*begins)(const char *step, const char *scheme); /* hears what is about to be measured */
+} rk_survey;
+
+/* Each measures what the advice lacks. */
+rk_status rk_survey_times(const rk_survey *survey, const rk_goal *goal, rk_advice *advice);
+rk_status rk_survey_faults(const rk_survey *survey, const rk_goal *goal, rk_advice *advice);
+
+/* What a policy was seen to do. */
+typedef struct rk_trial_of_policy {
+    double cost, setup_seconds;
+    double coverage, low, high;
+    uint64_t unchecked; /* launches that the policy should have protected, and did not */
+} rk_trial_of_policy;
+
+rk_status rk_survey_policy_time(const rk_survey *survey, const char *policy, const rk_case *decided,
+                                rk_trial_of_policy *trial);
+
+/* The seed must be one that the advice has not seen. */
+rk_status rk_survey_policy_faults(const rk_survey *survey, const char *policy, uint64_t seed,
+                                  const rk_goal *goal, const rk_advice *advice,
+                                  rk_trial_of_policy *trial);
+
+#endif

@@ -1,0 +1,177 @@
+/* How many of each kernel's SDCs each scheme removes.
+ *
+ * A scheme executes more instructions than the plain kernel, and so meets more faults. What is
+ * compared is therefore the exposure: executed instructions times the rate of bad outcomes. */
+#include "advise/candidates.h"
+#include "advise/survey.h"
+
+/* No dearer scheme is measured for a kernel once one removes this much. */
+static const double ALL_BUT_NOISE = 0.999;
+
+static rk_status run_campaign(const rk_survey *survey, rk_scheme scheme, rk_campaign_result *result)
+{
+    rk_campaign_options options = survey->campaign;
+    options.scheme = rk_scheme_name(scheme);
+    survey->begins("injecting faults under", options.scheme);
+    return rk_campaign_run(&options, result);
+}
+
+static rk_status note_plain(const rk_campaign_result *result, rk_advice *advice)
+{
+    for (size_t i = 0; i < result->kernel_count; i++) {
+        const rk_kernel_result *found = &result->kernels[i];
+        rk_advised *kernel = NULL;
+        RK_TRY(rk_advice_kernel(advice, found->name, found->symbol, &kernel));
+        if (found->counts.trials)
+            kernel->exposure = (double)found->instructions * found->sdc.rate;
+        else
+            RK_TRY(rk_advice_set_text(&kernel->unmeasured, found->not_injected));
+    }
+    return RK_OK;
+}
+
+static rk_status note_scheme(const rk_campaign_result *result, rk_scheme scheme, rk_advice *advice)
+{
+    for (size_t i = 0; i < result->kernel_count; i++) {
+        const rk_kernel_result *found = &result->kernels[i];
+        rk_advised *kernel = NULL;
+        RK_TRY(rk_advice_kernel(advice, found->name, found->symbol, &kernel));
+        rk_offer *offer = rk_advised_find(kernel, scheme);
+        if (!offer || offer->unfit || !(kernel->exposure > 0))
+            continue;
+        if (found->not_injected || !found->counts.trials) {
+            RK_TRY(rk_advice_set_text(&offer->unfit, found->not_injected));
+            continue;
+        }
+        const double growth = (double)found->instructions / kernel->exposure;
+        offer->detects = 1 - (growth * found->sdc.rate);
+        offer->corrects = offer->detects - (growth * found->detected.rate);
+    }
+    return RK_OK;
+}
+
+static bool is_open(const rk_advised *kernel, const rk_offer *offer, const rk_goal *goal)
+{
+    return kernel->exposure > 0 && rk_offer_serves(offer, goal) && isnan(offer->detects);
+}
+
+static rk_status measure_scheme(const rk_survey *survey, rk_scheme scheme, const rk_goal *goal,
+                                rk_advice *advice)
+{
+    rk_campaign_result result;
+    rk_status status = run_campaign(survey, scheme, &result);
+    const bool failed = status == RK_ERR_UNSUPPORTED;
+    if (status == RK_OK) {
+        status = note_scheme(&result, scheme, advice);
+        rk_campaign_result_free(&result);
+    }
+    if (!failed)
+        RK_TRY(status);
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        const rk_advised *kernel = &advice->kernels.items[i];
+        rk_offer *offer = rk_advised_find(kernel, scheme);
+        if (offer && is_open(kernel, offer, goal))
+            RK_TRY(rk_advice_set_text(&offer->unfit,
+                                      failed ? rk_last_error() : "its campaign did not reach it"));
+    }
+    return RK_OK;
+}
+
+static bool is_beaten(const rk_advised *kernel, const rk_offer *offer, const rk_goal *goal)
+{
+    for (size_t i = 0; i < kernel->offers.count; i++) {
+        const rk_offer *other = &kernel->offers.items[i];
+        if (rk_offer_serves(other, goal) && other->cost <= offer->cost &&
+            rk_offer_removes(other, goal) >= fmax(ALL_BUT_NOISE, goal->target))
+            return true;
+    }
+    return false;
+}
+
+/* The cheapest offer that could still be chosen and has not been measured; NULL if there is none.
+ * RK_AUTO is measured whatever it costs, to show what a larger budget would buy. */
+static const rk_offer *find_next(const rk_advice *advice, const rk_goal *goal, double budget)
+{
+    const rk_offer *next = NULL;
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        const rk_advised *kernel = &advice->kernels.items[i];
+        for (size_t j = 0; j < kernel->offers.count; j++) {
+            const rk_offer *offer = &kernel->offers.items[j];
+            if (is_open(kernel, offer, goal) && !is_beaten(kernel, offer, goal) &&
+                (1 + offer->cost <= budget || offer->scheme == RK_AUTO) &&
+                (!next || offer->cost < next->cost))
+                next = offer;
+        }
+    }
+    return next;
+}
+
+/* Once a target is met, only what is cheaper matters. Until something fits a budget, the search
+ * goes on past it, so as to say what would. */
+static rk_status find_budget(const rk_advice *advice, const rk_goal *goal, double *budget)
+{
+    rk_decision decision;
+    RK_TRY(rk_choose(advice, goal, &decision));
+    if (goal->target > 0)
+        *budget = decision.met ? decision.chosen.cost : INFINITY;
+    else
+        *budget = decision.chosen.coverage > 0 ? goal->budget : INFINITY;
+    rk_decision_free(&decision);
+    return RK_OK;
+}
+
+rk_status rk_survey_faults(const rk_survey *survey, const rk_goal *goal, rk_advice *advice)
+{
+    bool known = false;
+    for (size_t i = 0; i < advice->kernels.count; i++)
+        known |= !isnan(advice->kernels.items[i].exposure);
+    if (!known) {
+        rk_campaign_result result;
+        RK_TRY(run_campaign(survey, RK_NONE, &result));
+        const rk_status status = note_plain(&result, advice);
+        rk_campaign_result_free(&result);
+        RK_TRY(status);
+    }
+    for (;;) {
+        double budget = 0;
+        RK_TRY(find_budget(advice, goal, &budget));
+        const rk_offer *next = find_next(advice, goal, budget);
+        if (!next)
+            return RK_OK;
+        RK_TRY(measure_scheme(survey, next->scheme, goal, advice));
+    }
+}
+
+/* The rate of outcomes that the goal does not accept. */
+static rk_rate failures(const rk_campaign_result *result, const rk_goal *goal)
+{
+    const rk_rate sdc = result->sdc;
+    const rk_rate reported = goal->correct ? result->detected : (rk_rate){0, 0, 0};
+    return (rk_rate){sdc.rate + reported.rate, sdc.low + reported.low, sdc.high + reported.high};
+}
+
+rk_status rk_survey_policy_faults(const rk_survey *survey, const char *policy, uint64_t seed,
+                                  const rk_goal *goal, const rk_advice *advice,
+                                  rk_trial_of_policy *trial)
+{
+    rk_campaign_options options = survey->campaign;
+    rk_campaign_result result;
+    options.scheme = rk_scheme_name(RK_NONE);
+    options.policy = policy;
+    options.seed = seed;
+    survey->begins("injecting faults under", "the policy");
+    RK_TRY(rk_campaign_run(&options, &result));
+
+    double plain = 0;
+    double instructions = 0;
+    for (size_t i = 0; i < advice->kernels.count; i++)
+        plain += fmax(advice->kernels.items[i].exposure, 0);
+    for (size_t i = 0; i < result.kernel_count; i++)
+        instructions += (double)result.kernels[i].instructions;
+    const rk_rate left = failures(&result, goal);
+    trial->coverage = 1 - (instructions * left.rate / plain);
+    trial->low = 1 - (instructions * left.high / plain);
+    trial->high = 1 - (instructions * left.low / plain);
+    rk_campaign_result_free(&result);
+    return RK_OK;
+}

@@ -1,0 +1,226 @@
+/* What each scheme costs each kernel.
+ *
+ * The program runs once under each scheme. Timing single launches disturbs short ones, and misses
+ * what a launch does to its neighbours, so the whole run's added time is what counts; the launches
+ * that were timed only share it out among the kernels. */
+#include "advise/candidates.h"
+#include "advise/survey.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The whole run may differ from the sum of its kernels by this factor at most. Beyond that, it is
+ * the program's own work on the host that has varied. */
+static const double MOST_SCALE = 2;
+
+static int ascending(const void *a, const void *b)
+{
+    const double x = *(const double *)a;
+    const double y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, ascending);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+/* A run that is this long on the clock varies too little to be worth repeating. */
+static bool is_steady(double seconds)
+{
+    return seconds > 0.02;
+}
+
+static rk_status time_under(const rk_survey *survey, rk_scheme scheme, rk_timing *timing)
+{
+    rk_timing_request request = survey->timing;
+    request.scheme = rk_scheme_name(scheme);
+    request.by_kernel = true;
+    return rk_timing_run(&request, timing);
+}
+
+static rk_status note_plain(const rk_timing *timing, rk_advice *advice)
+{
+    for (rk_tally_row *row = NULL; (row = rk_tally_next(timing->tally, row));) {
+        rk_advised *kernel = NULL;
+        if (!row->launches)
+            continue;
+        RK_TRY(rk_advice_kernel(advice, row->text, rk_tally_symbol(row), &kernel));
+        /* Whatever disturbs a launch makes it longer. */
+        kernel->seconds =
+            kernel->launches ? fmin(kernel->seconds, rk_timing_of(row)) : rk_timing_of(row);
+        kernel->launches = row->times.launches ? row->times.launches : row->launches;
+    }
+    return RK_OK;
+}
+
+static rk_status time_plain(const rk_survey *survey, rk_advice *advice)
+{
+    double seconds[RK_MOST_RUNS];
+    size_t runs = 0;
+    survey->begins("timing", rk_scheme_name(RK_NONE));
+    do {
+        rk_timing timing;
+        RK_TRY(time_under(survey, RK_NONE, &timing));
+        const rk_status status = note_plain(&timing, advice);
+        seconds[runs++] = timing.seconds;
+        rk_timing_free(&timing);
+        RK_TRY(status);
+    } while (runs < survey->runs && !is_steady(seconds[0]));
+    advice->plain_seconds = median(seconds, runs);
+    if (advice->plain_seconds > 0)
+        return RK_OK;
+    return rk_fail(RK_ERR_UNSUPPORTED, "%s launched no kernel that could be timed",
+                   survey->timing.command[0]);
+}
+
+/* Why a kernel was not protected throughout; false if it was. */
+static bool find_flaw(const rk_tally_row *row, char *why, size_t size)
+{
+    for (rk_skip skip = 0; skip < RK_SKIPS; skip++) {
+        if (skip == RK_SKIP_ASKED || !row->skipped[skip] ||
+            (skip == RK_SKIP_LIBRARY && row->checked))
+            continue;
+        const bool detailed = row->detailed == skip + 1U && row->detail[0];
+        (void)snprintf(why, size, "%s%s%.*s", rk_skip_words(skip), detailed ? ": " : "",
+                       detailed ? RK_TALLY_DETAIL - 1 : 0, row->detail);
+        return true;
+    }
+    const char *flaw = NULL;
+    if (row->corrected || row->uncorrected)
+        flaw = "it mismatched with no fault injected";
+    else if (!row->checked)
+        flaw = "none of its launches was checked";
+    else if (isnan(rk_timing_of(row)))
+        flaw = "none of its launches could be timed";
+    (void)snprintf(why, size, "%s", flaw ? flaw : "");
+    return flaw != NULL;
+}
+
+/* Leaves each offer's cost in seconds, as its own launches show it. */
+static rk_status note_rows(const rk_timing *timing, rk_scheme scheme, rk_advice *advice,
+                           double *added)
+{
+    for (rk_tally_row *row = NULL; (row = rk_tally_next(timing->tally, row));) {
+        rk_advised *kernel = NULL;
+        rk_offer *offer = NULL;
+        char why[2 * RK_TALLY_DETAIL];
+        if (!row->launches)
+            continue;
+        RK_TRY(rk_advice_kernel(advice, row->text, rk_tally_symbol(row), &kernel));
+        RK_TRY(rk_advised_offer(kernel, scheme, &offer));
+        offer->memory = timing->memory;
+        offer->cost = fmax(rk_timing_of(row) - kernel->seconds, 0);
+        *added += offer->cost;
+        if (!offer->unfit && find_flaw(row, why, sizeof why))
+            RK_TRY(rk_advice_set_text(&offer->unfit, why));
+    }
+    return RK_OK;
+}
+
+/* Gives `why` to every kernel whose offer has neither a cost nor a reason yet. */
+static rk_status refuse_rest(rk_advice *advice, rk_scheme scheme, const char *why)
+{
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        rk_offer *offer = NULL;
+        RK_TRY(rk_advised_offer(&advice->kernels.items[i], scheme, &offer));
+        if (isnan(offer->cost) && !offer->unfit)
+            RK_TRY(rk_advice_set_text(&offer->unfit, why));
+    }
+    return RK_OK;
+}
+
+static rk_status time_scheme(const rk_survey *survey, rk_scheme scheme, rk_advice *advice)
+{
+    rk_timing timing;
+    double added = 0;
+    survey->begins("timing", rk_scheme_name(scheme));
+    rk_status status = time_under(survey, scheme, &timing);
+    /* A program that calls the library may well give up when it is refused. */
+    if (status == RK_ERR_UNSUPPORTED)
+        return refuse_rest(advice, scheme, rk_last_error());
+    RK_TRY(status);
+    status = note_rows(&timing, scheme, advice, &added);
+    const double whole = timing.seconds - advice->plain_seconds;
+    const double scale =
+        timing.thinned || added <= 0 ? 1 : fmin(fmax(whole / added, 1 / MOST_SCALE), MOST_SCALE);
+    rk_timing_free(&timing);
+    RK_TRY(status);
+
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        rk_offer *offer = rk_advised_find(&advice->kernels.items[i], scheme);
+        if (offer)
+            offer->cost *= scale / advice->plain_seconds;
+    }
+    return refuse_rest(advice, scheme, "it was not launched in that run");
+}
+
+/* Rules the scheme out where PVF does, and says whether some kernel still lacks its time. */
+static rk_status prune(const rk_survey *survey, rk_scheme scheme, rk_advice *advice, bool *wanted)
+{
+    *wanted = false;
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        rk_advised *kernel = &advice->kernels.items[i];
+        rk_offer *offer = NULL;
+        if (!kernel->launches || rk_advised_find(kernel, scheme))
+            continue;
+        const char *futile =
+            kernel->symbol ? rk_candidate_futile(scheme, rk_pvf_find(survey->pvf, kernel->symbol))
+                           : NULL;
+        RK_TRY(rk_advised_offer(kernel, scheme, &offer));
+        RK_TRY(rk_advice_set_text(&offer->unfit, futile));
+        *wanted |= !futile;
+    }
+    return RK_OK;
+}
+
+rk_status rk_survey_times(const rk_survey *survey, const rk_goal *goal, rk_advice *advice)
+{
+    if (advice->plain_seconds <= 0)
+        RK_TRY(time_plain(survey, advice));
+    for (size_t i = 0; i < goal->schemes.count; i++) {
+        bool wanted = false;
+        RK_TRY(prune(survey, goal->schemes.items[i], advice, &wanted));
+        if (wanted)
+            RK_TRY(time_scheme(survey, goal->schemes.items[i], advice));
+    }
+    return RK_OK;
+}
+
+static uint64_t count_unchecked(const rk_timing *timing, const rk_case *decided)
+{
+    uint64_t unchecked = 0;
+    for (rk_tally_row *row = NULL; (row = rk_tally_next(timing->tally, row));) {
+        const rk_advised *kernel = rk_advice_find(decided->advice, row->text, rk_tally_symbol(row));
+        if (kernel && decided->decision->offers[kernel - decided->advice->kernels.items] &&
+            row->launches > row->checked)
+            unchecked += row->launches - row->checked;
+    }
+    return unchecked;
+}
+
+/* Plain and protected runs alternate, so that a drift of the GPU's speed touches both. */
+rk_status rk_survey_policy_time(const rk_survey *survey, const char *policy, const rk_case *decided,
+                                rk_trial_of_policy *trial)
+{
+    double seconds[2][RK_MOST_RUNS];
+    size_t runs = 0;
+    survey->begins("timing", "the policy");
+    do {
+        for (int guarded = 0; guarded < 2; guarded++) {
+            rk_timing_request request = survey->timing;
+            rk_timing timing;
+            request.scheme = rk_scheme_name(RK_NONE);
+            request.policy = guarded ? policy : NULL;
+            RK_TRY(rk_timing_run(&request, &timing));
+            seconds[guarded][runs] = timing.seconds;
+            trial->setup_seconds = timing.setup_seconds;
+            trial->unchecked = guarded ? count_unchecked(&timing, decided) : 0;
+            rk_timing_free(&timing);
+        }
+        runs++;
+    } while (runs < survey->runs && !is_steady(seconds[0][0]));
+    trial->cost = median(seconds[1], runs) / median(seconds[0], runs);
+    return RK_OK;
+}

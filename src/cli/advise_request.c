@@ -1,0 +1,235 @@
+/* Reads and checks the options of `rk advise`. */
+#include "cli/advise_request.h"
+
+#include "advise/candidates.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "inject/settings.h"
+#include "ptx/passes/inject.h"
+#include "runtime/values.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEFAULT_TRIALS = 1000,
+    DEFAULT_RUNS = 3
+};
+
+static void print_help(void)
+{
+    printf("Usage: rk advise --budget RATIO -o POLICY [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
+           "Choose the protection for each kernel that removes the most SDCs within a budget.\n"
+           "The program is run many times.\n\n"
+           "Options:\n"
+           "  --budget RATIO        The time allowed, as a multiple of the plain time: 1.25\n"
+           "  --target SHARE        Instead, the cheapest way to remove this share: 95%%\n"
+           "  -o, --output POLICY   Write the policy there\n"
+           "  --correct             Only schemes that correct, and only corrections count\n"
+           "  --memory-limit SIZE   The most memory for copies; by default RK_MEMORY_LIMIT\n"
+           "  --schemes LIST        Try only these, divided by commas\n"
+           "  --campaign-args TEXT  The program's arguments in fault campaigns: a smaller input\n"
+           "  --trials N            Faults for each kernel and scheme; %d\n"
+           "  --model NAME          The fault model, as for rk inject\n"
+           "  --level NAME          Judge faults at kernel or at program level\n"
+           "  --seed N              Choose the faults; the policy is tried with N + 1\n"
+           "  --runs N              Time a short program this often, for a median; %d\n"
+           "  --from FILE           Take what it holds from an earlier report\n"
+           "  --no-trial            Do not try the policy\n"
+           "  --json FILE           Write the report there too\n"
+           "  --emulate             Run on the CPU; costs are then only estimates\n\n"
+           "The exit status is %d if no policy meets the budget or the target.\n",
+           DEFAULT_TRIALS, DEFAULT_RUNS, RK_EXIT_GOAL_NOT_MET);
+}
+
+/* A number, and then nothing or one of the `units`, whose index is returned; -1 for anything else.
+ */
+static int read_number(const char *typed, const char *const *units, size_t count, double *number)
+{
+    rk_text text = rk_text_unquote(rk_text_of(typed));
+    if (!rk_value_take_decimal(&text, number))
+        return -1;
+    const size_t unit = rk_text_find(text, units, count);
+    return unit < count ? (int)unit : -1;
+}
+
+static rk_status read_budget(const char *typed, double *budget)
+{
+    static const char *const units[] = {"", "x", "\xc3\x97"};
+    if (read_number(typed, units, RK_COUNT_OF(units), budget) >= 0 && *budget >= 1)
+        return RK_OK;
+    return rk_fail(RK_ERR_INVALID,
+                   "'%s' is no multiple of the plain time; write 1.25 for a quarter more", typed);
+}
+
+static rk_status read_target(const char *typed, double *target)
+{
+    static const char *const units[] = {"", "%"};
+    const int unit = read_number(typed, units, RK_COUNT_OF(units), target);
+    if (unit == 1)
+        *target /= 100;
+    if (unit >= 0 && *target > 0 && *target <= 1)
+        return RK_OK;
+    return rk_fail(RK_ERR_INVALID, "'%s' is no share of the SDCs; write 95%% or 0.95", typed);
+}
+
+static rk_status read_count(const char *typed, uint64_t least, uint64_t most, uint64_t *count)
+{
+    rk_text text = rk_text_unquote(rk_text_of(typed));
+    if (rk_value_take_count(&text, count) && !rk_text_size(text) && *count >= least &&
+        *count <= most)
+        return RK_OK;
+    return rk_fail(RK_ERR_INVALID, "'%s' is no whole number from %llu to %llu", typed,
+                   (unsigned long long)least, (unsigned long long)most);
+}
+
+static rk_status read_level(const char *typed, bool *program_level)
+{
+    const rk_text text = rk_text_unquote(rk_text_of(typed));
+    *program_level = rk_text_is(text, "program");
+    if (*program_level || rk_text_is(text, "kernel"))
+        return RK_OK;
+    return rk_fail(RK_ERR_INVALID, "the level is 'kernel' or 'program', not '%s'", typed);
+}
+
+/* Spaces divide words, and quotes and backslashes work as in a shell. Nothing is expanded. */
+static rk_status split_words(char *program, const char *at, char ***out)
+{
+    const size_t most = (strlen(at) / 2) + 3;
+    char **words = (char **)calloc(1, (most * sizeof *words) + strlen(at) + 1);
+    if (!words)
+        return rk_fail(RK_ERR_NOMEM, "out of memory");
+    char *to = (char *)(words + most);
+    char quote = '\0';
+    bool in_word = false;
+    size_t count = 1;
+    words[0] = program;
+    *out = words;
+    for (; *at; at++) {
+        const bool divides = !quote && rk_char_is_space(*at);
+        if (divides && in_word)
+            *to++ = '\0';
+        if (!divides && !in_word)
+            words[count++] = to;
+        in_word = !divides;
+        if (*at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
+            *to++ = *++at;
+        else if (quote ? *at == quote : (*at == '"' || *at == '\''))
+            quote = (char)(quote ? '\0' : *at);
+        else if (!divides)
+            *to++ = *at;
+    }
+    return quote ? rk_fail(RK_ERR_INVALID, "a %c is not closed", quote) : RK_OK;
+}
+
+/* What can be settled only once all options are known. */
+typedef struct pending {
+    const char *schemes, *campaign_args, *memory_limit;
+} pending;
+
+static rk_status take(int key, rk_advise_request *request, pending *later)
+{
+    rk_campaign_options *campaign = &request->survey.campaign;
+    switch (key) {
+    case 'b':
+        return read_budget(optarg, &request->goal.budget);
+    case 't':
+        return read_target(optarg, &request->goal.target);
+    case 'n':
+        return read_count(optarg, 1, UINT32_MAX, &campaign->trials);
+    case 'r':
+        return read_count(optarg, 1, RK_MOST_RUNS, &request->survey.runs);
+    case 'S':
+        return read_count(optarg, 0, INT64_MAX - 1, &campaign->seed);
+    case 'l':
+        return read_level(optarg, &campaign->program_level);
+    default:
+        break;
+    }
+    request->policy = key == 'o' ? optarg : request->policy;
+    campaign->model = key == 'm' ? optarg : campaign->model;
+    request->json = key == 'j' ? optarg : request->json;
+    request->from = key == 'f' ? optarg : request->from;
+    later->schemes = key == 's' ? optarg : later->schemes;
+    later->campaign_args = key == 'a' ? optarg : later->campaign_args;
+    later->memory_limit = key == 'M' ? optarg : later->memory_limit;
+    request->goal.correct |= key == 'c';
+    request->skips_trial |= key == 'N';
+    campaign->emulate |= key == 'e';
+    return RK_OK;
+}
+
+static int settle(char **command, const pending *later, rk_advise_request *request)
+{
+    rk_survey *survey = &request->survey;
+    if (!*command)
+        return rk_cli_usage_error("advise", "no program to run");
+    if ((request->goal.budget > 0) == (request->goal.target > 0))
+        return rk_cli_usage_error("advise", "give either --budget or --target");
+    if (!request->policy)
+        return rk_cli_usage_error("advise", "say with -o where the policy is to go");
+    if (rk_candidates_choose(later->schemes, &request->goal) != RK_OK)
+        return rk_cli_usage_error("advise", "--schemes: %s", rk_last_error());
+    const rk_text limit = rk_text_of(later->memory_limit ? later->memory_limit : "");
+    if (rk_text_size(rk_text_trim(limit)) && rk_value_bytes(limit, &request->memory_limit) != RK_OK)
+        return rk_cli_usage_error("advise", "the memory limit: %s", rk_last_error());
+    if (later->campaign_args &&
+        split_words(*command, later->campaign_args, &request->campaign_words) != RK_OK)
+        return rk_cli_usage_error("advise", "--campaign-args: %s", rk_last_error());
+
+    survey->timing.command = command;
+    survey->timing.emulate = survey->campaign.emulate;
+    survey->campaign.command = later->campaign_args ? request->campaign_words : command;
+
+    json_t *settings = NULL;
+    rk_job job;
+    if (rk_campaign_settle(&survey->campaign, &settings, &job) != RK_OK)
+        return rk_cli_usage_error("advise", "%s", rk_last_error());
+    json_decref(settings);
+    survey->campaign.model = rk_inject_model_name((rk_inject_model)job.model);
+    return RK_ADVISE_GO_ON;
+}
+
+int rk_advise_parse(int argc, char **argv, rk_advise_request *request)
+{
+    static const struct option options[] = {{"budget", required_argument, NULL, 'b'},
+                                            {"target", required_argument, NULL, 't'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"correct", no_argument, NULL, 'c'},
+                                            {"memory-limit", required_argument, NULL, 'M'},
+                                            {"schemes", required_argument, NULL, 's'},
+                                            {"campaign-args", required_argument, NULL, 'a'},
+                                            {"trials", required_argument, NULL, 'n'},
+                                            {"model", required_argument, NULL, 'm'},
+                                            {"level", required_argument, NULL, 'l'},
+                                            {"seed", required_argument, NULL, 'S'},
+                                            {"runs", required_argument, NULL, 'r'},
+                                            {"from", required_argument, NULL, 'f'},
+                                            {"no-trial", no_argument, NULL, 'N'},
+                                            {"json", required_argument, NULL, 'j'},
+                                            {"emulate", no_argument, NULL, 'e'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    pending later = {.memory_limit = getenv("RK_MEMORY_LIMIT")};
+    *request = (rk_advise_request){.survey.runs = DEFAULT_RUNS};
+    request->survey.campaign =
+        (rk_campaign_options){.sampling = RK_SAMPLE_KERNELS, .trials = DEFAULT_TRIALS};
+
+    for (int key, index = 0; (key = getopt_long(argc, argv, "+:ho:", options, &index)) != -1;) {
+        if (key == 'h') {
+            print_help();
+            return 0;
+        }
+        if (key == ':' || key == '?')
+            return rk_cli_refuse_option("advise", key, argv, options);
+        if (take(key, request, &later) != RK_OK)
+            return rk_cli_usage_error("advise", "--%s: %s", options[index].name, rk_last_error());
+    }
+    return settle(argv + optind, &later, request);
+}
+
+void rk_advise_request_free(rk_advise_request *request)
+{
+    free((void *)request->campaign_words);
+    free(request->goal.schemes.items);
+}

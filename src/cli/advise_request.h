@@ -1,0 +1,25 @@
+/* The command line of `rk advise`. */
+#ifndef RK_CLI_ADVISE_REQUEST_H
+#define RK_CLI_ADVISE_REQUEST_H
+
+#include "advise/survey.h"
+
+enum {
+    RK_EXIT_GOAL_NOT_MET = 92,
+    RK_ADVISE_GO_ON = -1
+};
+
+typedef struct rk_advise_request {
+    rk_goal goal;
+    rk_survey survey; /* but for its functions and PVF */
+    const char *policy, *json, *from;
+    size_t memory_limit;
+    bool skips_trial;
+    char **campaign_words; /* one allocation, with their text */
+} rk_advise_request;
+
+/* RK_ADVISE_GO_ON, or the status to exit with. Free the request either way. */
+int rk_advise_parse(int argc, char **argv, rk_advise_request *request);
+void rk_advise_request_free(rk_advise_request *request);
+
+#endif

@@ -1,0 +1,227 @@
+/* The advisor's choice and its policy, from figures made up here. */
+#include "advise/explain.h"
+#include "runtime/pattern.h"
+#include "runtime/policy_file.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static rk_scheme all_schemes[] = {RK_AUTO, RK_DETECT, RK_LMKE, RK_LMKES};
+static rk_advice advice;
+static rk_decision decision;
+
+static void release(void)
+{
+    rk_decision_free(&decision);
+    rk_advice_free(&advice);
+}
+
+TestSuite(choose, .fini = release);
+
+static rk_advised *add_kernel(const char *name, const char *symbol, double exposure)
+{
+    rk_advised *kernel = NULL;
+    cr_assert_eq(rk_advice_kernel(&advice, name, symbol, &kernel), RK_OK);
+    kernel->exposure = exposure;
+    kernel->launches = 1;
+    return kernel;
+}
+
+static rk_offer *add_offer(rk_advised *kernel, rk_scheme scheme, double cost, double detects)
+{
+    rk_offer *offer = NULL;
+    cr_assert_eq(rk_advised_offer(kernel, scheme, &offer), RK_OK);
+    offer->cost = cost;
+    offer->detects = detects;
+    offer->corrects = scheme == RK_DETECT ? 0 : detects;
+    return offer;
+}
+
+static rk_goal goal_of(double budget, double target)
+{
+    return (rk_goal){budget, target, false, {all_schemes, 4, 4}};
+}
+
+static void decide(const rk_goal *goal)
+{
+    rk_decision_free(&decision);
+    cr_assert_eq(rk_choose(&advice, goal, &decision), RK_OK);
+}
+
+static rk_scheme chosen(size_t kernel)
+{
+    return decision.offers[kernel] ? decision.offers[kernel]->scheme : RK_NONE;
+}
+
+/* Taking the best ratio first would pick the first kernel, and leave room for no other. */
+static void add_trap_for_greed(void)
+{
+    add_offer(add_kernel("a", "_Z1av", 40), RK_AUTO, 0.6, 1);
+    add_offer(add_kernel("b", "_Z1bv", 30), RK_AUTO, 0.5, 1);
+    add_offer(add_kernel("c", "_Z1cv", 30), RK_AUTO, 0.5, 1);
+}
+
+Test(choose, removes_the_most_within_the_budget)
+{
+    add_trap_for_greed();
+    const rk_goal goal = goal_of(2, 0);
+    decide(&goal);
+    cr_assert(decision.met);
+    cr_assert(chosen(0) == RK_NONE && chosen(1) == RK_AUTO && chosen(2) == RK_AUTO);
+    cr_assert_float_eq(decision.chosen.cost, 2, 1e-12);
+    cr_assert_float_eq(decision.chosen.coverage, 0.6, 1e-12);
+}
+
+Test(choose, reaches_a_target_at_the_least_cost)
+{
+    add_trap_for_greed();
+    rk_goal goal = goal_of(0, 0.35);
+    decide(&goal);
+    cr_assert(decision.met && chosen(0) == RK_AUTO && chosen(1) == RK_NONE);
+    goal.target = 1;
+    decide(&goal);
+    cr_assert(decision.met);
+    cr_assert_float_eq(decision.chosen.cost, 2.6, 1e-12);
+}
+
+Test(choose, says_what_comes_nearest_when_nothing_fits)
+{
+    char reason[RK_REASON_SIZE];
+    add_offer(add_kernel("a", "_Z1av", 1), RK_AUTO, 0.5, 0.9);
+    rk_goal goal = goal_of(1.25, 0);
+    const rk_case decided = {&advice, &goal, &decision, false, 0};
+    decide(&goal);
+    cr_assert_not(decision.met);
+    rk_explain_failure(&decided, reason);
+    cr_assert_str_eq(reason, "no protection fits a budget of 1.25 times the plain time; the "
+                             "cheapest that was measured removes 90.0% at 1.50 times");
+    goal = goal_of(0, 0.95);
+    decide(&goal);
+    cr_assert_not(decision.met);
+    rk_explain_failure(&decided, reason);
+    cr_assert_str_eq(reason,
+                     "no policy removes 95% of the SDCs; the best removes 90.0% at 1.50 times");
+}
+
+Test(choose, never_takes_what_is_unfit_unmeasured_forbidden_or_only_detects)
+{
+    rk_advised *kernel = add_kernel("a", "_Z1av", 1);
+    add_offer(kernel, RK_DETECT, 0.2, 1);
+    add_offer(kernel, RK_AUTO, 0.9, 1);
+    add_offer(kernel, RK_LMKE, 0.1, NAN);
+    add_offer(kernel, RK_SMKE, 0.1, 1);
+    cr_assert_eq(rk_advice_set_text(&add_offer(kernel, RK_LMKES, 0.1, 1)->unfit, "no"), RK_OK);
+    rk_goal goal = goal_of(3, 0);
+    decide(&goal);
+    cr_assert_eq(chosen(0), RK_DETECT);
+    goal.correct = true;
+    decide(&goal);
+    cr_assert_eq(chosen(0), RK_AUTO);
+}
+
+static double draw(unsigned *seed)
+{
+    return rand_r(seed) / (double)RAND_MAX;
+}
+
+static double best_by_trying_all(size_t kernel, double room)
+{
+    if (kernel == advice.kernels.count)
+        return 0;
+    const rk_advised *at = &advice.kernels.items[kernel];
+    double best = best_by_trying_all(kernel + 1, room);
+    for (size_t i = 0; i < at->offers.count; i++) {
+        const rk_offer *offer = &at->offers.items[i];
+        if (offer->cost <= room)
+            best = fmax(best, (rk_advice_share(&advice, at) * offer->detects) +
+                                  best_by_trying_all(kernel + 1, room - offer->cost));
+    }
+    return best;
+}
+
+static void add_random_kernels(unsigned count, unsigned *seed)
+{
+    for (unsigned k = 0; k < count; k++) {
+        char name[16];
+        snprintf(name, sizeof name, "k%u", k);
+        rk_advised *kernel = add_kernel(name, name, draw(seed));
+        for (size_t i = 0; i < 4; i++)
+            add_offer(kernel, all_schemes[i], draw(seed) / count, (1.2 * draw(seed)) - 0.2);
+    }
+}
+
+Test(choose, agrees_with_trying_every_policy)
+{
+    for (unsigned round = 1; round <= 100; round++) {
+        unsigned seed = round;
+        add_random_kernels(1 + (round % 6), &seed);
+        const rk_goal goal = goal_of(1 + draw(&seed), 0);
+        decide(&goal);
+        cr_assert_float_eq(decision.met ? decision.chosen.coverage : 0,
+                           best_by_trying_all(0, goal.budget - 1), 1e-9, "seed %u", round);
+        release();
+    }
+}
+
+Test(choose, keeps_its_curve_short_and_its_sums_true_for_many_kernels)
+{
+    unsigned seed = 7;
+    add_random_kernels(200, &seed);
+    const rk_goal goal = goal_of(1.1, 0);
+    decide(&goal);
+    rk_point sum = {1, 0};
+    for (size_t i = 0; i < advice.kernels.count; i++) {
+        if (!decision.offers[i])
+            continue;
+        sum.cost += decision.offers[i]->cost;
+        sum.coverage +=
+            decision.offers[i]->detects * rk_advice_share(&advice, &advice.kernels.items[i]);
+    }
+    cr_assert(decision.met && sum.cost <= 1.1 && sum.cost > 1.099, "cost %f", sum.cost);
+    cr_assert_float_eq(sum.coverage, decision.chosen.coverage, 1e-9);
+    cr_assert_leq(decision.curve.count, 4100);
+    for (size_t i = 1; i < decision.curve.count; i++) {
+        cr_assert_geq(decision.curve.items[i].cost, decision.curve.items[i - 1].cost);
+        cr_assert_gt(decision.curve.items[i].coverage, decision.curve.items[i - 1].coverage);
+    }
+}
+
+Test(choose, writes_a_policy_that_gives_each_kernel_its_own_scheme)
+{
+    static const char *const kernels[][2] = {{"step", "step"},
+                                             {"ns::step", "_ZN2ns4stepEv"},
+                                             {"gemm", "_Z4gemmPf"},
+                                             {"gemm", "_Z4gemmPd"},
+                                             {"version", "_Z7versionv"},
+                                             {"f<int*, 2>", "_Z1fIPiLi2EEvv"},
+                                             {"a \"b\" # c=d\n* scheme=none \xff", NULL},
+                                             {"*", NULL},
+                                             {"main.cu:12", NULL}};
+    enum {
+        COUNT = sizeof kernels / sizeof *kernels
+    };
+    for (size_t i = 0; i < COUNT; i++)
+        add_offer(add_kernel(kernels[i][0], kernels[i][1], 1), all_schemes[i % 4], 0.1, 1);
+    const rk_goal goal = goal_of(9, 0);
+    decide(&goal);
+
+    char path[] = "/tmp/rk-advise-test-XXXXXX";
+    FILE *file = fdopen(mkstemp(path), "w");
+    rk_explain_policy(&(rk_case){&advice, &goal, &decision, false, 0}, file);
+    fclose(file);
+    rk_policy *policy = NULL;
+    const rk_status status = rk_policy_read(path, &policy);
+    unlink(path);
+    cr_assert_eq(status, RK_OK, "%s", rk_last_error());
+    cr_assert_eq(policy->count, COUNT);
+    for (size_t i = 0; i < COUNT; i++) {
+        size_t rule = 0;
+        while (rule < COUNT &&
+               !rk_pattern_matches(policy->rules[rule].pattern, kernels[i][0], kernels[i][1]))
+            rule++;
+        cr_assert_lt(rule, COUNT, "%s", kernels[i][0]);
+        cr_assert_eq(policy->rules[rule].choice.scheme, all_schemes[i % 4], "%s", kernels[i][0]);
+    }
+    rk_policy_free(policy);
+}
