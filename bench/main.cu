@@ -60,7 +60,8 @@ void print_help()
          "  --resume              keep the parts that FILE has finished, and run the others\n"
          "  --stop-after SECONDS  start no further part once this long has passed\n"
          "  --tables FILE         print the tables of a record; needs no GPU\n"
-         "  --page PAGE           put them between the markers in a Markdown page instead\n");
+         "  --page PAGE           put them between the markers in a Markdown page instead,\n"
+         "                        and draw cost.svg beside it\n");
     printf("Parts:");
     for (const listed_part &each : all_parts({}))
         printf(" %s", each.name.c_str());

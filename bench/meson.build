@@ -12,4 +12,7 @@ rk_bench = executable('rk-bench',
   cu.process('applications.cu', 'baseline.cu', 'main.cu', 'part.cu', 'record.cu', 'resources.cu',
              'reduced.cu', 'rewriting.cu', 'tables.cu', 'targets.cu', 'timing.cu', 'woven.cu',
              extra_args: '-I' + jansson_incdir),
-  dependencies: [apps_dep, jansson_dep], link_language: 'c')
+  cu.process('cost_chart.cu', extra_args: '-I' + jansson_incdir),
+  chart_sources, '../src/base/text.c',
+  include_directories: internal_inc,
+  dependencies: [apps_dep, jansson_dep, m_dep], link_language: 'c')

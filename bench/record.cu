@@ -118,7 +118,10 @@ void update_page(json_t *record, const std::string &path)
     const size_t end = page.find(closing, begin);
     if (end == std::string::npos)
         fail("%s has no %s followed by %s", path.c_str(), opening.c_str(), closing.c_str());
+    const std::string chart = cost_chart(record);
     replace_file(path, page.substr(0, begin) + opening + "\n" + tables(record) + page.substr(end));
+    if (!chart.empty())
+        replace_file(path.substr(0, path.rfind('/') + 1) + "cost.svg", chart);
 }
 
 } // namespace bench

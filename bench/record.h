@@ -52,8 +52,11 @@ void save_record(json_t *record, const std::string &path);
 /* Markdown, aligned so that it also reads in a terminal. */
 std::string tables(json_t *record);
 
-/* Replace what stands between the two markers in the page with the record's tables. Refuses a run
- * on the emulator or at the small sizes. */
+/* An SVG file of each application's cost; empty if the record has no application. */
+std::string cost_chart(json_t *record);
+
+/* Replace what stands between the two markers in the page with the record's tables, and cost.svg
+ * beside it with the chart. Refuses a run on the emulator or at the small sizes. */
 void update_page(json_t *record, const std::string &path);
 
 } // namespace bench

@@ -15,6 +15,7 @@ int rk_cmd_advise(int argc, char **argv);
 int rk_cmd_analyze(int argc, char **argv);
 int rk_cmd_emulate(int argc, char **argv);
 int rk_cmd_inject(int argc, char **argv);
+int rk_cmd_report(int argc, char **argv);
 int rk_cmd_run(int argc, char **argv);
 int rk_cmd_selftest(int argc, char **argv);
 int rk_cmd_translate(int argc, char **argv);

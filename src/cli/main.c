@@ -18,6 +18,7 @@ static const command commands[] = {
     {"analyze", "Show what each kernel in a file may read, write and use", rk_cmd_analyze},
     {"emulate", "Run a CUDA program on the CPU", rk_cmd_emulate},
     {"inject", "Inject faults into a program's kernels, and count the outcomes", rk_cmd_inject},
+    {"report", "Make an HTML page of campaigns, profiles, advice and runs", rk_cmd_report},
     {"run", "Protect the kernels of an unmodified program", rk_cmd_run},
     {"selftest", "Test each SM of each GPU, and that correction works there", rk_cmd_selftest},
     {"translate", "Turn #pragma redundant into calls of the library", rk_cmd_translate},

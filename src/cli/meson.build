@@ -13,6 +13,7 @@ cli_sources = files(
   'options.c',
   'output.c',
   'pvf.c',
+  'report.c',
   'run.c',
   'run_process.c',
   'run_report.c',

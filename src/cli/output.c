@@ -8,15 +8,26 @@
 #include <string.h>
 #include <unistd.h>
 
-bool rk_cli_write_json(const json_t *report, const char *path)
+static bool conclude(FILE *file, bool written, const char *path)
 {
-    FILE *file = fopen(path, "we");
-    bool written =
-        file && json_dumpf(report, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF;
     written = file && fclose(file) == 0 && written;
     if (!written)
         rk_cli_fail("cannot write %s: %s", path, strerror(errno));
     return written;
+}
+
+bool rk_cli_write_json(const json_t *report, const char *path)
+{
+    FILE *file = fopen(path, "we");
+    return conclude(
+        file, file && json_dumpf(report, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF,
+        path);
+}
+
+bool rk_cli_write_text(const char *text, const char *path)
+{
+    FILE *file = fopen(path, "we");
+    return conclude(file, file && fputs(text, file) != EOF, path);
 }
 
 bool rk_cli_can_write(const char *path)

@@ -9,7 +9,8 @@
 /* Whether the file could be written, for asking before a long run. If not, errno says why. */
 bool rk_cli_can_write(const char *path);
 
-/* On failure it has said why. */
+/* On failure each has said why. */
 bool rk_cli_write_json(const json_t *report, const char *path);
+bool rk_cli_write_text(const char *text, const char *path);
 
 #endif

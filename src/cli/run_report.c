@@ -81,11 +81,11 @@ json_t *rk_run_report(rk_tally_file *tally, char *const *command, const char *sc
             failed |= json_array_append_new(kernels, describe_kernel(row));
     }
 
-    json_t *report =
-        json_pack("{si ss so ss so so so}", "version", REPORT_VERSION, "type", "run", "command",
-                  rk_json_words(command), "scheme", scheme, "policy", rk_json_text_or_null(policy),
-                  "program_status", ending.signal ? json_null() : json_integer(ending.status),
-                  "program_signal", ending.signal ? json_integer(ending.signal) : json_null());
+    json_t *report = json_pack(
+        "{ss si so ss so so so}", "format", "rk-run", "version", REPORT_VERSION, "command",
+        rk_json_words(command), "scheme", scheme, "policy", rk_json_text_or_null(policy),
+        "program_status", ending.signal ? json_null() : json_integer(ending.status),
+        "program_signal", ending.signal ? json_integer(ending.signal) : json_null());
     for (size_t key = 0; key < RK_COUNT_OF(count_keys); key++) {
         json_int_t sum = 0;
         for (size_t i = 0; i < json_array_size(kernels); i++)

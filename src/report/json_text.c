@@ -57,11 +57,13 @@ void rk_print_text(const char *text, size_t columns, FILE *out)
     for (; *text && columns; columns--) {
         const unsigned char *bytes = (const unsigned char *)text;
         const size_t length = rk_utf8_length(text);
-        if (bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0))
+        if (length == 0)
+            fprintf(out, "\\x%02x", bytes[0]);
+        else if (bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0))
             fprintf(out, "\\x%02x", bytes[length - 1]);
         else
             fprintf(out, "%.*s", (int)length, text);
-        text += length;
+        text += length ? length : 1;
     }
     fputs(*text ? "..." : "", out);
 }

@@ -21,7 +21,7 @@ const char *rk_json_text_at(const json_t *object, const char *key);
 /* An object's number, or 0 if it has none under that key. */
 double rk_json_number_at(const json_t *object, const char *key);
 
-/* Prints at most `columns` characters of valid UTF-8, so that they neither steer the terminal nor
+/* Prints at most `columns` characters, so that they neither steer the terminal nor
  * forge a line. */
 void rk_print_text(const char *text, size_t columns, FILE *out);
 

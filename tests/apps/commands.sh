@@ -76,3 +76,20 @@ expect 1 'only a run on a GPU' "$bench" --tables emulated.json --page page.md
 sed 's/"version": 1/"version": 2/' gpu.json >later.json
 expect 1 'has version 2' "$bench" --tables later.json
 expect 1 'page.md:1:' "$bench" --tables page.md
+
+# Beside the page goes a chart, if the record has applications. These cost 2 and 8 under auto.
+[ ! -e cost.svg ] || fail 'a chart of nothing'
+timing() { echo "{\"median_us\": $1, \"low_us\": $1, \"high_us\": $1}"; }
+application() {
+    echo "{\"figures\": [], \"work\": \"\", \"plain\": $(timing 10), \"schemes\": [
+        {\"scheme\": \"detect\", \"fallbacks\": 0, \"library\": $(timing 15)},
+        {\"scheme\": \"auto\", \"fallbacks\": 0, \"library\": $(timing "$1")}]}"
+}
+{
+    head -n 3 gpu.json
+    echo "\"parts\": {\"<slow>\": $(application 80), \"fast\": $(application 20)}}"
+} >costs.json
+"$bench" --tables costs.json --page page.md
+for row in 'fast<.*1\.50×.*2\.00×' '&#60;slow&#62;<.*8\.00×' 'Geometric mean<.*1\.50×.*4\.00×'; do
+    grep -q "$row" cost.svg || fail "the chart has no row $row"
+done

@@ -1,0 +1,105 @@
+/* `rk report`: makes one HTML page of the JSON files that other commands wrote. */
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "report/json_text.h"
+#include "report/page.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void print_help(void)
+{
+    fputs("Usage: rk report [-o PAGE] FILE.json...\n"
+          "Write one self-contained HTML page from the JSON of `rk inject`, `rk advise`, `rk run`\n"
+          "and `rk emulate --pvf`. Several campaigns are shown side by side.\n\n"
+          "Options:\n"
+          "  -o, --output PAGE  Where to write it, or - for the standard output; by default the\n"
+          "                     first file's name, with .html for .json\n",
+          stdout);
+}
+
+/* The length of the path without a closing ".json". */
+static size_t stem_length(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && rk_text_is(rk_text_of(dot), ".json") ? (size_t)(dot - path) : strlen(path);
+}
+
+/* Every bad file is named, not only the first. A message may quote a file's bytes. */
+static bool read_inputs(char *const *paths, size_t count, rk_input *inputs)
+{
+    bool read = true;
+    for (size_t i = 0; i < count; i++) {
+        if (rk_input_read(paths[i], &inputs[i]) == RK_OK)
+            continue;
+        fprintf(stderr, "rk: %s: ", paths[i]);
+        rk_print_text(rk_last_error(), SIZE_MAX, stderr);
+        fputc('\n', stderr);
+        read = false;
+    }
+    return read;
+}
+
+static int write_page(const rk_input *inputs, size_t count, const char *path)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *draft = open_memstream(&text, &size);
+    bool done = draft && rk_page_write(inputs, count, draft) == RK_OK && !ferror(draft);
+    done = draft && fclose(draft) == 0 && done;
+    if (!done)
+        rk_cli_fail("no memory for the page");
+    else if (strcmp(path, "-") == 0)
+        fputs(text, stdout);
+    else if ((done = rk_cli_write_text(text, path)))
+        fprintf(stderr, "rk report: wrote %s\n", path);
+    free(text);
+    return done ? 0 : RK_EXIT_FAILURE;
+}
+
+static int report(char *const *paths, size_t count, const char *page)
+{
+    /* A slip such as `-o *.json` must not cost a campaign. */
+    if (stem_length(page) != strlen(page))
+        return rk_cli_usage_error("report", "the page is HTML, so it cannot be called %s", page);
+    for (size_t i = 0; i < count; i++)
+        if (rk_cli_is_same_file(paths[i], page))
+            return rk_cli_usage_error("report", "the page would overwrite %s", paths[i]);
+
+    rk_input *inputs = calloc(count, sizeof *inputs);
+    if (!inputs)
+        return rk_cli_fail("out of memory");
+    const int status =
+        read_inputs(paths, count, inputs) ? write_page(inputs, count, page) : RK_EXIT_FAILURE;
+    for (size_t i = 0; i < count; i++)
+        json_decref(inputs[i].root);
+    free(inputs);
+    return status;
+}
+
+int rk_cmd_report(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'}, {"help", no_argument, NULL, 'h'}, {0}};
+    const char *page = NULL;
+    for (int key; (key = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
+        if (key == 'h') {
+            print_help();
+            return 0;
+        }
+        if (key != 'o')
+            return rk_cli_refuse_option("report", key, argv, options);
+        page = optarg;
+    }
+    if (optind >= argc)
+        return rk_cli_usage_error("report", "no file to report on");
+
+    char beside[PATH_MAX + 8];
+    const char *first = argv[optind];
+    snprintf(beside, sizeof beside, "%.*s.html", (int)stem_length(first), first);
+    return report(argv + optind, (size_t)(argc - optind), page ? page : beside);
+}

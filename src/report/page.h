@@ -1,0 +1,12 @@
+/* The page of `rk report`: one HTML file, with no script, that needs nothing from elsewhere. */
+#ifndef RK_REPORT_PAGE_H
+#define RK_REPORT_PAGE_H
+
+#include "report/input.h"
+
+#include <stdio.h>
+
+/* Fails only for lack of memory; the stream keeps its own errors. */
+rk_status rk_page_write(const rk_input *inputs, size_t count, FILE *out);
+
+#endif

@@ -1,0 +1,82 @@
+/* The sections of a page, and the pieces that they are made of. */
+#ifndef RK_REPORT_SECTION_H
+#define RK_REPORT_SECTION_H
+
+#include "report/chart.h"
+#include "report/input.h"
+#include "report/json_text.h"
+#include "report/markup.h"
+
+typedef struct rk_page {
+    FILE *out;
+    const rk_input *inputs; /* the page numbers them from 1 */
+    size_t count;
+    bool out_of_memory;
+    const char *const *headings; /* of the table being written */
+    size_t column;
+} rk_page;
+
+/* Each writes what one input has for a section. */
+typedef void rk_section_writer(rk_page *page, const rk_input *input);
+rk_section_writer rk_write_ranking, rk_write_lines, rk_write_parts, rk_write_threads;
+rk_section_writer rk_write_profile, rk_write_advice, rk_write_run;
+
+/* All campaigns, side by side. */
+void rk_write_outcomes(rk_page *page);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare. */
+#define RK_EACH_ITEM(item, object, key)                                                       \
+    for (const json_t *item##_list = json_object_get(object, key), *item = NULL; item##_list; \
+         item##_list = NULL)                                                                  \
+        for (size_t item##_index = 0; (item = json_array_get(item##_list, item##_index));     \
+             item##_index++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline size_t rk_items_at(const json_t *object, const char *key)
+{
+    return json_array_size(json_object_get(object, key));
+}
+
+/* Zeroed; NULL, which the page remembers, without memory. */
+void *rk_page_allocate(rk_page *page, size_t count, size_t size);
+
+typedef struct rk_ranked {
+    const json_t *item, *owner;
+    double score;
+    size_t place; /* before sorting, which settles ties */
+} rk_ranked;
+
+/* The highest score first. */
+void rk_rank(rk_ranked *items, size_t count);
+
+/* The text lasts to the end of the statement that makes it. */
+typedef struct rk_figure {
+    char text[64];
+} rk_figure;
+
+rk_figure rk_percent(double fraction); /* "0%" and "100%" are exact */
+rk_figure rk_whole(double count);      /* "12,345" */
+rk_figure rk_whole_at(const json_t *object, const char *key);
+
+/* An input's number, and for a campaign or a run its scheme. */
+void rk_write_name(const rk_page *page, const rk_input *input);
+void rk_write_command(const rk_page *page, const json_t *document);
+
+/* A table, whose headings end with NULL. On a narrow screen each row becomes a card, and each cell
+ * repeats its heading. A row's first cell names it. Write a cell's contents after opening it. */
+void rk_table_open(rk_page *page, const char *const *headings);
+void rk_table_row(rk_page *page);
+void rk_table_cell(rk_page *page);
+void rk_table_wide_cell(rk_page *page); /* for prose or code */
+void rk_table_close(rk_page *page);
+
+/* Whole cells. A rate is an object with `rate`, `low` and `high`. */
+void rk_table_figure(rk_page *page, rk_figure figure);
+void rk_table_share(rk_page *page, double fraction);
+void rk_table_rate(rk_page *page, const json_t *rate);
+
+/* A chart with axes, in the margins that it needs. */
+void rk_plot_open(const rk_chart *chart, const char *summary);
+void rk_plot_close(const rk_chart *chart);
+
+#endif
