@@ -1,13 +1,73 @@
 /* Ways in which one fault in the library's own kernels could pass for a right result. */
-#include "fixture.h"
-
 #include "runtime/examiner.h"
 
+#include <criterion/criterion.h>
 #include <redundancy/redundancy.h>
+#include <string.h>
 
 enum {
     SIZE = 4096
 };
+
+/* SIZE bytes on the device, which all hold `byte`. */
+static uint64_t filled_with(int byte)
+{
+    void *data = NULL;
+    cr_assert_eq(cudaMalloc(&data, SIZE), cudaSuccess);
+    cr_assert_eq(cudaMemset(data, byte, SIZE), cudaSuccess);
+    return (uintptr_t)data;
+}
+
+static bool still_holds(uint64_t address, int byte)
+{
+    unsigned char got[SIZE];
+    unsigned char wanted[SIZE];
+    memset(wanted, byte, SIZE);
+    cr_assert_eq(rk_memory_read(got, address, SIZE, cudaStreamLegacy), RK_OK);
+    return memcmp(got, wanted, SIZE) == 0;
+}
+
+static void launch(rk_builtin builtin, const void *args)
+{
+    const uint64_t size = SIZE;
+    rk_device *device = NULL;
+    rk_script script = {0};
+    cr_assert(rk_device_current(&device) == RK_OK && rk_device_equip(device) == RK_OK);
+    cr_assert_eq(rk_lower_builtin(device, builtin, RK_LANE_MAIN, &size, 1, args, &script), RK_OK);
+    cr_assert_eq(rk_lanes_play(&(rk_lanes){0}, device, &script, cudaStreamLegacy), RK_OK);
+    rk_script_free(&script);
+}
+
+/* The second copy may be read after that, and would then agree with the spoilt original. */
+Test(escapes, a_copy_that_is_taken_for_another_move_spares_the_original)
+{
+    const uint64_t original = filled_with(1);
+    rk_move_args args = {.spans = {{filled_with(2) + 1, original + 1, SIZE - 2}}};
+    for (args.spans[0].kind = RK_MOVE_FLIP; args.spans[0].kind != RK_MOVE_NONE;
+         args.spans[0].kind--) {
+        args.spans[0].byte = 3;
+        launch(RK_BUILTIN_MOVE, &args);
+        cr_assert(still_holds(original, 1), "as kind %u", args.spans[0].kind);
+    }
+    args.spans[0].kind = RK_MOVE_EVICT;
+    launch(RK_BUILTIN_EXCHANGE, &args);
+    cr_assert_not(still_holds(original, 1));
+}
+
+/* It runs after the comparison, so nothing would notice. */
+Test(escapes, a_repair_that_takes_a_buffer_for_its_state_stores_nothing)
+{
+    for (int byte = 0; byte <= 0xFF; byte += 0xFF) {
+        const uint64_t buffer = filled_with(byte);
+        const rk_check_args args = {
+            .court = {buffer, .terms = {SIZE, .votes = 1}},
+            .count = 1,
+            .spans = {{{buffer, filled_with(1), filled_with(1)}, .size = SIZE}},
+        };
+        launch(RK_BUILTIN_REPAIR, &args);
+        cr_assert(still_holds(buffer, byte));
+    }
+}
 
 /* Makes the first unit publish twice, as it does if its gate starts a third run by mistake. */
 static bool publish_twice(const rk_exam *exam)
@@ -45,9 +105,8 @@ static rk_status fill_and_wait(void *data, const rk_fault *fault)
 
 Test(escapes, a_surplus_record_does_not_shift_later_verdicts)
 {
-    void *data = NULL;
+    void *data = (void *)(uintptr_t)filled_with(0);
     rk_examiner_set(publish_twice);
-    cr_assert_eq(cudaMalloc(&data, SIZE), cudaSuccess);
     cr_assert_eq(fill_and_wait(data, NULL), RK_OK);
     (void)fill_and_wait(data, NULL); /* The surplus record may be taken for this one's. */
     cr_assert_eq(fill_and_wait(data, &(rk_fault){.replica = 0, .bits = 1}), RK_ERR_CORRUPT);
