@@ -61,3 +61,19 @@ extern "C" __global__ void median(unsigned *words)
     pair[1] = values[own() % 2];
     sort(pair, 2);
 }
+
+/* As a program of their own, for real_crashes.sh. */
+int main()
+{
+    static unsigned initial[2 * INPUT];
+    for (unsigned i = 0; i < INPUT; i++)
+        initial[INPUT + i] = 1000 + i;
+    unsigned *words = nullptr;
+    if (cudaMalloc(&words, sizeof initial) != cudaSuccess ||
+        cudaMemcpy(words, initial, sizeof initial, cudaMemcpyHostToDevice) != cudaSuccess)
+        return 1;
+    product<<<2, THREADS>>>(words);
+    block_sum<<<2, THREADS, 2 * sizeof *words>>>(words);
+    median<<<2, THREADS>>>(words);
+    return cudaFree(words) == cudaSuccess ? 0 : 1;
+}

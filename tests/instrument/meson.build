@@ -16,3 +16,24 @@ device_tests += {'instrument': executable('test-instrument',
 
 write_instrumented = executable('write-instrumented', 'write_instrumented.c',
   dependencies: instrumented_dep)
+# These two start programs on the GPU, and skip without one.
+instrument_sample = executable('instrument-sample', cu.process('kernels.cu'),
+  dependencies: cu_dep, link_language: 'c')
+program_tests += {
+  'injection-same-trials': {'on': 'host', 'depends': inject_agent,
+                            'command': [files('same_trials.sh'), rk_exe, rk_app]},
+  'injection-real-crashes': {'on': 'host', 'depends': inject_agent,
+                             'command': [files('real_crashes.sh'), rk_exe, rk_app, instrument_sample]},
+}
+
+# ptxas is slow, so the large files get only the model with the fewest sites.
+assembled = {
+  'samples': [instrument_sample, 'bit', 'warp-zero', 'register', 'skip', 'jump', 'block-jump',
+              'permanent-lane'],
+  'applications': [rk_app, 'address'],
+  'library': [kernels_fatbin, 'address'],
+}
+foreach name, args : assembled
+  program_tests += {'instrumented-' + name + '-assemble': {'on': 'host', 'command': [
+    files('assemble.sh'), write_instrumented, nvcc.full_path(), args]}}
+endforeach

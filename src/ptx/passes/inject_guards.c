@@ -176,37 +176,50 @@ static rk_ptx_operand is_ordinary(guard *g, const rk_cursor *at, const access *a
                           RK_INT(0), inside);
 }
 
-/* The instruction goes ahead, or its results become zero and control passes to `past`. */
-static void check(guard *g, rk_cursor at, const access *a, rk_ptx_operand past)
+/* Yields the predicate that the access is to be made, which it is only `when` it was to be. */
+static rk_ptx_operand check(guard *g, rk_cursor at, const access *a, rk_ptx_operand when)
 {
     const rk_inject_body *body = g->body;
-    const rk_ptx_insn *insn = &at.stmt->insn;
     const cache *c = rk_inject_is_narrow(a->space) ? NULL : cache_of(g, a);
     const rk_ptx_operand address = rk_inject_address_of(&at, a->operand, a->space);
     /* A GPU ignores the upper half of a narrow address, and so must the emulator. */
-    if (!c && is_wide_register(body->func, a->operand->items))
-        rk_inject_set_address(&at, a->operand, address);
-    const rk_ptx_operand ordinary = is_ordinary(g, &at, a, c, address);
+    rk_inject_set_address(&at, a->operand, address);
+    const rk_ptx_operand made = is_ordinary(g, &at, a, c, address);
+    rk_ptx_operand settled = made;
+    if (when.reg != RK_PTX_NO_REG) {
+        const rk_ptx_operand wanted = rk_inject_test(&at, "eq", RK_INT(0), RK_INT(0), when);
+        settled = RK_COMPUTE(&at, RK_TYPE_PRED, "or.pred", made,
+                             RK_COMPUTE(&at, RK_TYPE_PRED, "not.pred", wanted));
+        RK_EMIT(&at, "and.pred", made, made, wanted);
+    }
     const rk_ptx_operand ahead = rk_inject_label_ahead(&at);
-    RK_EMIT_IF(&at, ordinary, "bra", ahead);
+    RK_EMIT_IF(&at, settled, "bra", ahead);
 
     const unsigned kind = a->width | (a->writes ? RK_INJECT_WRITES : 0) |
                           ((unsigned)a->space << RK_INJECT_SPACE_SHIFT);
     RK_CALL_IF(body, &at, RK_ALWAYS, RK_INJECT_CALL_GUARD, body->thread, widened(&at, address),
                RK_INT(kind));
-    const rk_ptx_operand size =
-        RK_COMPUTE(&at, RK_TYPE_B64, "ld.local.u64", RK_IN_THREAD(body, granted.size));
-    const rk_ptx_operand granted =
-        RK_COMPUTE(&at, RK_TYPE_PRED, "setp.ne.s64", size, RK_INT(RK_INJECT_LEAVE_OUT));
-    if (c) {
-        RK_EMIT(&at, "ld.local.u64", c->start, RK_IN_THREAD(body, granted.start));
-        RK_EMIT(&at, "max.s64", c->size, size, RK_INT(0));
-    }
-    RK_EMIT_IF(&at, granted, "bra", ahead);
+    if (c)
+        RK_EMIT(&at, "ld.local.v2.u64", RK_PAIR(c->start, c->size), RK_IN_THREAD(body, granted));
+    RK_EMIT(&at, "setp.ne.u32", made,
+            RK_COMPUTE(&at, RK_TYPE_B32, "ld.local.u32", RK_IN_THREAD(body, allowed)), RK_INT(0));
+    return made;
+}
+
+/* An access that is left out yields zero. Clearing its results beforehand tells the compiler that
+ * their old values are dead. But an atomic's result may be one of its operands. */
+static void clear_results(const rk_cursor *at, rk_ptx_operand when, rk_ptx_operand made)
+{
+    const rk_ptx_insn *insn = &at->stmt->insn;
     uint32_t regs[RK_INJECT_MOST_RESULTS];
-    for (unsigned i = rk_inject_results(body->func, insn, regs); i-- > 0;)
-        rk_inject_clear(&at, regs[i], RK_ALWAYS);
-    RK_EMIT(&at, "bra", past);
+    const unsigned count = rk_inject_results(at->func, insn, regs);
+    if (count && insn->form->op != RK_OP_LD) {
+        const rk_ptx_operand missed =
+            RK_COMPUTE(at, RK_TYPE_B32, "selp.b32", RK_INT(0), RK_INT(1), made);
+        when = rk_inject_test(at, "ne", missed, RK_INT(0), when);
+    }
+    for (unsigned i = 0; i < count; i++)
+        rk_inject_clear(at, regs[i], when);
 }
 
 /* No fault can move a variable, but a store to one may still be stray. */
@@ -260,12 +273,11 @@ void rk_inject_guard_addresses(rk_inject_body *body)
         const unsigned count = accesses_of(&at.stmt->insn, found);
         if (!count)
             continue;
-        rk_cursor after = rk_inject_after(body, i);
-        const rk_ptx_operand past = rk_inject_label_ahead(&after);
-        if (at.stmt->insn.guard != RK_PTX_NO_REG)
-            RK_EMIT_IF(&at, rk_inject_not(rk_inject_condition(&at.stmt->insn)), "bra", past);
-        rk_inject_only_if(at.stmt, RK_ALWAYS);
+        const rk_ptx_operand when = rk_inject_condition(&at.stmt->insn);
+        rk_ptx_operand made = when;
         for (unsigned j = 0; j < count; j++)
-            check(&g, at, &found[j], past);
+            made = check(&g, at, &found[j], made);
+        clear_results(&at, when, made);
+        rk_inject_only_if(at.stmt, made);
     }
 }

@@ -200,8 +200,7 @@ static void add_transient(rk_inject_body *body, uint32_t first, uint32_t end, ui
 /* ---- Permanent faults ---- */
 
 typedef struct unit {
-    rk_ptx_operand faulty;      /* the opcode that goes wrong in this thread, or 0 */
-    rk_ptx_operand unconfirmed; /* the same, until the thread has confirmed it */
+    rk_ptx_operand faulty; /* the opcode that goes wrong in this thread, or 0 */
     rk_ptx_operand counts;
     rk_ptx_operand counting; /* not 0 in a census */
 } unit;
@@ -218,7 +217,6 @@ static unit find_unit(rk_inject_body *body)
     unit u;
     u.faulty = RK_COMPUTE(at, RK_TYPE_B32, "selp.b32", RK_FAULT(body, opcode, RK_TYPE_B32),
                           RK_INT(0), faulty);
-    u.unconfirmed = RK_COMPUTE(at, RK_TYPE_B32, "mov.u32", u.faulty);
     u.counts = RK_COMPUTE(at, RK_TYPE_B64, "ld.global.u64",
                           RK_AT(body->launch, offsetof(rk_inject_launch, counts)));
     u.counting = RK_COMPUTE(at, RK_TYPE_B32, "popc.b64", u.counts);
@@ -234,17 +232,12 @@ static bool is_first_of_opcode(const rk_inject_job *job, uint32_t opcode)
     return true;
 }
 
-/* Many threads confirm a permanent fault. Their maximum does not depend on their order. */
 static void confirm(const rk_inject_body *body, const unit *u, const rk_cursor *at, uint32_t opcode)
 {
-    const rk_ptx_operand news = rk_inject_test(at, "eq", u->unconfirmed, RK_INT(opcode),
-                                               rk_inject_condition(&at->stmt->insn));
-    const rk_ptx_operand position =
-        RK_COMPUTE(at, RK_TYPE_B32, "mov.u32", RK_INT(body->job->position_count));
-    RK_EMIT_IF(at, news, "red.global.max.u64",
-               RK_AT(body->control, offsetof(rk_inject_control, result.position)),
-               RK_COMPUTE(at, RK_TYPE_B64, "mov.b64", RK_PAIR(position, body->number)));
-    RK_EMIT_IF(at, news, "mov.u32", u->unconfirmed, RK_INT(0));
+    const rk_ptx_operand met =
+        rk_inject_test(at, "eq", u->faulty, RK_INT(opcode), rk_inject_condition(&at->stmt->insn));
+    RK_EMIT_IF(at, met, "st.local.u32", RK_IN_THREAD(body, met),
+               RK_INT(body->job->position_count + 1));
 }
 
 static void add_permanent(rk_inject_body *body, const unit *u, uint32_t first, uint32_t end,

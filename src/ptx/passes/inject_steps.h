@@ -15,12 +15,16 @@ typedef struct rk_inject_window {
 
 /* In the kernel's local memory. Every device function is given its address. */
 typedef struct rk_inject_thread {
-    rk_inject_range granted; /* the guard's answer: see RK_INJECT_LEAVE_OUT */
+    /* The guard's answer: a range, perhaps empty, in which an aligned access of the same kind and
+     * any width may start without asking again; and below, whether this one is to be made. */
+    rk_inject_range granted;
     uint64_t control, launch;
     uint64_t frames;         /* the local address of the innermost rk_inject_frame, or 0 */
     uint64_t generic_params; /* where `params` starts as a generic address, or 0 */
     rk_inject_window shared, params;
     uint32_t left, fuel; /* as in rk_inject_body, across a call or return */
+    uint32_t allowed;
+    uint32_t met; /* 1 + a position at which it has met a permanent fault, or 0 */
 } rk_inject_thread;
 
 /* In the local memory of each running function that has local variables. */
@@ -34,9 +38,6 @@ enum {
     RK_INJECT_WRITES = 1 << 8,
     RK_INJECT_SPACE_SHIFT = 16,
     RK_INJECT_WIDEST = 32,
-    /* It grants a range, perhaps empty, in which an aligned access of this kind and any width may
-     * start without asking again. This size means that the access must not be made. */
-    RK_INJECT_LEAVE_OUT = -1,
 
     RK_INJECT_BARRIERS = 16,
     RK_INJECT_MOST_SITES = 1 << 18,

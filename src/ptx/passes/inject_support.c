@@ -39,6 +39,10 @@ static const struct {
     MEMBER(thread, shared),
     MEMBER(thread, params),
     MEMBER(thread, fuel),
+    MEMBER(thread, launch),
+    MEMBER(thread, allowed),
+    MEMBER(thread, met),
+    MEMBER(control, result.position),
     MEMBER(frame, outer),
     MEMBER(frame, variables),
     CONSTANT(INJECT_UNMAPPED),
@@ -49,7 +53,6 @@ static const struct {
     CONSTANT(INJECT_WRITES),
     CONSTANT(INJECT_SPACE_SHIFT),
     CONSTANT(INJECT_WIDEST),
-    CONSTANT(INJECT_LEAVE_OUT),
     CONSTANT(INJECT_MOST_SMS),
     CONSTANT(INJECT_BARRIERS),
     CONSTANT(SPACE_GENERIC),
@@ -96,12 +99,32 @@ static const char start[] = ".func (.reg .b32 left) start$rk(.reg .b64 control, 
                             "  ret;"
                             "}";
 
+/* Many threads meet a permanent fault. The largest of their places does not depend on their order.
+ */
+static const char confirm[] = ".func confirm$rk(.reg .b64 thread) {"
+                              "  .reg .b32 position, number;"
+                              "  .reg .b64 control, launch, place, known;"
+                              "  .reg .pred p;"
+                              "  ld.local.u32 position, [thread+<thread.met>];"
+                              "  setp.eq.u32 p, position, 0;"
+                              "  @p ret;"
+                              "  ld.local.v2.u64 {control, launch}, [thread+<thread.control>];"
+                              "  ld.global.u32 number, [launch+<launch.number>];"
+                              "  sub.u32 position, position, 1; mov.b64 place, {position, number};"
+                              "  ld.global.u64 known, [control+<control.result.position>];"
+                              "  setp.gt.u64 p, place, known;"
+                              "  @p red.global.max.u64 [control+<control.result.position>], place;"
+                              "  ret;"
+                              "}";
+
 /* The thread's part in a census. What is known already costs no atomic. */
 static const char finish[] =
-    ".func finish$rk(.reg .b64 launch, .reg .b32 left, .reg .b32 fuel) {"
+    ".func finish$rk(.reg .b64 thread, .reg .b32 left, .reg .b32 fuel) {"
     "  .reg .b32 turns, known, sm, bit;"
-    "  .reg .b64 counts, place, count;"
+    "  .reg .b64 launch, counts, place, count;"
     "  .reg .pred p;"
+    "  call confirm$rk, (thread);"
+    "  ld.local.u64 launch, [thread+<thread.launch>];"
     "  ld.global.u64 counts, [launch+<launch.counts>];"
     "  setp.eq.u64 p, counts, 0;"
     "  @p ret;"
@@ -142,6 +165,7 @@ static const char stop[] = ".func stop$rk(.reg .b64 thread, .reg .b32 reason, .r
                            "  setp.ne.u32 p, word, 0;"
                            "  setp.lt.and.u32 p, reason, <INJECT_OVER_BUDGET>, p;"
                            "  @p ret;"
+                           "  call confirm$rk, (thread);"
                            "  ld.global.cg.u32 word, [control+<control.result.stop>];"
                            "  setp.ne.u32 p, word, 0;"
                            "  @p exit;"
@@ -261,13 +285,15 @@ static const char guard_search[] =
     "  st.global.u32 [control+<control.result.strayed>], 1;"
     "  atom.global.cas.b64 t, [control+<control.result.address>], 0, address;"
     "$LEAVE_OUT:"
-    "  mov.u64 first, 0; mov.u64 size, <INJECT_LEAVE_OUT>;"
+    "  mov.u64 first, 0; mov.u64 size, 0; mov.u32 word, 0;"
     "  bra $ANSWER;"
     "$GRANT:"
     "  sub.u64 t, address, offset; add.u64 first, first, t;"
     "  sub.u64 size, size, <INJECT_WIDEST> - 1; max.s64 size, size, 0;"
+    "  mov.u32 word, 1;"
     "$ANSWER:"
     "  st.local.v2.u64 [thread+<thread.granted>], {first, size};"
+    "  st.local.u32 [thread+<thread.allowed>], word;"
     "  ret;"
     "}";
 
@@ -420,6 +446,7 @@ bool rk_inject_add_support(rk_inject_job *job)
     if (out) {
         expand(out, locate);
         expand(out, start);
+        expand(out, confirm);
         expand(out, finish);
         expand(out, stop);
         write_guard(out, job);

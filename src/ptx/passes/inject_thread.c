@@ -140,6 +140,7 @@ static void enter_kernel(rk_inject_body *body)
     body->launch = load_param(body, 1);
     RK_EMIT(at, "st.local.v2.u64", RK_IN_THREAD(body, control),
             RK_PAIR(body->control, body->launch));
+    RK_EMIT(at, "st.local.u32", RK_IN_THREAD(body, met), RK_INT(0));
     if (body->job->beyond_global)
         note_kernel_windows(body);
 
@@ -235,7 +236,7 @@ void rk_inject_leave(rk_inject_body *body)
         } else if (op == RK_OP_RET && !body->func->is_kernel) {
             return_to_caller(body, &at);
         } else if (op == RK_OP_RET || op == RK_OP_EXIT) {
-            RK_CALL_IF(body, &at, rk_inject_condition(insn), RK_INJECT_CALL_FINISH, body->launch,
+            RK_CALL_IF(body, &at, rk_inject_condition(insn), RK_INJECT_CALL_FINISH, body->thread,
                        body->left, body->fuel);
         }
     }

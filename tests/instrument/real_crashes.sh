@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# real_crashes.sh RK RK_APP SAMPLE [DIRECTORY]
+# Runs the same campaigns on the GPU with the guards and without, and compares them trial by trial:
+# a predicted crash should be a real one, and no other trial should crash. Each real crash costs a
+# process. DIRECTORY keeps the campaigns' files. SCALE multiplies the number of trials.
+set -euo pipefail
+rk=$1 app=$2 sample=$3 work=${4:-}
+if [[ ! $work ]]; then
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+fi
+if ! "$sample" >/dev/null 2>&1; then
+    echo 'this needs a GPU'
+    exit 77
+fi
+
+jobs=()
+names=()
+# compare NAME TRIALS OPTION... -- PROGRAM...
+compare() {
+    local name=$1 trials=$(($2 * ${SCALE:-1}))
+    shift 2
+    rm -f "$work/$name".{guarded,unguarded}
+    "$rk" inject --trials "$trials" --results "$work/$name.guarded" "$@" >/dev/null &
+    jobs+=($!)
+    "$rk" inject --trials "$trials" --results "$work/$name.unguarded" --unguarded "$@" >/dev/null &
+    jobs+=($!)
+    names+=("$name")
+}
+
+compare gemm 50 --seed 1 -- "$app" --no-check gemm
+compare bicg 40 --seed 2 --group integer -- "$app" --no-check bicg
+compare stores 14 --seed 3 --model address -- "$app" --no-check 2dconv
+compare shared 12 --seed 4 --model address --kernel block_sum -- "$sample"
+compare local 30 --seed 5 --kernel median -- "$sample"
+status=0
+for job in "${jobs[@]}"; do
+    wait "$job" || status=1
+done
+
+files=()
+for name in "${names[@]}"; do
+    files+=("$work/$name.guarded" "$work/$name.unguarded")
+done
+awk -f "$(dirname "$0")/fields.awk" -f /dev/stdin "${files[@]}" <<'END' || status=1
+!/^\{"trial"/ { next }
+FILENAME ~ /\.guarded$/ { guarded[field($0, "trial")] = $0; next }
+{
+    other = guarded[field($0, "trial")]
+    predicted = field(other, "outcome") == "\"crash\""
+    real = field($0, "outcome") == "\"crash\""
+    kind = predicted ? field(other, "guard") : field(other, "stray") ? "stray store" : "no crash"
+    gsub(/"/, "", kind)
+    count[kind]++
+    crashed[kind] += real
+    crashes += real
+    wrong += predicted != real
+    if (predicted != real)
+        print "guarded:   " other "\nunguarded: " $0
+}
+END {
+    printf "%-16s %7s %13s\n", "predicted", "trials", "real crashes"
+    for (kind in count)
+        printf "%-16s %7d %13d\n", kind, count[kind], crashed[kind]
+    exit !(crashes > 0 && wrong == 0)
+}
+END
+exit "$status"
