@@ -13,6 +13,8 @@
  * the program's own work on the host that has varied. */
 static const double MOST_SCALE = 2;
 
+static const double EVENT_SECONDS = 0.5e-6;
+
 static int ascending(const void *a, const void *b)
 {
     const double x = *(const double *)a;
@@ -32,9 +34,21 @@ static bool is_steady(double seconds)
     return seconds > 0.02;
 }
 
-static rk_status time_under(const rk_survey *survey, rk_scheme scheme, rk_timing *timing)
+static uint64_t count_launches(const rk_advice *advice)
+{
+    uint64_t launches = 0;
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        const rk_advised *kernel = &advice->kernels.items[i];
+        launches += isnan(kernel->seconds) ? 0 : kernel->launches;
+    }
+    return launches;
+}
+
+static rk_status time_under(const rk_survey *survey, rk_scheme scheme, const rk_advice *advice,
+                            rk_timing *timing)
 {
     rk_timing_request request = survey->timing;
+    request.launches = count_launches(advice);
     request.scheme = rk_scheme_name(scheme);
     request.by_kernel = true;
     return rk_timing_run(&request, timing);
@@ -62,12 +76,15 @@ static rk_status time_plain(const rk_survey *survey, rk_advice *advice)
     survey->begins("timing", rk_scheme_name(RK_NONE));
     do {
         rk_timing timing;
-        RK_TRY(time_under(survey, RK_NONE, &timing));
+        const bool counts = !count_launches(advice);
+        RK_TRY(time_under(survey, RK_NONE, advice, &timing));
         const rk_status status = note_plain(&timing, advice);
-        seconds[runs++] = timing.seconds;
+        /* The run that counts the launches has an event after each. */
+        if (!counts || (double)count_launches(advice) * EVENT_SECONDS <= timing.seconds / 100)
+            seconds[runs++] = timing.seconds;
         rk_timing_free(&timing);
         RK_TRY(status);
-    } while (runs < survey->runs && !is_steady(seconds[0]));
+    } while (!runs || (runs < survey->runs && !is_steady(seconds[0])));
     advice->plain_seconds = median(seconds, runs);
     if (advice->plain_seconds > 0)
         return RK_OK;
@@ -136,7 +153,7 @@ static rk_status time_scheme(const rk_survey *survey, rk_scheme scheme, rk_advic
     rk_timing timing;
     double added = 0;
     survey->begins("timing", rk_scheme_name(scheme));
-    rk_status status = time_under(survey, scheme, &timing);
+    rk_status status = time_under(survey, scheme, advice, &timing);
     /* A program that calls the library may well give up when it is refused. */
     if (status == RK_ERR_UNSUPPORTED)
         return refuse_rest(advice, scheme, rk_last_error());
@@ -212,6 +229,7 @@ rk_status rk_survey_policy_time(const rk_survey *survey, const char *policy, con
             rk_timing_request request = survey->timing;
             rk_timing timing;
             request.scheme = rk_scheme_name(RK_NONE);
+            request.launches = count_launches(decided->advice);
             request.policy = guarded ? policy : NULL;
             RK_TRY(rk_timing_run(&request, &timing));
             seconds[guarded][runs] = timing.seconds;

@@ -5,6 +5,7 @@
 #include "inject/child.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,8 +23,11 @@ static bool set_up(const void *user)
 {
     const setting *given = user;
     const char *mode = given->request->by_kernel ? RK_STOPWATCH_KERNELS : RK_STOPWATCH_WHOLE;
+    char launches[32];
+    snprintf(launches, sizeof launches, "%" PRIu64, given->request->launches);
     return rk_child_pass_descriptor(RK_TALLY_VARIABLE, given->tally) &&
-           setenv(RK_STOPWATCH_VARIABLE, mode, 1) == 0;
+           setenv(RK_STOPWATCH_VARIABLE, mode, 1) == 0 &&
+           setenv(RK_LAUNCHES_VARIABLE, launches, 1) == 0;
 }
 
 static rk_status run(const rk_timing_request *request, int tally)

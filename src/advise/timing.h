@@ -13,6 +13,7 @@ typedef struct rk_timing_request {
     bool emulate;
     const char *scheme; /* for kernels that the policy does not name; NULL for the default */
     const char *policy; /* or NULL */
+    uint64_t launches;  /* that the program is known to make, or 0 */
     bool by_kernel;     /* time a sample of each kernel's launches too */
 } rk_timing_request;
 

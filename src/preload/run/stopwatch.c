@@ -4,8 +4,9 @@
  * stops for it: the launch is rehearsed, undone, and then made again on the clock. Where it cannot
  * be undone, it stays off the clock, and is booked as cold.
  *
- * Events cost about as much as a short launch. So few launches get a pair of their own, and on the
- * legacy stream the closing event waits until the program does something else. */
+ * Events would slow a run of short launches down. So few launches get a pair of their own, and on
+ * the legacy stream the closing event is put off until the launch that is known to be the last. If
+ * that never comes, the program's next call of another kind has to do. */
 #include "preload/run/stopwatch.h"
 
 #include "preload/run/rehearsal.h"
@@ -34,6 +35,7 @@ typedef struct lap {
 static struct {
     pthread_mutex_t lock;
     bool by_kernel;
+    uint64_t launches, expected;
     pid_t process;     /* that has launched; its children by fork() have no CUDA */
     CUcontext context; /* launches in any other are not timed */
     CUevent anchor, tail;
@@ -60,7 +62,9 @@ static uint64_t now(void)
 bool rk_stopwatch_open(void)
 {
     const char *mode = secure_getenv(RK_STOPWATCH_VARIABLE);
+    const char *expected = secure_getenv(RK_LAUNCHES_VARIABLE);
     watch.by_kernel = mode && strcmp(mode, RK_STOPWATCH_KERNELS) == 0;
+    watch.expected = expected ? strtoull(expected, NULL, 10) : 0;
     return mode && *mode;
 }
 
@@ -176,7 +180,7 @@ static void end(lap *made, CUstream stream, bool may_defer)
         made->end = record_new(stream);
         (void)RK_VECTOR_APPEND(&watch.laps, made, 1);
     }
-    if (may_defer && stream == CU_STREAM_LEGACY)
+    if (may_defer && stream == CU_STREAM_LEGACY && watch.launches < watch.expected)
         watch.tail_due = true;
     else
         record_tail(stream);
@@ -191,6 +195,7 @@ static bool admit(rk_account *account, CUstream stream, bool *first)
     const bool timed = is_current();
     *first = timed && !account->started;
     account->started |= timed;
+    watch.launches += timed;
     if (*first)
         pause_clock();
     pthread_mutex_unlock(&watch.lock);

@@ -22,6 +22,9 @@ enum {
 #define RK_STOPWATCH_WHOLE "whole"
 #define RK_STOPWATCH_KERNELS "kernels"
 
+/* How many launches the program is known to make, or 0. */
+#define RK_LAUNCHES_VARIABLE "RK_RUN_LAUNCHES"
+
 /* What the stopwatch has found. Times are in nanoseconds. */
 typedef struct rk_tally_times {
     _Atomic uint64_t launches;              /* without rehearsals */

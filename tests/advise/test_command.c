@@ -1,0 +1,168 @@
+/* `rk advise` as a user runs it. Nothing here depends on how long anything takes: where a choice is
+ * checked, the figures are put into the report that it starts from. */
+#include "tests/run/fixture.h"
+
+#include <string.h>
+
+#define APP "\"$BUILD/apps/rk-app\" bicg --no-check"
+#define ADVISE                                                                  \
+    "\"$RK\" advise --emulate --runs 1 --trials 60 -o app.policy --json .json " \
+    "--campaign-args \"'bicg' --size  24 \\\"--no-check\\\"\" "
+#define SAMPLE "\"$SOURCE/tests/compat/formats/advise-1.json\""
+#define FROM_SAMPLE                                                                       \
+    "ln -s \"$BUILD/apps/rk-app\" . && \"$RK\" advise --emulate --no-trial --trials 200 " \
+    "--schemes auto,detect -o app.policy --json .json --from " SAMPLE " "
+
+enum {
+    NOT_MET = 92
+};
+
+static const json_t *kernel_at(const outcome *o, size_t index)
+{
+    cr_assert_not_null(o->report, "%s", o->err);
+    return json_array_get(json_object_get(o->report, "kernels"), index);
+}
+
+static const json_t *option_of(const json_t *kernel, const char *scheme)
+{
+    const json_t *options = json_object_get(kernel, "options");
+    for (size_t i = 0; i < json_array_size(options); i++) {
+        if (strcmp(text(json_array_get(options, i), "scheme"), scheme) == 0)
+            return json_array_get(options, i);
+    }
+    cr_assert_fail("%s was not tried", scheme);
+    return NULL;
+}
+
+static double number(const json_t *object, const char *key)
+{
+    cr_assert(json_is_number(json_object_get(object, key)), "%s is no number", key);
+    return json_number_value(json_object_get(object, key));
+}
+
+Test(advise, measures_chooses_and_tries_a_policy_that_rk_run_follows)
+{
+    const outcome *o =
+        shell(ADVISE "--budget 1000 --schemes instruction -- " APP
+                     " && \"$RK\" run --emulate --policy app.policy -- " APP " && cat app.policy");
+    cr_assert_eq(o->status, 0, "%s", o->err);
+    for (size_t i = 0; i < 2; i++) {
+        const json_t *kernel = kernel_at(o, i);
+        cr_assert_eq(count(kernel, "launches"), 1, "rehearsals are not launches");
+        cr_assert_gt(number(kernel, "seconds"), 0);
+        cr_assert_gt(number(kernel, "sdc_share"), 0.2);
+        cr_assert_str_eq(text(kernel, "scheme"), "instruction");
+        cr_assert_gt(number(option_of(kernel, "instruction"), "removed"), 0.7);
+        cr_assert_lt(number(option_of(kernel, "instruction"), "corrected"), 0.3);
+    }
+    const json_t *measured = json_object_get(o->report, "measured");
+    cr_assert_gt(number(measured, "coverage"), 0.7);
+    cr_assert_gt(number(measured, "cost"), 0);
+    cr_assert_eq(count(measured, "unchecked"), 0);
+    cr_assert(strstr(o->out, "estimated cost") && strstr(o->out, "an estimate from the emulator"));
+    cr_assert(strstr(o->out, "# app::bicg_kernel2: ") &&
+                  strstr(o->out, "\napp::bicg_kernel2  scheme=instruction\n"),
+              "%s", o->out);
+    cr_assert(strstr(o->err, "100.0%  (all)"), "%s", o->err);
+}
+
+Test(advise, leaves_a_program_its_results_while_it_is_timed)
+{
+    /* Both update in place, and the program fails unless it matches its reference. */
+    const outcome *o =
+        shell("\"$RK\" advise --emulate --runs 1 --trials 20 --no-trial --budget 1000 "
+              "--schemes detect -o p --json .json --campaign-args "
+              "'fdtd2d --size 4' -- \"$BUILD/apps/rk-app\" gemm fdtd2d");
+    cr_assert(o->status == 0 || o->status == NOT_MET, "%s", o->err);
+    cr_assert(json_is_null(json_object_get(option_of(kernel_at(o, 0), "detect"), "unfit")));
+    cr_assert_gt(count(kernel_at(o, 1), "launches"), 1);
+    cr_assert(json_is_null(json_object_get(kernel_at(o, 0), "exposure")), "GEMM had no campaign");
+}
+
+Test(advise, serves_a_program_that_calls_the_library)
+{
+    const outcome *o =
+        shell("\"$RK\" advise --emulate --runs 1 --trials 60 --budget 1000 --schemes "
+              "instruction -o p --json .json -- " APP " --size 24 --scheme none "
+              "&& RK_POLICY=p \"$RK\" run --emulate -- " APP " --size 24 --scheme none");
+    cr_assert_eq(o->status, 0, "%s", o->err);
+    cr_assert_str_eq(text(kernel_at(o, 0), "scheme"), "instruction");
+    cr_assert(strstr(o->err, "100.0%  (all)"), "%s", o->err);
+}
+
+Test(advise, honours_a_memory_limit_and_prunes_by_pvf)
+{
+    const outcome *o =
+        shell(ADVISE "--budget 1000 --no-trial --memory-limit 1 --schemes "
+                     "lmke,register:9999 -- " APP "; s=$?; test ! -e app.policy && exit $s");
+    cr_assert_eq(o->status, NOT_MET, "%s", o->err);
+    cr_assert(strstr(text(option_of(kernel_at(o, 0), "lmke"), "unfit"), "limit"));
+    cr_assert(strstr(text(option_of(kernel_at(o, 0), "register:9999"), "unfit"), "PVF"));
+    cr_assert_not(strstr(o->err, "timing register"), "%s", o->err);
+}
+
+/* In the sample, kernel 1 has 75% of the SDCs; detect costs it 0.2 and auto 0.4. They cost kernel 2
+ * 0.3 and 0.5. */
+Test(advise, decides_anew_from_an_earlier_report_without_running_anything)
+{
+    static const struct {
+        const char *options, *first, *second;
+    } cases[] = {{"--budget 1.25", "detect", "none"},
+                 {"--budget 1.5x", "detect", "detect"},
+                 {"--budget 1.5 --correct", "auto", "none"},
+                 {"--target 70%", "detect", "none"},
+                 {"--target 0.99 --correct", "auto", "auto"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const outcome *o = shell(FROM_SAMPLE "%s -- ./rk-app bicg", cases[i].options);
+        cr_assert_eq(o->status, 0, "%s: %s", cases[i].options, o->err);
+        cr_assert_str_empty(o->err);
+        cr_assert_str_eq(text(kernel_at(o, 0), "scheme"), cases[i].first, "%s", cases[i].options);
+        cr_assert_str_eq(text(kernel_at(o, 1), "scheme"), cases[i].second, "%s", cases[i].options);
+    }
+}
+
+Test(advise, says_so_and_keeps_the_old_policy_when_nothing_fits)
+{
+    const outcome *o = shell("echo old >app.policy; " FROM_SAMPLE
+                             "--budget 1.1 -- ./rk-app bicg; s=$?; cat app.policy; exit $s");
+    cr_assert_eq(o->status, NOT_MET, "%s", o->err);
+    cr_assert(strstr(o->err,
+                     "no protection fits a budget of 1.1 times the plain time; the cheapest "
+                     "that was measured removes 75.0% at 1.20 times"),
+              "%s", o->err);
+    cr_assert(strstr(o->out, "\nold\n"));
+    cr_assert(json_is_false(json_object_get(o->report, "met")));
+}
+
+Test(advise, refuses_what_is_wrong_and_says_why)
+{
+    static const struct {
+        const char *arguments;
+        int status;
+        const char *words;
+    } cases[] = {
+        {"-o p true", 2, "either --budget or --target"},
+        {"--budget 2 --target 0.5 -o p true", 2, "either --budget or --target"},
+        {"--budget 25% -o p true", 2, "write 1.25"},
+        {"--budget 0.9 -o p true", 2, "write 1.25"},
+        {"--target 95 -o p true", 2, "write 95% or 0.95"},
+        {"--budget 2 true", 2, "-o"},
+        {"--budget 2 -o p", 2, "no program"},
+        {"--budget 2 -o p --schemes atuo true", 2, "auto"},
+        {"--budget 2 -o p --schemes detect --correct true", 2, "no scheme that corrects"},
+        {"--budget 2 -o p --model bti true", 2, "the nearest is 'bit'"},
+        {"--budget 2 -o p --memory-limit lots true", 2, "lots"},
+        {"--budget 2 -o p --campaign-args \"it's\" true", 2, "not closed"},
+        {"--budget 2 -o p --json p true", 2, "overwrite"},
+        {"--budget 2 -o none/p true", 1, "cannot write none/p"},
+        {"--budget 2 -o p true", 1, "launched no kernel"},
+        {"--budget 2 -o p sh -c 'echo broken; exit 3'", 1, "status 3, after printing:\nbroken"},
+        {"--budget 2 -o p --from " SAMPLE " true", 1, "another \"command\""},
+        {"--budget 2 -o p --from \"$SOURCE/README.md\" true", 1, "cannot use"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const outcome *o = shell("\"$RK\" advise --emulate %s", cases[i].arguments);
+        cr_expect(o->status == cases[i].status && strstr(o->err, cases[i].words), "%s: %d, %s",
+                  cases[i].arguments, o->status, o->err);
+    }
+}
