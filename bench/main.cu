@@ -162,7 +162,7 @@ json open_record(const request &asked, bool standard)
         return fresh;
     const std::string &path = *asked.json_path;
     if (access(path.c_str(), F_OK) != 0) {
-        save_record(fresh.get(), path); /* find out now if it cannot be written */
+        save_json(fresh.get(), path); /* find out now if it cannot be written */
         return fresh;
     }
     if (!asked.resume)
@@ -219,7 +219,7 @@ int measure(const request &asked)
         failed += !run_part(chosen, out);
         json_object_set(parts, chosen.name.c_str(), out.record.get());
         if (asked.json_path)
-            save_record(record.get(), *asked.json_path);
+            save_json(record.get(), *asked.json_path);
     }
     fputs(tables(record.get()).c_str(), stdout);
     if (left)

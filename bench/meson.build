@@ -8,6 +8,8 @@ subdir('interpreter')
 
 # nvcc is run directly, so it has to be told where Jansson's header is.
 jansson_incdir = jansson_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include')
+document_lib = static_library('document', cu.process('document.cu', extra_args: '-I' + jansson_incdir),
+  link_language: 'c')
 rk_bench = executable('rk-bench',
   cu.process('applications.cu', 'baseline.cu', 'main.cu', 'part.cu', 'record.cu', 'resources.cu',
              'reduced.cu', 'rewriting.cu', 'tables.cu', 'targets.cu', 'timing.cu', 'woven.cu',
@@ -15,4 +17,15 @@ rk_bench = executable('rk-bench',
   cu.process('cost_chart.cu', extra_args: '-I' + jansson_incdir),
   chart_sources, '../src/base/text.c',
   include_directories: internal_inc,
+  link_with: document_lib,
   dependencies: [apps_dep, jansson_dep, m_dep], link_language: 'c')
+
+# It starts rk and rk-app, which it finds by their places in the build tree.
+rk_coverage = executable('rk-coverage',
+  cu.process('coverage/main.cu', 'coverage/plan.cu', 'coverage/run.cu', 'coverage/sections.cu',
+             extra_args: '-I' + jansson_incdir),
+  inject_estimate_sources,
+  include_directories: internal_inc,
+  link_with: document_lib,
+  link_depends: [rk_exe, rk_app],
+  dependencies: [apps_dep, jansson_dep], link_language: 'c')

@@ -3,33 +3,10 @@
 #ifndef BENCH_RECORD_H
 #define BENCH_RECORD_H
 
-#include "apps/program.h"
-
-#include <jansson.h>
-
-#include <memory>
-#include <string>
+#include "bench/document.h"
 
 namespace bench
 {
-
-struct json_release {
-    void operator()(json_t *value) const
-    {
-        json_decref(value);
-    }
-};
-
-using json = std::unique_ptr<json_t, json_release>;
-
-template <class... Value> json pack(const char *format, Value... values)
-{
-    json_error_t error;
-    json packed(json_pack_ex(&error, 0, format, values...));
-    if (!packed)
-        app::fail("cannot record a result: %s", error.text);
-    return packed;
-}
 
 template <class... Target> void unpack(json_t *packed, const char *format, Target... targets)
 {
@@ -45,9 +22,6 @@ bool on_emulator();
 json new_record(bool standard);
 
 json load_record(const std::string &path);
-
-/* The file has either its old contents or its new ones, whenever the program is stopped. */
-void save_record(json_t *record, const std::string &path);
 
 /* Markdown, aligned so that it also reads in a terminal. */
 std::string tables(json_t *record);

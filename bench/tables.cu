@@ -2,6 +2,7 @@
 #include "bench/record.h"
 
 #include "apps/program.h"
+#include "bench/document.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,54 +15,6 @@ namespace bench
 {
 namespace
 {
-
-using row = std::vector<std::string>;
-
-/* Characters, not bytes. */
-size_t width_of(const std::string &cell)
-{
-    return std::count_if(cell.begin(), cell.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
-std::string escaped(const std::string &words)
-{
-    std::string result;
-    for (const char c : words) {
-        if (strchr("\\|<>*`[]&", c))
-            result += '\\';
-        result += c == '\n' ? ' ' : c;
-    }
-    return result;
-}
-
-/* `sides` has an 'l' or an 'r' for each column; the first row is the heading. */
-std::string table(const std::string &sides, std::vector<row> rows)
-{
-    std::vector<size_t> widths(sides.size(), 3);
-    for (row &cells : rows) {
-        cells.resize(sides.size());
-        for (size_t i = 0; i < sides.size(); i++) {
-            cells[i] = escaped(cells[i]);
-            widths[i] = std::max(widths[i], width_of(cells[i]));
-        }
-    }
-    row rule;
-    for (size_t i = 0; i < sides.size(); i++)
-        rule.push_back(std::string(widths[i] - 1, '-') + (sides[i] == 'r' ? ":" : "-"));
-    rows.insert(rows.begin() + 1, rule);
-
-    std::string result;
-    for (const row &cells : rows) {
-        for (size_t i = 0; i < sides.size(); i++) {
-            const std::string padding(widths[i] - width_of(cells[i]), ' ');
-            result += "| ";
-            result += sides[i] == 'r' ? padding + cells[i] : cells[i] + padding;
-            result += " ";
-        }
-        result += "|\n";
-    }
-    return result;
-}
 
 std::string figure(double value)
 {

@@ -143,15 +143,16 @@ rk_status rk_campaign_settle(const rk_campaign_options *options, json_t **settin
     RK_TRY(hash_inputs(options, &program, &rules));
 
     *settings = json_pack(
-        "{so sb ss ss? so ss ss sI so ss sb so so}", "command", rk_json_words(options->command),
+        "{so sb ss ss? so ss ss sI so ss sb ss so so}", "command", rk_json_words(options->command),
         "emulated", options->emulate, "level", options->program_level ? "program" : "kernel",
         "scheme", options->scheme ? rk_scheme_name(scheme) : NULL, "policy",
         rk_json_text_or_null(options->policy), "model",
         rk_inject_model_name((rk_inject_model)job->model), "group",
         rk_inject_group_name((rk_inject_group)job->group), "seed", (json_int_t)options->seed,
         "kernel_filter", rk_json_text_or_null(options->kernel), "sampling",
-        rk_sampling_names[options->sampling], "unguarded", options->unguarded, "program_hash",
-        rk_json_bits(program), "policy_hash", rk_json_bits(rules));
+        rk_sampling_names[options->sampling], "unguarded", options->unguarded, "release",
+        RK_BUILD_VERSION, "program_hash", rk_json_bits(program), "policy_hash",
+        rk_json_bits(rules));
     return rk_json_status(!*settings);
 }
 
@@ -183,6 +184,7 @@ rk_status rk_campaign_require_same(const json_t *stored, const char *path, const
         const char *key, *words;
     } parts[] = {{"command", "command line"},
                  {"program_hash", "program's hash"},
+                 {"release", "release of rk"},
                  {"emulated", "--emulate"},
                  {"level", "level"},
                  {"scheme", "scheme"},

@@ -1,0 +1,125 @@
+/* Lists the campaigns. Each takes all its applications in one process, since starting one costs as
+ * much as thousands of trials. */
+#include "bench/coverage/plan.h"
+
+#include "apps/instance.h"
+#include "apps/program.h"
+
+#include <algorithm>
+
+namespace coverage
+{
+namespace
+{
+
+/* The nine have 21 kernels, so this makes 10,500 trials a scheme. */
+constexpr uint64_t trials_of_a_scheme = 500;
+constexpr uint64_t trials_of_a_method = 300;
+constexpr uint64_t trials_of_few_kernels = 1500;
+constexpr uint64_t trials_of_a_group = 400;
+
+words the_nine()
+{
+    words names;
+    for (const app::application *program : app::applications())
+        names.emplace_back(program->name);
+    return names;
+}
+
+/* Names it, and adds it unless it is there. */
+std::string add(plan &all, campaign one)
+{
+    one.name = one.part + "-" + (one.profiles ? "profile" : one.scheme);
+    if (one.part == "checks" || one.part == "signature" || one.part == "reduced")
+        one.name += "-" + (one.group == "all" ? one.model : one.group);
+    std::replace(one.name.begin(), one.name.end(), ':', '-');
+    if (std::none_of(all.campaigns.begin(), all.campaigns.end(),
+                     [&](const campaign &other) { return other.name == one.name; }))
+        all.campaigns.push_back(one);
+    return one.name;
+}
+
+void compare(plan &all, const campaign &guarded)
+{
+    campaign plain = guarded;
+    plain.scheme = "none";
+    plain.profile_from.clear();
+    const std::string plain_name = add(all, plain);
+    all.comparisons.push_back({guarded.part, plain_name, add(all, guarded)});
+}
+
+campaign make(const char *part, const char *scheme, const char *model, const char *group,
+              const words &applications, uint64_t trials)
+{
+    return {part, "", scheme, model, group, applications, trials, false, ""};
+}
+
+void add_partial(plan &all)
+{
+    const words applications = {"gaussian", "pathfinder", "2dconv"};
+    campaign profile = make("partial", "none", "bit", "all", applications, trials_of_a_group);
+    profile.profiles = true;
+    const std::string profile_name = add(all, profile);
+    for (const char *scheme : {"partial-detect", "partial-correct"}) {
+        campaign guarded =
+            make("partial", scheme, "bit", "all", applications, trials_of_few_kernels);
+        guarded.profile_from = profile_name;
+        compare(all, guarded);
+    }
+}
+
+plan make_plan()
+{
+    plan all;
+    const words nine = the_nine();
+    for (const rk_scheme scheme : app::schemes())
+        add(all, make("transient", rk_scheme_name(scheme), "bit", "all", nine, trials_of_a_scheme));
+    for (const rk_scheme scheme : app::schemes())
+        add(all, make("permanent", rk_scheme_name(scheme), "permanent-sm", "all", nine,
+                      trials_of_a_scheme));
+    for (const char *group : {"fp64", "all"}) {
+        for (const char *scheme : {"detect", "reduced"})
+            compare(all, make("reduced", scheme, "bit", group, {"hotspot", "nmf", "cg"},
+                              trials_of_a_scheme));
+    }
+    for (const char *group : {"integer", "fp32"})
+        compare(all,
+                make("checks", "instruction:arithmetic", "bit", group, nine, trials_of_a_method));
+    compare(all, make("checks", "register:32", "register", "all", nine, trials_of_a_method));
+    compare(all, make("checks", "control-flow", "block-jump", "all", nine, trials_of_a_method));
+    add_partial(all);
+    for (const char *model : {"skip", "jump"})
+        compare(all, make("signature", "signature", model, "all", {"gemm", "matmul", "2dconv"},
+                          trials_of_few_kernels));
+    return all;
+}
+
+} // namespace
+
+const plan &the_plan()
+{
+    static const plan all = make_plan();
+    return all;
+}
+
+std::string application_of(const std::string &kernel)
+{
+    static const std::pair<const char *, const char *> odd_ones[] = {{"conv2d", "2dconv"},
+                                                                     {"conv3d", "3dconv"},
+                                                                     {"mm3", "3mm"},
+                                                                     {"fdtd", "fdtd2d"},
+                                                                     {"copy", "nmf"}};
+    /* Kernels are called app::APPLICATION_SOMETHING. */
+    const size_t space = kernel.find("app::");
+    if (space == std::string::npos)
+        app::fail("the kernel %s belongs to no application", kernel.c_str());
+    const size_t begin = space + std::string("app::").size();
+    std::string prefix = kernel.substr(begin, kernel.find('_', begin) - begin);
+    for (const auto &[known, application] : odd_ones) {
+        if (prefix == known)
+            return application;
+    }
+    return prefix;
+}
+
+} // namespace coverage

@@ -1,0 +1,44 @@
+/* The campaigns behind docs/coverage.md. */
+#ifndef BENCH_COVERAGE_PLAN_H
+#define BENCH_COVERAGE_PLAN_H
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace coverage
+{
+
+using words = std::vector<std::string>;
+
+/* One run of `rk inject` on rk-app, with as many trials for each of its kernels. */
+struct campaign {
+    std::string part, name;
+    std::string scheme, model, group;
+    words applications;
+    uint64_t trials;
+    bool profiles = false;    /* it writes the thread profile, with the trials for each group */
+    std::string profile_from; /* the campaign whose profile it reads */
+};
+
+/* A method beside the same faults with no protection. */
+struct comparison {
+    std::string part, plain, guarded; /* the last two name campaigns */
+};
+
+struct plan {
+    std::vector<campaign> campaigns;
+    std::vector<comparison> comparisons;
+};
+
+const plan &the_plan();
+
+/* The side of every application's matrices. */
+constexpr uint64_t default_size = 64;
+
+/* Throws if the kernel is of none. */
+std::string application_of(const std::string &kernel);
+
+} // namespace coverage
+
+#endif

@@ -1,0 +1,107 @@
+/* `rk inject` and rk-coverage on the applications. */
+#include "support.h"
+
+#include "runtime/thread_profile.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define GEMM " -- $app gemm --size 6 --no-check"
+
+Test(programs, have_sdcs_that_a_scheme_removes)
+{
+    const json_t *report = report_of("inject --trials 60 --group fp32" GEMM);
+    cr_expect(count(report, "sdc") > 30 && count(report, "corrected") == 0);
+    report = report_of("inject --trials 20 --group fp32 --scheme LMKE" GEMM);
+    cr_expect(count(report, "sdc") == 0 && count(report, "corrected") > 10);
+    cr_expect_str_eq(text(report, "scheme"), "lmke");
+}
+
+Test(programs, give_the_same_result_in_shards_and_alone)
+{
+    expect_same("inject --trials 60" GEMM, "for i in 0 1; do inject --trials 60 --shard $i/2 "
+                                           "--results r.$i" GEMM "; done; inject --merge r.*");
+}
+
+Test(programs, show_in_one_trial_what_the_campaign_stored)
+{
+    json_t *stored = json_incref(
+        report_of("inject --trials 40 --results r" GEMM " && grep '\"wrong\"' r | tail -1 >.json"));
+    char commands[128];
+    snprintf(commands, sizeof commands, "inject --only %lld" GEMM " | grep 'Outcome *sdc'",
+             (long long)count(stored, "trial"));
+    const json_t *alone = report_of(commands);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(stored, key, value)
+        cr_expect(json_equal(value, json_object_get(alone, key)), "%s differs", key);
+    json_decref(stored);
+}
+
+Test(programs, are_judged_on_what_they_copy_back_and_how_they_end)
+{
+#define ZEROS "inject --level program --trials 4 --model zero --group fp32"
+    const json_t *report = report_of(ZEROS GEMM);
+    const json_int_t sdcs = count(report, "sdc");
+    cr_expect_str_eq(text(report, "level"), "program");
+    cr_expect_gt(sdcs, 0);
+    /* With its own check it notices, and fails. */
+    report = report_of(ZEROS " -- $app gemm --size 6");
+    cr_expect(count(report, "crash") == sdcs && count(report, "sdc") == 0);
+    expect_refusal(ZEROS " -- sh -c \"echo >>runs; $app gemm --size 6 --seed \\$(wc -l <runs)\"", 1,
+                   "the controls differ");
+}
+
+/* Of the 256 threads of the block, 36 compute and the others return at once. */
+Test(programs, have_their_threads_profiled_by_group)
+{
+    char path[] = "/tmp/rk-test-profile-XXXXXX";
+    char commands[192];
+    cr_assert_eq(close(mkstemp(path)), 0);
+    snprintf(commands, sizeof commands, "inject --thread-profile %s --trials 90" GEMM, path);
+    const json_t *shape = row(row(report_of(commands), "kernels", 0), "threads", 0);
+    const json_t *busy = row(shape, "groups", 0);
+    const json_t *idle = row(shape, "groups", 1);
+    cr_expect(count(busy, "threads") == 36 && count(idle, "threads") == 220);
+    cr_expect(count(busy, "trials") == 90 && count(idle, "trials") == 90);
+    cr_expect_gt(rate(busy, "sdc", "low"), rate(idle, "sdc", "high"));
+    cr_expect_eq(json_array_size(json_object_get(shape, "map")), 12);
+
+    rk_thread_profile profile = {0};
+    cr_assert_eq(rk_thread_profile_read(path, &profile), RK_OK, "%s", rk_last_error());
+    const rk_thread_group *group =
+        rk_thread_group_find(&profile.kernels.items[0], (uint32_t)count(busy, "executed"));
+    cr_expect(group && group->trials == 90 && (json_int_t)group->sdc == count(busy, "sdc"));
+    rk_thread_profile_free(&profile);
+    cr_expect_eq(unlink(path), 0);
+}
+
+#define COVERAGE "$BUILD/bench/rk-coverage"
+
+Test(coverage, resumes_and_keeps_a_short_run_out_of_the_page)
+{
+#define RUN COVERAGE " --size 4 --trials 2 d partial-none reduced-none-fp64"
+    const outcome *o = shell(RUN " --stop-after 0; [ $? = 3 ] && " RUN " >again && "
+                                 "[ $(grep -c ' trials, ' again) = 1 ] && ls d/*.json");
+    cr_expect(o->status == 0 && strstr(o->out, "d/partial-none.json"), "%s%s", o->out, o->err);
+    expect_refusal(RUN " && " RUN " --size 5", 1, "another --size");
+    expect_refusal(RUN " && " COVERAGE " --tables d --page absent.md", 1, "only a run on a GPU");
+    expect_refusal(COVERAGE " d transients", 2, "no part or campaign 'transients'");
+}
+
+/* The scheme doubles the instructions, and a quarter as many of its trials are SDCs. */
+Test(coverage, counts_the_sdcs_that_a_scheme_removes_by_their_number)
+{
+    const outcome *o = shell(
+        "report() { printf '{\"format\": \"rk-inject\", \"version\": 1, \"device\": \"A|B\", "
+        "\"setup\": {\"size\": 64, \"trials\": 9999, \"emulated\": false}, \"kernels\": "
+        "[{\"name\": "
+        "\"app::gemm_kernel\", \"instructions\": %%s, \"trials\": 100, \"sdc\": %%s}]}' $2 $3 "
+        ">d/signature-$1.json; }; mkdir d; for m in skip jump; do report none-$m 10 40; "
+        "report signature-$m 20 10; done; cp $SOURCE/docs/coverage.md . && " COVERAGE
+        " --tables d --page coverage.md && grep -e '^| signature ' -e '^A.|B' coverage.md");
+    cr_expect(strstr(o->out, " 40.0 (30.9–49.8) ") && strstr(o->out, " 50.0 (-12.7 to 77.8) ") &&
+                  strstr(o->out, "A\\|B"),
+              "%s%s", o->out, o->err);
+}
