@@ -21,7 +21,6 @@ typedef struct campaign {
     rk_results results;
     rk_store store;
     rk_workers workers;
-    bool controlled; /* this run has seen the controls pass */
 
     rk_progress progress;
     uint64_t done, total; /* of the share */
@@ -35,7 +34,6 @@ static rk_status run_controls(campaign *self)
     json_t *census = NULL;
     RK_TRY(
         rk_census_take(self->options, &self->workers.job, &census, &self->workers.control_seconds));
-    self->controlled = true;
     rk_status status = RK_OK;
     if (!self->results.census)
         status = rk_results_begin(&self->results, self->settings, census);
@@ -99,8 +97,6 @@ static rk_status book(void *user, json_t *account)
 static rk_status run_missing(campaign *self, uint64_t wanted)
 {
     const rk_results *results = &self->results;
-    if (!self->controlled)
-        RK_TRY(run_controls(self));
     self->total = 0;
     for (uint64_t trial = 0; trial < wanted; trial++)
         self->total += rk_results_own(results, trial);
@@ -127,15 +123,17 @@ static rk_status run(campaign *self, rk_campaign_result *result)
     const double start = rk_seconds_now();
     if (options->file)
         RK_TRY(resume(self));
-    if (!results->census)
+    const bool resumed = results->census != NULL;
+    if (!resumed)
         RK_TRY(run_controls(self));
     RK_TRY(set_goal(options, results));
+    if (resumed && !rk_results_are_complete(results))
+        RK_TRY(run_controls(self));
     if (options->file)
         RK_TRY(rk_store_begin(&self->store, results));
 
-    for (uint64_t wanted;
-         (wanted = rk_results_wanted(results)) > rk_results_next_missing(results, 0);)
-        RK_TRY(run_missing(self, wanted));
+    while (!rk_results_are_complete(results))
+        RK_TRY(run_missing(self, rk_results_wanted(results)));
     if (options->file)
         RK_TRY(rk_journal_sync(&self->store.journal));
 

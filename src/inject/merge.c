@@ -62,7 +62,7 @@ static rk_status take_shard(merger *self, rk_store *store)
     results->margin = goal.margin;
     results->shard = store->shard;
     results->shards = store->shards;
-    if (!goal.rounds || rk_results_next_missing(results, 0) < rk_results_wanted(results))
+    if (!goal.rounds || !rk_results_are_complete(results))
         return rk_fail(RK_ERR_INVALID, "%s is not finished; run its command again", path);
     self->shards[self->read++] = store->shard;
     return RK_OK;

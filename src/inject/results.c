@@ -125,6 +125,11 @@ uint64_t rk_results_wanted(const rk_results *results)
     return (rounds < most ? rounds : most) * strata;
 }
 
+bool rk_results_are_complete(const rk_results *results)
+{
+    return rk_results_next_missing(results, 0) >= rk_results_wanted(results);
+}
+
 void rk_results_free(rk_results *results)
 {
     for (size_t i = 0; i < results->trials.count; i++)

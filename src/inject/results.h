@@ -51,6 +51,9 @@ uint64_t rk_results_next_missing(const rk_results *results, uint64_t from);
  * more of those than a single process would have run. */
 uint64_t rk_results_wanted(const rk_results *results);
 
+/* Whether the share has all its wanted trials. */
+bool rk_results_are_complete(const rk_results *results);
+
 void rk_results_free(rk_results *results);
 
 #endif
