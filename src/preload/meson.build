@@ -30,7 +30,8 @@ run_agent = shared_library('rk-run', run_tally_sources,
   install_dir: preload_install_dir)
 
 inject_agent = shared_library('rk-inject', '../inject/protocol.c',
-  'inject/census.c', 'inject/inject.c', 'inject/instrumented.c', 'inject/output.c',
+  'inject/census.c', 'inject/driver_memory.c',
+  'inject/inject.c', 'inject/instrumented.c', 'inject/output.c',
   'inject/ranges.c', 'inject/rig.c', 'inject/session.c', 'inject/trial.c', 'inject/unit.c',
   dependencies: agent_dep,
   link_depends: agent_exports,

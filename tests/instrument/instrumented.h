@@ -5,8 +5,8 @@
 #include "ptx/passes/inject.h"
 #include "ptx/ptx.h"
 
-/* For the caller to free(); NULL, with the reason in `error`, if the kernel is refused. Variables
- * keep copies of their own. The findings must be released either way. */
+/* For the caller to free(); NULL, with the reason in `error`, if the kernel is refused. The text
+ * must hold no other kernel. The findings must be released either way. */
 char *instrumented_text(const char *ptx, const char *kernel, rk_inject_request request,
                         rk_inject_findings *findings, rk_ptx_error *error);
 

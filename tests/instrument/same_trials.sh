@@ -15,7 +15,8 @@ if ! "$app" 2dconv >/dev/null 2>&1; then
     exit 77
 fi
 
-read -ra programs <<<"${APPLICATIONS:-2dconv bicg gemm gramschmidt}"
+# In the others a GPU fuses arithmetic in one launch, and so gives the next other inputs.
+read -ra programs <<<"${APPLICATIONS:-2dconv 3dconv 3mm bicg gemm}"
 campaigns=(bit:all bit:fp32 warp-random:all register:all address:all skip:all jump:all block-jump:all)
 jobs=()
 for campaign in "${campaigns[@]}"; do

@@ -1,6 +1,7 @@
 /* Compiled kernels, optimized and not, under every model. */
 #include "rig.h"
 
+#include "ptx/extract.h"
 #include "ptx/mapped_file.h"
 
 #include <stdlib.h>
@@ -59,8 +60,11 @@ static void try_kernel(const char *path, const char *kernel)
     rk_mapped_file file;
     rk_ptx_error error;
     cr_assert(rk_file_map(path, &file, &error), "%s", error.message);
-    char *ptx = strndup((const char *)file.data, file.size);
+    rk_ptx_module *module = rk_ptx_parse((const char *)file.data, file.size, &error);
     rk_file_unmap(&file);
+    cr_assert(module, "%s", error.message);
+    char *ptx = rk_ptx_extract(rk_ptx_find_func(module, kernel));
+    rk_ptx_free(module);
 
     uint32_t right[WORDS];
     rig_load_plain(ptx, kernel);

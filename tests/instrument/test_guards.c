@@ -1,6 +1,9 @@
 /* What the guards make of wild addresses, endless loops and waits that nobody joins. */
 #include "rig.h"
 
+#include "emulator/control.h"
+
+#include <criterion/parameterized.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -215,6 +218,46 @@ Test(guards, switched_off_they_let_a_stray_store_and_a_crash_happen)
     rig_run(fault_at(0, 1, 4096));
     cr_assert(!rig.result.strayed);
     cr_assert_neq(rig_try(fault_at(0, 1, 2)), 0);
+}
+
+/* A real crash ends the process, so each case has its own. */
+typedef struct edge {
+    enum {
+        SHARED,
+        LOCAL,
+        PARAM
+    } space;
+    int harmless, fatal; /* offsets */
+} edge;
+
+ParameterizedTestParameters(guards, a_gpu_crashes_where_they_say)
+{
+    static edge edges[] = {{SHARED, 380, 384}, {SHARED, -1024, 1 << 25}, {SHARED, 260, 2},
+                           {LOCAL, 512, 1024}, {LOCAL, -512, -1024},     {PARAM, 1 << 20, 2}};
+    return cr_make_param_array(edge, edges, sizeof edges / sizeof *edges);
+}
+
+ParameterizedTest(const edge *e, guards, a_gpu_crashes_where_they_say)
+{
+    static const char *const bodies[] = {
+        [SHARED] = ".shared .b32 s[65];" OFFSET
+                   "mov.u64 y, s; add.u64 y, y, x; ld.volatile.shared.u32 a, [y];" STORE_NEXT,
+        [LOCAL] = ".local .b32 l[4];" OFFSET "mov.u64 y, l; st.local.u32 [y], id;"
+                  "add.u64 y, y, x; ld.local.u32 a, [y];" STORE_NEXT,
+        [PARAM] = OFFSET "mov.u64 y, arena; add.u64 y, y, x; ld.param.u32 a, [y];" STORE_NEXT,
+    };
+    rig_load_body("", bodies[e->space], RK_INJECT_BIT, RK_INJECT_LOAD);
+    rig.threads = 1;
+    rig_run(fault_at(0, 1, (uint64_t)e->harmless));
+    cr_assert(rig.result.missed && !rig.result.stop);
+    rig_run(fault_at(0, 1, (uint64_t)e->fatal));
+    cr_assert(rig.result.stop);
+
+    rig.unguarded = true;
+    /* The emulator forgives no access outside a variable. */
+    if (!rk_emulator_find())
+        rig_run(fault_at(0, 1, (uint64_t)e->harmless));
+    cr_assert_neq(rig_try(fault_at(0, 1, (uint64_t)e->fatal)), 0);
 }
 
 Test(guards, what_cannot_be_guarded_is_refused_with_its_reason)

@@ -2,6 +2,8 @@
  * program has been seen to make, and adds whatever a unit's arguments and variables lie in. */
 #include "preload/inject/ranges.h"
 
+#include "preload/inject/driver_memory.h"
+
 #include <stdlib.h>
 
 enum {
@@ -17,6 +19,7 @@ void rk_ranges_note(uint64_t address)
     pthread_mutex_lock(&lock);
     /* Failing, an access to it is taken for a crash, and a control that makes one says so. */
     (void)RK_VECTOR_APPEND(&noted, &address, 1);
+    rk_driver_memory_note(address);
     pthread_mutex_unlock(&lock);
 }
 
@@ -78,6 +81,16 @@ static rk_status add_noted(rk_ranges *ranges, rk_block own)
     return status;
 }
 
+static rk_status add_driver_memory(rk_range_list *mapped)
+{
+    rk_inject_range parts[2];
+    pthread_mutex_lock(&lock);
+    rk_driver_memory_find(parts);
+    pthread_mutex_unlock(&lock);
+    RK_TRY(add(mapped, parts[0].start, parts[0].size));
+    return add(mapped, parts[1].start, parts[1].size);
+}
+
 static rk_status add_arguments(rk_ranges *ranges, rk_block own, const rk_script *script)
 {
     /* Each launch's arguments begin at a multiple of 16. */
@@ -133,6 +146,7 @@ rk_status rk_ranges_find(const rk_exam *exam, rk_block own, rk_ranges *ranges)
         RK_TRY(add(writable, exam->parts[i].address, exam->parts[i].size));
 
     RK_TRY(add_noted(ranges, own));
+    RK_TRY(add_driver_memory(&ranges->mapped));
     RK_TRY(add_arguments(ranges, own, exam->script));
     RK_TRY(RK_VECTOR_APPEND(&ranges->readable, writable->items, writable->count));
     for (size_t i = 0; i < work->steps.count; i++) {

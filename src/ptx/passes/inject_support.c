@@ -230,9 +230,10 @@ static const char guard_windows[] =
     "  mov.u32 reason, <INJECT_OUTSIDE_SHARED>;"
     "  bra $STOP;"
 
-    /* A thread owns 1,600 bytes round its kernel's frame. */
+    /* A thread owns 1,024 bytes below the end of its outermost frame, and 576 above. */
     "$LOCAL:"
     "  ld.local.u64 place, [thread+<thread.frames>];"
+    "  mov.u64 first, thread; mov.u64 size, 0;"
     "$FRAME:"
     "  setp.eq.u64 p, place, 0; @p bra $NO_FRAME;"
     "  ld.local.v2.u32 {low, high}, [place+<frame.variables>];"
@@ -241,7 +242,7 @@ static const char guard_windows[] =
     "  ld.local.u64 place, [place+<frame.outer>];"
     "  bra $FRAME;"
     "$NO_FRAME:"
-    "  sub.u64 t, offset, thread; add.u64 t, t, 960;"
+    "  sub.u64 t, offset, first; sub.u64 t, t, size; add.u64 t, t, 1024;"
     "  setp.lt.u64 p, t, 1600; @p bra $MISS;"
     "  mov.u32 reason, <INJECT_OUTSIDE_LOCAL>;"
     "  bra $STOP;"

@@ -1,0 +1,15 @@
+/* Device memory that the driver maps for itself: stacks for all the threads that the GPU can hold,
+ * the heap, the buffer of printf. A wild access there does not crash, and it lies all round a
+ * program's first small allocations. No call tells where it is, so this is an estimate. */
+#ifndef RK_PRELOAD_INJECT_DRIVER_MEMORY_H
+#define RK_PRELOAD_INJECT_DRIVER_MEMORY_H
+
+#include "ptx/passes/inject.h"
+
+/* The program has just allocated memory there. Neither call is thread-safe. */
+void rk_driver_memory_note(uint64_t address);
+
+/* Its parts below and above the first allocation; empty if unknown, as on the emulator. */
+void rk_driver_memory_find(rk_inject_range parts[2]);
+
+#endif
