@@ -9,6 +9,7 @@
 
 enum {
     READ_BYTES = 1 << 16,
+    MOST_ORDERS = 1 << 30,
     FIXED_BYTES = offsetof(rk_message, texts),
 };
 
@@ -34,7 +35,7 @@ static rk_status read_job(FILE *file, const char *path, rk_job **out)
 {
     rk_job head;
     if (fread(&head, sizeof head, 1, file) != 1 || head.version != RK_PROTOCOL_VERSION ||
-        head.order_count > (SIZE_MAX - sizeof head) / sizeof(rk_order))
+        head.order_count > MOST_ORDERS)
         return rk_fail(RK_ERR_INVALID, "%s is no job for this release's agent", path);
     rk_job *job = malloc(sizeof head + (head.order_count * sizeof(rk_order)));
     if (!job)

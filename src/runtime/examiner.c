@@ -31,11 +31,11 @@ void rk_examiner_set(rk_examiner *examiner)
     was_set = true;
 }
 
-void rk_exam_build(char build[64])
+void rk_exam_build(char build[RK_BUILD_SIZE])
 {
-    (void)snprintf(build, 64, "%s (%zx.%zx.%zx.%zx.%zx.%zx.%zx)", RK_BUILD_VERSION, sizeof(rk_exam),
-                   sizeof(rk_work), sizeof(rk_plan), sizeof(rk_command), sizeof(rk_workspace),
-                   sizeof(rk_device), sizeof(rk_record));
+    (void)snprintf(build, RK_BUILD_SIZE, "%s (%zx.%zx.%zx.%zx.%zx.%zx.%zx)", RK_BUILD_VERSION,
+                   sizeof(rk_exam), sizeof(rk_work), sizeof(rk_plan), sizeof(rk_command),
+                   sizeof(rk_workspace), sizeof(rk_device), sizeof(rk_record));
 }
 
 bool rk_examine(rk_exam exam)

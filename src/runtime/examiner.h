@@ -21,8 +21,12 @@ typedef enum rk_exam_part {
     RK_EXAM_PARTS
 } rk_exam_part;
 
+enum {
+    RK_BUILD_SIZE = 64
+};
+
 typedef struct rk_exam {
-    char build[64]; /* rk_exam_build(); always the first member */
+    char build[RK_BUILD_SIZE]; /* rk_exam_build(); always the first member */
     const rk_work *work;
 
     /* The rest means nothing for work that is being captured, and so does not run now. */
@@ -45,7 +49,7 @@ rk_examiner *rk_examiner_get(void);
 void rk_examiner_set(rk_examiner *examiner);
 
 /* The release, and the sizes of the structs that an examiner sees. */
-void rk_exam_build(char build[64]);
+void rk_exam_build(char build[RK_BUILD_SIZE]);
 
 /* Completes the exam, and returns what the examiner does. There is one. */
 bool rk_examine(rk_exam exam);

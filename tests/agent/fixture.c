@@ -69,8 +69,8 @@ const transcript *carry_out(setup how, rk_task task, const rk_order *orders, siz
     }
     if (status != RK_OK)
         (void)snprintf(heard->failure, sizeof heard->failure, "%s", rk_last_error());
-    heard->status = process.status;
-    (void)rk_process_blame(&process, "the subject");
+    heard->status = process.child.status;
+    (void)rk_child_blame(&process.child, "the subject");
     rk_process_stop(&process);
     return heard;
 }

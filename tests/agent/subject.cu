@@ -58,8 +58,9 @@ unsigned *allocate()
     return values;
 }
 
-void advance_twice(unsigned *values, const char *scheme_name, bool as_region)
+void advance_twice(unsigned *values, const char *scheme_name, std::string_view scenario)
 {
+    const bool as_region = scenario == "region" || scenario == "tolerant";
     const size_t size = ACTIVE * sizeof *values;
     if (!scheme_name) {
         advance<<<BLOCKS, THREADS>>>(values, TURNS);
@@ -68,7 +69,11 @@ void advance_twice(unsigned *values, const char *scheme_name, bool as_region)
     }
     rk_scheme scheme = RK_AUTO;
     must(rk_scheme_parse(scheme_name, &scheme) == RK_OK);
-    const rk_buffer buffer = rk_buffer_of(values, size, RK_INOUT);
+    rk_compare loosely = {};
+    loosely.element = RK_F32;
+    loosely.ulps = 1 << 20;
+    rk_buffer buffer = rk_buffer_of(values, size, RK_INOUT);
+    buffer.compare = scenario == "tolerant" ? &loosely : nullptr;
     const rk_options options = rk_options_of(scheme, &buffer, 1);
     rk_region *region = as_region ? rk_region_begin(&options) : nullptr;
     for (int i = 0; i < 2; i++)
@@ -120,10 +125,10 @@ int main(int argc, char **argv)
     if (scenario == "misfits")
         launch_misfits();
     if (scenario == "discard")
-        advance_twice(allocate(), scheme, false);
+        advance_twice(allocate(), scheme, scenario);
 
     unsigned *values = allocate();
-    advance_twice(values, scheme, scenario == "region");
+    advance_twice(values, scheme, scenario);
     const bool right = is_right(values);
     return right || scenario == "trusting" ? 0 : 2;
 }

@@ -83,6 +83,16 @@ Test(trials, of_a_plain_kernel_are_judged_on_its_output)
     cr_assert_gt(at_home, 0);
 }
 
+Test(trials, are_judged_by_a_tolerance_that_the_program_declares)
+{
+    const setup exact = {"region", .own_scheme = "none"};
+    const setup tolerant = {"tolerant", .own_scheme = "none"};
+    const unsigned by_bits = run_trials(exact, take_census(exact), 0, RK_ANY, TRIALS)->escapes;
+    const unsigned loosely =
+        run_trials(tolerant, take_census(tolerant), 0, RK_ANY, TRIALS)->escapes;
+    cr_assert(loosely > 0 && loosely < by_bits, "%u and %u", loosely, by_bits);
+}
+
 Test(trials, do_not_depend_on_those_before_them)
 {
     const setup how = {"check", .scheme = "lmke"};
@@ -153,6 +163,7 @@ Test(schemes, correct_or_detect_what_is_silent_without_them)
         {{"check", .scheme = "lxbske"}, RK_PURPOSE_FUSED, RK_TRIAL_CORRECTED},
         {{"region", .own_scheme = "smke"}, RK_PURPOSE_REPLICA, RK_TRIAL_CORRECTED},
         {{"check", .own_scheme = "detect"}, RK_PURPOSE_REPLICA, RK_TRIAL_DETECTED},
+        {{"check", .scheme = "instruction"}, RK_PURPOSE_REPLICA, RK_TRIAL_DETECTED},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const transcript *census = take_census(cases[i].how);

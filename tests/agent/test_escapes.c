@@ -42,10 +42,9 @@ static void launch(rk_builtin builtin, const void *args)
 Test(escapes, a_copy_that_is_taken_for_another_move_spares_the_original)
 {
     const uint64_t original = filled_with(1);
-    rk_move_args args = {.spans = {{filled_with(2) + 1, original + 1, SIZE - 2}}};
+    rk_move_args args = {.spans = {{filled_with(2) + 1, original + 1, SIZE - 2, .byte = 3}}};
     for (args.spans[0].kind = RK_MOVE_FLIP; args.spans[0].kind != RK_MOVE_NONE;
          args.spans[0].kind--) {
-        args.spans[0].byte = 3;
         launch(RK_BUILTIN_MOVE, &args);
         cr_assert(still_holds(original, 1), "as kind %u", args.spans[0].kind);
     }

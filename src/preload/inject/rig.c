@@ -342,7 +342,7 @@ static rk_status send_ranges(const rk_rig *rig, const rk_range_list *list, rk_in
 rk_status rk_rig_save(rk_rig *rig)
 {
     const size_t mail_size = rig->exam->parts[RK_EXAM_MAILBOX].size;
-    if (mail_size) {
+    if (rig->exam->workspace) {
         rig->mail = malloc(mail_size);
         if (!rig->mail)
             return rk_fail(RK_ERR_NOMEM, "no memory for a snapshot");
@@ -375,7 +375,7 @@ rk_status rk_rig_clear_counts(rk_rig *rig, size_t size)
 
 static void restore_mail(const rk_rig *rig)
 {
-    if (rig->mail)
+    if (rig->exam->workspace)
         memcpy(rig->exam->workspace->channel.mailbox.host, rig->mail,
                rig->exam->parts[RK_EXAM_MAILBOX].size);
 }

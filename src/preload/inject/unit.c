@@ -155,7 +155,7 @@ static rk_status strike_program(rk_rig *rig)
     return RK_OK;
 }
 
-/* With no guards and no budgets: the program meets a crash as it would without the agent. */
+/* With no guards and no budgets, since nothing is known of what the unit should do by now. */
 static rk_status run_for_program(rk_rig *rig, bool *ran)
 {
     rk_rig_result run = {0};
@@ -166,8 +166,11 @@ static rk_status run_for_program(rk_rig *rig, bool *ran)
     const rk_status status = rk_rig_run(rig, &run);
     *ran = status == RK_OK;
     rk_output_claim(run.claim);
-    if (*ran || rk_stream_wait(rig->exam->work->stream.handle) != RK_OK)
-        return status;
+    if (*ran)
+        return RK_OK;
+    /* The fault has crashed a later kernel, though the program may never ask. */
+    if (next_order && rk_stream_wait(rig->exam->work->stream.handle) != RK_OK)
+        abort();
     return put_back(rig, status);
 }
 
@@ -229,7 +232,7 @@ static bool examine(const rk_exam *exam)
 
 static void check_build(const rk_exam *exam)
 {
-    char own[sizeof exam->build];
+    char own[RK_BUILD_SIZE];
     rk_exam_build(own);
     if (strcmp(own, exam->build) != 0) {
         rk_describe("the program's libredundancy is %s, but rk's is %s", exam->build, own);
