@@ -28,7 +28,7 @@ constexpr std::array<series, 2> shown = {
      {"auto", "RK_AUTO: detects and corrects", RK_MARK_SOLID}}};
 
 /* In pixels. */
-constexpr double width = 640, names_width = 124, right_margin = 36, heading_height = 84;
+constexpr double width = 640, names_width = 136, right_margin = 56, heading_height = 84;
 constexpr double row_height = 34;
 
 struct row {
@@ -105,14 +105,15 @@ void draw_heading(FILE *out, const char *device)
 
 void draw_rows(FILE *out, const std::vector<row> &rows)
 {
-    double most = 1;
+    double most = 2;
     for (const row &one : rows)
         most = std::max(most, *std::max_element(one.costs.begin(), one.costs.end()));
     const auto count = static_cast<double>(rows.size());
-    const rk_chart chart = {
-        out,
-        rk_axis_around(0, most, "×", "Time, as a multiple of the unprotected time (dashed)"),
-        {count, 0, 0, nullptr, nullptr, false}};
+    /* Costs are ratios, and span two orders of magnitude, so the axis doubles at each step. */
+    const rk_chart chart = {out,
+                            {0, std::ceil(std::log2(most)), 1, "×",
+                             "Time, as a multiple of the unprotected time", true},
+                            {count, 0, 0, nullptr, nullptr, false}};
     rk_markup(out, "<svg x=\"%g\" y=\"%g\" width=\"%g\" height=\"%g\">", names_width,
               heading_height, width - names_width - right_margin, count * row_height);
     rk_chart_open(&chart, "The time of each application under each scheme");
@@ -123,13 +124,13 @@ void draw_rows(FILE *out, const std::vector<row> &rows)
         for (size_t i = 0; i < shown.size(); i++) {
             const double cost = rows[r].costs[i];
             const double middle = top + 0.31 + (0.38 * static_cast<double>(i));
-            rk_chart_bar(&chart, {0, middle - 0.14}, {cost, middle + 0.14}, shown[i].mark);
-            rk_chart_label(&chart, {std::max(cost, 1.0), middle}, RK_SIDE_RIGHT,
-                           text("%.2f×", cost).c_str());
+            rk_chart_bar(&chart, {0, middle - 0.14}, {std::log2(cost), middle + 0.14},
+                         shown[i].mark);
+            rk_chart_label(&chart, {std::log2(cost), middle}, RK_SIDE_RIGHT,
+                           text(cost < 10 ? "%.2f×" : "%.0f×", cost).c_str());
         }
         fputs("</g>", out);
     }
-    rk_chart_limit(&chart, {1, 0}, {1, count});
     rk_chart_close(&chart);
     fputs("</svg>\n", out);
 }

@@ -111,18 +111,18 @@ static void write_share_if_known(rk_page *page, const json_t *object, const char
 
 static void write_options(rk_page *page, const json_t *kernel)
 {
-    static const char *const headings[] = {"Scheme", "Time added", "Its SDCs removed",
-                                           "Bytes",  "Note",       NULL};
+    static const char *const headings[] = {
+        "Scheme", "Time added", "SDCs removed", "SDCs corrected", "Bytes", "Note", NULL};
     rk_markup(page->out, "<details><summary>Options for <code>%s</code></summary>\n",
               rk_json_text_at(kernel, "name"));
     rk_table_open(page, headings);
     RK_EACH_ITEM (option, kernel, "options") {
         rk_table_row(page);
-        rk_markup(page->out, "%s<small>%s</small>", rk_json_text_at(option, "scheme"),
-                  json_is_true(json_object_get(option, "corrects")) ? "corrects" : "");
+        rk_markup(page->out, "%s", rk_json_text_at(option, "scheme"));
         rk_table_figure(page, has(option, "cost") ? rk_percent(rk_json_number_at(option, "cost"))
                                                   : (rk_figure){""});
         write_share_if_known(page, option, "removed");
+        write_share_if_known(page, option, "corrected");
         rk_table_figure(page,
                         has(option, "memory") ? rk_whole_at(option, "memory") : (rk_figure){""});
         rk_table_wide_cell(page);
@@ -143,6 +143,10 @@ void rk_write_advice(rk_page *page, const rk_input *input)
                   has(advice, "target") ? "target" : "budget");
     if (json_is_true(json_object_get(advice, "emulated")))
         fputs("<p class=\"warning\">Costs are estimates from the emulator.</p>\n", page->out);
+    if (rk_json_number_at(json_object_get(advice, "measured"), "unchecked") > 0)
+        rk_markup(page->out,
+                  "<p class=\"warning\">Launches that went unchecked against the policy: %s.</p>\n",
+                  rk_whole_at(json_object_get(advice, "measured"), "unchecked").text);
     draw_curve(page, advice);
     if (has(advice, "predicted"))
         write_policy(page, advice);
@@ -151,6 +155,9 @@ void rk_write_advice(rk_page *page, const rk_input *input)
     RK_EACH_ITEM (kernel, advice, "kernels") {
         rk_table_row(page);
         rk_markup(page->out, "<code>%s</code>", rk_json_text_at(kernel, "name"));
+        if (has(kernel, "unmeasured"))
+            rk_markup(page->out, "<small>Not measured: %s</small>",
+                      rk_json_text_at(kernel, "unmeasured"));
         write_share_if_known(page, kernel, "sdc_share");
         if (plain > 0 && has(kernel, "seconds"))
             rk_table_share(page, fmin(1, rk_json_number_at(kernel, "seconds") / plain));

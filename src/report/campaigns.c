@@ -143,7 +143,9 @@ static void write_line(rk_page *page, const rk_ranked *ranked)
                   rk_json_number_at(line, "line"));
     else
         rk_markup(page->out, "PTX instruction %.0f", rk_json_number_at(line, "line"));
-    rk_markup(page->out, "<small>in <code>%s</code></small>",
+    /* Under a scheme, the line may be one of the library's. */
+    const char *part = rk_json_text_at(line, "part");
+    rk_markup(page->out, "<small>%s%s<code>%s</code></small>", part, *part ? " of " : "",
               rk_json_text_at(ranked->owner, "name"));
     rk_table_wide_cell(page);
     rk_markup(page->out, "<code>%s</code>", rk_json_text_at(line, "instruction"));
@@ -174,6 +176,10 @@ void rk_write_lines(rk_page *page, const rk_input *input)
     }
     rk_rank(ranked, count);
 
+    if (strcmp(rk_json_text_at(input->root, "sampling"), "threads") == 0)
+        fputs("<p class=\"warning\">Faults were sampled by groups of threads, so the lines that "
+              "short or rare threads run weigh too much here.</p>\n",
+              page->out);
     rk_table_open(page, headings);
     for (size_t i = 0; i < count && i < MOST_LINES; i++)
         write_line(page, &ranked[i]);

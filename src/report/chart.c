@@ -69,19 +69,21 @@ static void draw_line(const rk_chart *chart, const char *kind, rk_point from, rk
 static void draw_axis(const rk_chart *chart, const rk_axis *axis)
 {
     const bool across = axis == &chart->x;
-    const long steps = axis->step > 0 ? lround((axis->end - axis->start) / axis->step) : -1;
+    const long steps = axis->step != 0 ? lround((axis->end - axis->start) / axis->step) : -1;
     for (long i = 0; i <= steps; i++) {
         const double value = axis->start + ((double)i * axis->step);
+        char number[32];
+        snprintf(number, sizeof number, "%.10g", axis->powers ? exp2(value) : value);
         const rk_point foot =
             across ? (rk_point){value, chart->y.start} : (rk_point){chart->x.start, value};
         draw_line(chart, "grid", foot,
                   across ? (rk_point){value, chart->y.end} : (rk_point){chart->x.end, value});
         rk_markup(chart->out,
                   "<text class=\"axis\" x=\"%.2f%%\" y=\"%.2f%%\" dx=\"%s\" dy=\"%s\" "
-                  "text-anchor=\"%s\">%g%s</text>",
+                  "text-anchor=\"%s\">%s%s</text>",
                   place_of(chart, foot).x, place_of(chart, foot).y, across ? "0" : "-6",
-                  across ? "18" : "4", across ? "middle" : "end",
-                  axis->powers ? exp2(value) : value, axis->unit ? axis->unit : "");
+                  across ? "18" : "4", across ? "middle" : "end", number,
+                  axis->unit ? axis->unit : "");
     }
     if (axis->title && across)
         rk_markup(chart->out,

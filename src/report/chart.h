@@ -24,7 +24,7 @@ extern const char rk_chart_style[];
 
 typedef struct rk_axis {
     double start, end; /* at the left and right, or at the bottom and top */
-    double step;       /* between ticks; 0 for none */
+    double step;       /* from each tick to the next; 0 for none */
     const char *unit;  /* follows each tick's number */
     const char *title;
     bool powers; /* a value stands for that power of two */

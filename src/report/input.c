@@ -127,8 +127,8 @@ static const field outcome_set[] = {
     VALUE("corrected", COUNT), VALUE("crash", COUNT), VALUE("hang", COUNT), VALUE("stray", COUNT),
     RECORD("rates", rates), END};
 static const field source_line[] = {
-    MAYBE("file", TEXT), VALUE("line", COUNT), MAYBE("instruction", TEXT), VALUE("trials", COUNT),
-    VALUE("sdc", COUNT), END};
+    MAYBE("file", TEXT), VALUE("line", COUNT), MAYBE("instruction", TEXT), MAYBE("part", TEXT),
+    VALUE("trials", COUNT), VALUE("sdc", COUNT), END};
 static const field thread_group[] = {
     VALUE("executed", COUNT), VALUE("threads", COUNT), WITH(outcome_set, outcomes_problem), END};
 static const field thread_map[] = {
@@ -151,19 +151,21 @@ static const field campaign[] = {
     RECORDS("parts", part), MAYBE_RECORD("pvf", profile), END};
 
 static const field choice[] = {
-    VALUE("scheme", TEXT), MAYBE("corrects", FLAG), MAYBE("cost", NUMBER), MAYBE("removed", NUMBER),
-    MAYBE("memory", AMOUNT), MAYBE("unfit", TEXT), END};
+    VALUE("scheme", TEXT), MAYBE("cost", NUMBER), MAYBE("removed", NUMBER),
+    MAYBE("corrected", NUMBER), MAYBE("memory", AMOUNT), MAYBE("unfit", TEXT), END};
 static const field advised_kernel[] = {
     VALUE("name", TEXT), VALUE("launches", COUNT), MAYBE("seconds", AMOUNT),
     MAYBE("sdc_share", FRACTION), MAYBE("scheme", TEXT), MAYBE("reason", TEXT),
-    RECORDS("options", choice), END};
+    MAYBE("unmeasured", TEXT), RECORDS("options", choice), END};
 static const field tradeoff[] = {VALUE("cost", AMOUNT), VALUE("coverage", NUMBER), END};
 static const field measurement[] = {
-    WITH(tradeoff, NULL), VALUE("low", NUMBER), VALUE("high", NUMBER), END};
+    WITH(tradeoff, NULL), VALUE("low", NUMBER), VALUE("high", NUMBER), MAYBE("unchecked", COUNT),
+    END};
 static const field advice[] = {
     VALUES("command", TEXT), VALUE("emulated", FLAG), MAYBE("budget", AMOUNT),
     MAYBE("target", FRACTION), MAYBE("correct", FLAG), VALUE("met", FLAG),
-    MAYBE("plain_seconds", AMOUNT), RECORDS("kernels", advised_kernel), RECORDS("curve", tradeoff),
+    MAYBE("level", TEXT), MAYBE("plain_seconds", AMOUNT),
+    RECORDS("kernels", advised_kernel), RECORDS("curve", tradeoff),
     MAYBE_RECORD("predicted", tradeoff), MAYBE_RECORD("measured", measurement), END};
 
 static const field launch_counts[] = {

@@ -17,6 +17,7 @@ static const char style[] =
     "a{color:var(--accent)}\n"
     "nav{display:flex;flex-wrap:wrap;gap:.2rem 1.2rem}\n"
     "code{font:.9em ui-monospace,monospace;unicode-bidi:isolate}\n"
+    "code.word{display:inline-block}\n"
     "small,.note{color:var(--faint);font-weight:400}\n"
     "small{display:block;font-size:.78rem}\n"
     ".warning{border-left:4px solid var(--ink);padding-left:.6rem;font-weight:600}\n"
@@ -28,8 +29,8 @@ static const char style[] =
     "th,td{padding:.35rem .9rem .35rem 0;border-bottom:1px solid var(--rule);text-align:left;"
     "vertical-align:top}\n"
     "thead th{font-size:.8rem;color:var(--faint);vertical-align:bottom;overflow-wrap:normal}\n"
-    "tbody th{min-width:9rem;font-weight:500}\n"
-    "td.figure{width:6.2rem;white-space:nowrap}\n"
+    "tbody th{min-width:11rem;font-weight:500}\n"
+    "td.figure{width:8.5rem;white-space:nowrap}\n"
     "td.wide{min-width:9rem}\n"
     ".gauge{display:block;min-width:4rem;height:8px;margin:2px 0;background:var(--rule)}\n"
     ".gauge>svg,.plot>svg{display:block}\n"
@@ -38,9 +39,11 @@ static const char style[] =
     ".pair tbody th{min-width:5rem}\n"
     ".tall .plot{height:260px}\n"
     ".map .plot{height:220px}\n"
-    ".level0,.level1,.level2,.level3,.level4{fill:var(--accent);shape-rendering:crispEdges}\n"
-    ".level0{opacity:.1}.level1{opacity:.35}.level2{opacity:.65}.level3{opacity:1}\n"
-    ".level4{fill:var(--ink)}\n"
+    ".map path{shape-rendering:crispEdges}\n"
+    ".level0{fill:#eaf0f8}.level1{fill:#b5cce6}.level2{fill:#6f9fd4}.level3{fill:#2b6cb8}"
+    ".level4{fill:#0e2a4f}\n"
+    "@media (prefers-color-scheme:dark){.level0{fill:#1b2532}.level1{fill:#2a4668}"
+    ".level2{fill:#3f74ad}.level3{fill:#7db3ee}.level4{fill:#e2eefc}}\n"
     ".untried{fill:url(#hatch)}\n"
     ".key{display:flex;flex-wrap:wrap;gap:.1rem 1rem;font-size:.8rem;font-weight:400}\n"
     ".swatch{margin-right:.3rem;outline:1px solid var(--faint);vertical-align:-1px}\n"
@@ -166,7 +169,7 @@ static void write_section(rk_page *page, const section *part)
         rk_markup(page->out, "<details%s><summary>",
                   input == leader || !part->folds ? " open" : "");
         rk_write_name(page, input);
-        if (is_campaign(input) && part->write != rk_write_profile)
+        if (*rk_json_text_at(input->root, "level") && part->write != rk_write_profile)
             rk_markup(page->out, " <span class=\"note\">at %s level</span>",
                       rk_json_text_at(input->root, "level"));
         fputs("</summary>\n", page->out);

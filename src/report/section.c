@@ -75,7 +75,8 @@ void rk_write_name(const rk_page *page, const rk_input *input)
 void rk_write_command(const rk_page *page, const json_t *document)
 {
     RK_EACH_ITEM (word, document, "command")
-        rk_markup(page->out, "%s<code>%s</code>", word_index ? " " : "", json_string_value(word));
+        rk_markup(page->out, "%s<code class=\"word\">%s</code>", word_index ? " " : "",
+                  json_string_value(word));
 }
 
 void rk_table_open(rk_page *page, const char *const *headings)

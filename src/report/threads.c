@@ -16,7 +16,7 @@ enum {
     MOST_GROUPS = 8,  /* in the table */
 };
 
-/* From the least to the most alarming. They differ in lightness, and in pattern. */
+/* From the least to the most alarming. They differ in lightness; the last is hatched. */
 static const struct {
     const char *class, *words;
     double from;

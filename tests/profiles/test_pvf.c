@@ -6,13 +6,14 @@
 #include <string.h>
 
 #define PVF "\"$RK\" emulate --pvf .json "
+#define INJECT "\"$RK\" inject --emulate --pvf --json .json "
 #define SUBJECT "\"$BUILD\"/tests/profiles/pvf-subject "
 #define EXACT 1e-9
 
 /* Two instructions that leave the buffer in %out and the thread's number in %t. */
 #define START "ld.param.u64 %out, [buffer]; mov.u32 %t, %tid.x; "
 /* Two more that leave the address of the thread's own word in %own. */
-#define OWN "mul.wide.u32 %own, %t, 4; add.u64 %own, %own, %out; "
+#define OWN "mul.wide.u32 %a, %t, 4; add.u64 %own, %a, %out; "
 #define MAKE(reg) "mov.f32 " reg ", 1.0; "
 
 static void set_kernel(const char *functions, const char *body)
@@ -273,6 +274,37 @@ Test(pvf, a_block_too_long_to_trace_is_cut_and_what_is_live_counts)
     expect_number(kernel, "register_pvf", 128.25 / 129, 1e-4);
     expect_number(type_row(kernel, "fp32"), "pvf", 1, EXACT);
     cr_expect_not_null(strstr(last->err, "only the start"), "%s", last->err);
+}
+
+Test(pvf, the_one_block_that_works_is_not_lost_among_idle_ones)
+{
+    set_kernel("", "mov.u32 %t, %ctaid.x; setp.ne.u32 %q, %t, 150; @%q ret;" COUNTING_LOOP(
+                       "400000") "st.global.f32 [%out], %f1;");
+    expect_number(type_row(measure(200, 1, 1), "fp32"), "pvf", 1, EXACT);
+}
+
+Test(pvf, it_agrees_with_a_campaign_and_is_part_of_its_report)
+{
+    /* Of three values a thread one is stored, and a random value in its place is an SDC. */
+    set_kernel("", START OWN MAKE("%f1") MAKE("%f2") "add.f32 %f3, %f1, %f2;" KEEP("%f1"));
+    const outcome *o = shell(INJECT "--group fp32 --model random --trials 100 " SUBJECT "1 32 1");
+    cr_assert(o->status == 0 && strstr(o->out, "PVF, from a trace"), "%s%s", o->out, o->err);
+    const json_t *rate = json_object_get(json_object_get(o->report, "rates"), "sdc");
+    expect_type(item(json_object_get(o->report, "pvf"), "kernels", 0), "fp32", 32, 96);
+    cr_expect(rk_json_number_at(rate, "low") < 1.0 / 3 &&
+              rk_json_number_at(rate, "high") > 1.0 / 3);
+
+    /* The extra run is of the plain program, whatever protects it in the campaign. */
+    o = shell(INJECT "--scheme lmke --trials 1 " SUBJECT "1 32 1");
+    const json_t *profile = json_object_get(o->report, "pvf");
+    cr_expect(json_array_size(json_object_get(profile, "kernels")) == 1 &&
+              count(item(profile, "kernels", 0), "launches") == 1);
+
+    o = shell(INJECT "--trials 1 sh -c '[ -z \"$RK_EMULATE_PVF_DIRECTORY\" ] || PTX=; " SUBJECT
+                     "1 1 1'");
+    cr_expect(o->status == 0 && count(o->report, "trials") == 1 &&
+                  strstr(o->out, "PVF cannot be measured: "),
+              "%s%s", o->out, o->err);
 }
 
 Test(pvf, processes_add_up_and_the_program_keeps_its_status)

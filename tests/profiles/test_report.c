@@ -198,7 +198,8 @@ static void make_hostile(json_t *document, json_t *owner, const char *key, size_
     (void)document;
     json_t *value = key ? json_object_get(owner, key) : json_array_get(owner, index);
     char text[256];
-    if (!json_is_string(value) || (key && strcmp(key, "format") == 0))
+    if (!json_is_string(value) ||
+        (key && (strcmp(key, "format") == 0 || strcmp(key, "sampling") == 0)))
         return;
     snprintf(text, sizeof text, "%s\"'></title></style><script>&amp;%%s%%n\x1b\xe2\x80%c",
              json_string_value(value), 0xae);

@@ -2,7 +2,8 @@
  *
  * At first every cluster is logged. Whenever the log is full, the sample is halved and the events
  * of the clusters that left it are dropped, so a small launch is logged whole and a large one
- * evenly. If a single cluster fills the log, the log is cut there. */
+ * evenly. A cluster that fills most of the log is kept alone: it is where the work is, and by lot
+ * it would seldom stay. If it fills the whole log, the log is cut there. */
 #include "emulator/pvf/log.h"
 
 #include <stdlib.h>
@@ -84,12 +85,24 @@ static void add_word(rk_pvf_log *log, uint64_t word)
     log->events[log->event_count - 1].word_count++;
 }
 
+static void lower_highest_ticket(rk_pvf_log *log)
+{
+    size_t *events = rk_emu_zalloc(log->cluster_count, sizeof *events);
+    for (size_t i = 0; i < log->event_count; i++)
+        events[log->events[i].warp / log->grid->cluster_warps]++;
+    uint64_t lowest = UINT64_MAX;
+    for (size_t i = 0; i < log->cluster_count; i++) {
+        if (events[i] > log->event_count / 2)
+            log->tickets[i] = log->highest = 0;
+        lowest = log->tickets[i] < lowest ? log->tickets[i] : lowest;
+    }
+    log->highest = log->highest / 2 > lowest ? log->highest / 2 : lowest;
+    free(events);
+}
+
 static void halve_sample(rk_pvf_log *log)
 {
-    uint64_t lowest = UINT64_MAX;
-    for (size_t i = 0; i < log->cluster_count; i++)
-        lowest = log->tickets[i] < lowest ? log->tickets[i] : lowest;
-    log->highest = log->highest / 2 > lowest ? log->highest / 2 : lowest;
+    lower_highest_ticket(log);
     log->kept = 0;
     for (size_t i = 0; i < log->cluster_count; i++)
         log->kept += log->tickets[i] <= log->highest;
