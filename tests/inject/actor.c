@@ -8,7 +8,8 @@
  *   DIE_IN, HANG_IN    It always does so there.
  *   DIE_AFTER_OTHERS   It dies there, unless that is its first trial.
  *   KILL_RK_IN         It kills rk there.
- *   KILLED_IN          It is killed there as if from outside.
+ *   KILLED_IN          It is killed there as if from outside, if it can remove a file "once".
+ *   ALWAYS_KILLED_IN   Or in any case.
  * These are switches: MISFIRE (no fault in `light` fires), VARY (the controls of `light` differ)
  * and CHANGE (`light` has another identity). */
 #include "inject/protocol.h"
@@ -62,7 +63,9 @@ static void run_trial(const rk_order *order, bool first)
     send((rk_message){RK_MESSAGE_BEGIN, .begin = {number}});
     if (is_named_in("DIE_IN", number) || (!first && is_named_in("DIE_AFTER_OTHERS", number)))
         _exit(1);
-    if (is_named_in("KILLED_IN", number))
+    if (is_named_in("KILLED_IN", number) && unlink("once") == 0)
+        kill(getpid(), SIGKILL);
+    if (is_named_in("ALWAYS_KILLED_IN", number))
         kill(getpid(), SIGTERM);
     if (is_named_in("KILL_RK_IN", number))
         kill(getppid(), SIGKILL);

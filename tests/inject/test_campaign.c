@@ -98,7 +98,14 @@ Test(workers, that_die_or_hang_are_booked_to_their_trial_and_replaced)
               count(report, "hang") == 1);
     cr_expect_str_eq(text(report_of("DIE_IN=6 inject --only 6 actor"), "outcome"), "crash");
     expect_same("inject --trials 30 actor", "DIE_AFTER_OTHERS=20 inject --trials 30 actor");
-    expect_refusal("KILLED_IN=6 inject --trials 30 actor", 1, "died of signal 15");
+}
+
+Test(workers, that_are_killed_from_outside_cost_no_trial)
+{
+    const json_t *alone =
+        report_of("touch once; KILLED_IN=6 inject --only 6 actor && [ ! -e once ]");
+    cr_expect_str_neq(text(alone, "outcome"), "crash");
+    expect_refusal("ALWAYS_KILLED_IN=6 inject --trials 30 actor", 1, "died of signal 15");
 }
 
 #define KEPT "inject --trials 900 --results r actor"
@@ -150,6 +157,23 @@ Test(files, of_another_campaign_are_refused_and_left_alone)
     expect_refusal(KEPT "; sed -i '1s/\"version\":1/\"version\":2/' r; " KEPT, 2, "has version 2");
     expect_refusal(KEPT "; sed -i '7s/,/;/' r; " KEPT, 2, "r:7 is damaged");
     expect_refusal(KEPT "; sed -i 7p r; " KEPT, 2, "is there twice");
+}
+
+Test(files, of_the_first_version_still_give_their_report)
+{
+    json_t *sample = json_load_file(SOURCE_ROOT "/tests/inject/report-1.json", 0, NULL);
+    const json_t *report = report_of("inject --merge $SOURCE/tests/inject/results-1.jsonl");
+    cr_assert_eq(count(sample, "trials"), 24);
+    cr_expect_float_eq(rate(report, "masked", "low"), rate(sample, "masked", "low"), 1e-12);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(sample, key, value)
+    {
+        const json_t *now = json_object_get(report, key);
+        const bool has_rates = strcmp(key, "rates") == 0 || strcmp(key, "kernels") == 0;
+        cr_expect(has_rates ? now != NULL : json_equal(now, value), "%s has changed", key);
+    }
+    json_decref(sample);
 }
 
 #define SHARDS(options) \
