@@ -15,7 +15,7 @@ device_tests += {'instrument': executable('test-instrument',
   dependencies: [criterion_dep, cudart_dep, instrumented_dep])}
 
 write_instrumented = executable('write-instrumented', 'write_instrumented.c',
-  dependencies: instrumented_dep)
+  dependencies: [each_kernel_dep, instrumented_dep])
 # These two start programs on the GPU, and skip without one.
 instrument_sample = executable('instrument-sample', cu.process('kernels.cu'),
   dependencies: cu_dep, link_language: 'c')

@@ -121,6 +121,52 @@ Test(guards, variables_and_parameters_can_be_read)
                8, {8, .missed = true, .word = 1});
 }
 
+Test(guards, an_asynchronous_copy_is_checked_at_both_ends)
+{
+#define COPY(to, from)                                                                             \
+    OFFSET "st.shared.u32 [s], 0; mov.u64 y, s; add.u64 y, y, " to "; add.u64 own, out, " from ";" \
+           "cp.async.ca.shared.global [y], [own+4096], 4; cp.async.wait_all;"                      \
+           "ld.shared.u32 a, [s];" STORE_NEXT
+    EXPECT_ALL(".shared .b32 s[32];", COPY("x", "0"), INPUT + 1, {4, .word = 1},
+               {128, .stop = RK_INJECT_OUTSIDE_SHARED});
+    EXPECT_ALL(".shared .b32 s[32];", COPY("0", "x"), INPUT + 1, {4, .word = INPUT + 2},
+               {1 << 20, .stop = RK_INJECT_UNMAPPED});
+}
+
+Test(guards, an_access_whose_predicate_is_false_is_not_checked)
+{
+    EXPECT_ALL("",
+               OFFSET "mov.u32 a, 7; setp.lt.u64 p, x, 100; add.u64 y, out, x;"
+                      "@p atom.global.add.u32 a, [y+4], a;" STORE_NEXT,
+               1, {101, .word = 8}, {1, .stop = RK_INJECT_MISALIGNED});
+}
+
+Test(guards, a_changed_handle_does_not_reach_the_driver)
+{
+    /* The arena stands in for a handle, and no run gets to make the call. */
+    rig_load_body(".extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);",
+                  "ld.param.u64 x, [arena]; setp.eq.u64 p, x, out; @p ret;"
+                  "{ .param .b64 handle; st.param.b64 [handle], x;"
+                  "  .param .b32 value; st.param.b32 [value], 1;"
+                  "  call cudaGraphSetConditional, (handle, value); }",
+                  RK_INJECT_BIT, RK_INJECT_LOAD);
+    rig_census();
+    rig_run(fault_at(0, 1, 8));
+    expect_stop(RK_INJECT_BAD_HANDLE);
+}
+
+Test(guards, a_permanent_fault_is_confirmed_by_a_thread_that_it_crashes)
+{
+    rig_load_body("", "st.global.u32 [own], 1;", RK_INJECT_SM, RK_INJECT_LOAD);
+    rig.blocks = 1024; /* so that some land on the chosen SM again */
+    rig_census();
+    rk_inject_fault fault = rk_inject_aim(&rig.findings, &rig.counted, 0, 0, 0);
+    fault.bits64 = fault.stuck_at = 1;
+    rig_run(fault);
+    expect_stop(RK_INJECT_MISALIGNED);
+    cr_assert_str_eq(fired_site()->mnemonic, "ld.param.u64");
+}
+
 Test(guards, traps_and_wild_branch_tables_crash)
 {
     EXPECT_ALL("", OFFSET "setp.ne.u64 p, x, 0; @p trap; st.global.u32 [out], 1;", 1,
@@ -274,6 +320,8 @@ Test(guards, what_cannot_be_guarded_is_refused_with_its_reason)
         {"", "sust.b.1d.b32.trap [x, {a}], {b};", "cannot be guarded"},
         {"", "mov.u32 a, %envreg1;", "whole grid"},
         {"", "ld.global.u32 a;", "no address"},
+        {"", "bar.red.or.pred p;", "number of operands"},
+        {"", "bar.arrive 1, 64; bar.sync 1;", "with and without a count"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         char *ptx = rig_text(cases[i].declarations, cases[i].body);

@@ -263,6 +263,25 @@ Test(models, a_permanent_fault_sticks_a_bit_of_one_opcode_on_one_sm_or_lane)
     }
 }
 
+Test(models, inner_scopes_and_old_targets_are_struck_like_any_code)
+{
+    static const char ptx[] =
+        ".version 6.0\n.target sm_52\n.address_size 64\n"
+        ".visible .entry k(.param .u64 arena) { .reg .b32 a; .reg .b64 out; mov.u32 a, 0;"
+        "{ .reg .b32 t<2>; mov.u32 t1, 1; bra on; on: add.u32 a, a, t1; }"
+        "{ .reg .b32 t<2>; mov.u32 t1, 2; bra on; on: add.u32 a, a, t1; }"
+        "bar.sync 0; ld.param.u64 out, [arena]; st.global.u32 [out], a; }";
+    rig_load(ptx, "k", RK_INJECT_BLOCK_JUMP, RK_INJECT_ALL);
+    rig_census();
+    expect_words(1, 3);
+    rig_run(fault_at(0, 1, 0)); /* from the second scope's branch to the start */
+    expect_words(1, 3);
+    rk_inject_fault fault = fault_at(0, 1, 0);
+    fault.choice = 1; /* to the first scope's label */
+    rig_run(fault);
+    expect_words(1, 4);
+}
+
 Test(models, a_site_names_its_source_line)
 {
     rig_load_body(".file 3 \"/a \\\"b\\\"\\\\\\303\\251.cu\"", ".loc 3 42 1\nadd.f32 f, 1.0, 2.0;",

@@ -1,20 +1,12 @@
 /* write-instrumented FILE DIRECTORY MODEL...: for the Nth kernel with PTX in FILE, writes
  * N.MODEL.ptx. A refusal is an error. */
+#include "each_kernel.h"
 #include "instrumented.h"
 #include "ptx/extract.h"
-#include "ptx/fatbin.h"
-#include "ptx/mapped_file.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static void fail(const char *what, const char *why)
-{
-    fprintf(stderr, "write-instrumented: %s: %s\n", what, why);
-    exit(1);
-}
 
 static rk_inject_model model_named(const char *name)
 {
@@ -26,55 +18,32 @@ static rk_inject_model model_named(const char *name)
     return model;
 }
 
-static void write_kernel(const char *directory, unsigned number, const rk_ptx_func *kernel,
-                         const char *model)
+/* `words` are the directory and the models. */
+static void write_kernel(void *words, unsigned number, const rk_ptx_func *kernel)
 {
-    rk_inject_findings findings;
-    rk_ptx_error error = {0};
+    char **directory = (char **)words;
     char *source = rk_ptx_extract(kernel);
     if (!source)
         fail(kernel->name, "no memory");
-    char *text = instrumented_text(
-        source, kernel->name, (rk_inject_request){.model = model_named(model)}, &findings, &error);
-    if (!text)
-        fail(kernel->name, error.message);
-
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%u.%s.ptx", directory, number, model);
-    FILE *file = fopen(path, "w");
-    if (!file || fputs(text, file) < 0 || fclose(file) != 0)
-        fail(path, "cannot be written");
-    rk_inject_release(&findings);
-    free(text);
+    for (char **model = directory + 1; *model; model++) {
+        rk_inject_findings findings;
+        rk_ptx_error error = {0};
+        const rk_inject_request request = {.model = model_named(*model)};
+        char *text = instrumented_text(source, kernel->name, request, &findings, &error);
+        if (!text)
+            fail(kernel->name, error.message);
+        char kind[32];
+        snprintf(kind, sizeof kind, ".%s", *model);
+        save(*directory, number, kind, text);
+        rk_inject_release(&findings);
+    }
     free(source);
 }
 
 int main(int argc, char **argv)
 {
-    rk_ptx_error error;
-    rk_mapped_file file;
-    rk_fatbin_list list;
     if (argc < 4)
         fail("usage", "write-instrumented FILE DIRECTORY MODEL...");
-    if (!rk_file_map(argv[1], &file, &error) ||
-        !rk_fatbin_scan(file.data, file.size, &list, &error))
-        fail(argv[1], error.message);
-
-    unsigned number = 0;
-    for (size_t i = 0; i < list.count; i++) {
-        rk_ptx_module *module = rk_fatbin_parse(&list.entries[i], &error);
-        if (!module)
-            fail(argv[1], error.message);
-        for (uint32_t f = 0; f < module->func_count; f++) {
-            if (!module->funcs[f]->is_kernel || !module->funcs[f]->has_body)
-                continue;
-            for (int model = 3; model < argc; model++)
-                write_kernel(argv[2], number, module->funcs[f], argv[model]);
-            number++;
-        }
-        rk_ptx_free(module);
-    }
-    rk_fatbin_list_release(&list);
-    rk_file_unmap(&file);
+    each_kernel(argv[1], write_kernel, (void *)(argv + 2));
     return 0;
 }

@@ -14,8 +14,12 @@ emulator_tests += {'rewritten-modules': executable('test-rewritten-modules',
   dependencies: integration_deps,
   link_language: 'c')}
 
-write_variants = executable('write-variants', 'write_variants.c', 'variant_text.c',
+each_kernel_dep = declare_dependency(
+  link_with: static_library('each-kernel', 'each_kernel.c', dependencies: ptx_dep),
+  include_directories: '.',
   dependencies: ptx_dep)
+write_variants = executable('write-variants', 'write_variants.c', 'variant_text.c',
+  dependencies: each_kernel_dep)
 passes_debug_ptx = custom_target(input: 'kernels.cu', output: 'kernels-debug.ptx',
   command: [nvcc, nvcc_args, '-ptx', '-arch=compute_90', '-G', '@INPUT@', '-o', '@OUTPUT@'])
 foreach name, input_file : {'samples': device_tests['automatic-ske'], 'apps': rk_app,

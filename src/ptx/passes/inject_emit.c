@@ -9,14 +9,6 @@ enum {
     TEXT_SIZE = 48
 };
 
-void rk_inject_only_if(rk_ptx_stmt *stmt, rk_ptx_operand when)
-{
-    if (stmt) {
-        stmt->insn.guard = when.reg;
-        stmt->insn.guard_negated = when.reg != RK_PTX_NO_REG && when.negated;
-    }
-}
-
 rk_ptx_operand rk_inject_test(const rk_cursor *at, const char *test, rk_ptx_operand a,
                               rk_ptx_operand b, rk_ptx_operand when)
 {

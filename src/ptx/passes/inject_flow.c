@@ -29,7 +29,7 @@ void rk_inject_skip(rk_inject_body *body, uint32_t index, rk_ptx_operand here, u
         else
             clear_once(body, regs[i]);
     }
-    rk_inject_only_if(
+    rk_stmt_guard(
         at.stmt, rk_inject_test(&at, "ne", here, RK_INT(nth), rk_inject_condition(&at.stmt->insn)));
 }
 
@@ -63,7 +63,7 @@ static void copy_insn(const jumps *j, uint32_t index, rk_ptx_label *const *label
     rk_inject_insn *code = rk_pass_grow(end.pass, body->code, body->count, sizeof *code);
     if (!copy.stmt || !code)
         return;
-    rk_inject_only_if(copy.stmt, rk_inject_condition(insn));
+    rk_stmt_guard(copy.stmt, rk_inject_condition(insn));
     relabel(copy.stmt->insn.operands, insn->operand_count, labels);
     body->code = code;
     code[body->count++] = copy;

@@ -278,6 +278,6 @@ void rk_inject_guard_addresses(rk_inject_body *body)
         for (unsigned j = 0; j < count; j++)
             made = check(&g, at, &found[j], made);
         clear_results(&at, when, made);
-        rk_inject_only_if(at.stmt, made);
+        rk_stmt_guard(at.stmt, made);
     }
 }

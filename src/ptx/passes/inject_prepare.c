@@ -16,7 +16,8 @@ enum {
 
 typedef struct survey {
     rk_inject_job *job;
-    uint32_t wait;
+    uint32_t wait;       /* the last kind of wait that was seen */
+    uint32_t numbers[2]; /* a bit for each barrier that is used without a count, and with one */
 } survey;
 
 static bool starts_with(const char *text, const char *prefix)
@@ -94,20 +95,37 @@ static const char *fault_of_insn(const rk_ptx_insn *insn)
     }
 }
 
+/* One without a count becomes the hardware's barrier 0, and one with a count a loop. */
+static const char *fault_of_barrier(survey *s, const rk_ptx_insn *insn)
+{
+    const bool reduces = rk_ptx_has(insn->form, RK_MOD_RED);
+    const bool counted = rk_inject_is_counted_barrier(insn);
+    if (!counted && insn->operand_count != (reduces ? 3 : 1))
+        return "a barrier has the wrong number of operands";
+    if (reduces && counted && insn->operands[3].kind != RK_OPERAND_REG)
+        return "a barrier's vote is not in a register";
+    const rk_ptx_operand *number = &insn->operands[reduces];
+    if (number->kind == RK_OPERAND_INT)
+        s->numbers[counted] |= 1U << (number->bits % RK_INJECT_BARRIERS);
+    s->job->counted_barriers |= counted;
+    return s->numbers[0] & s->numbers[1] ? "it uses one barrier both with and without a count"
+                                         : NULL;
+}
+
 static bool survey_insn(void *user, rk_cursor *at)
 {
     survey *s = user;
     rk_inject_job *job = s->job;
     const rk_ptx_insn *insn = &at->stmt->insn;
     const rk_ptx_form *form = insn->form;
-    const char *fault = fault_of_insn(insn);
+    const char *fault =
+        rk_inject_is_block_barrier(form) ? fault_of_barrier(s, insn) : fault_of_insn(insn);
     if (fault)
         return rk_pass_refuse_at(at, fault);
 
     const uint32_t wait = rk_inject_wait_of(insn);
     job->waits_differ |= wait && s->wait && wait != s->wait;
     s->wait = wait ? wait : s->wait;
-    job->counted_barriers |= rk_inject_is_counted_barrier(insn);
     job->generic_params |= form->op == RK_OP_CVTA && form->space == RK_SPACE_PARAM;
     return true;
 }
@@ -210,22 +228,6 @@ static void close_end(rk_pass *pass, rk_ptx_func *func)
 
 /* ---- The module ---- */
 
-/* The added registers must not make the kernel too large for its blocks. */
-static void bound_block(const rk_inject_job *job)
-{
-    rk_ptx_func *kernel = job->pass->kernel;
-    if (rk_ptx_find_tuning(kernel, ".maxntid") || rk_ptx_find_tuning(kernel, ".reqntid") ||
-        rk_ptx_find_tuning(kernel, ".maxnreg"))
-        return;
-    rk_ptx_tuning *tunings =
-        rk_pass_grow(job->pass, kernel->tunings, kernel->tuning_count, sizeof *tunings);
-    if (!tunings)
-        return;
-    kernel->tunings = tunings;
-    const uint32_t threads = job->request.threads ? job->request.threads : MOST_THREADS;
-    tunings[kernel->tuning_count++] = (rk_ptx_tuning){".maxntid", 3, {threads, 1, 1}};
-}
-
 static void raise_target(rk_ptx_module *module)
 {
     if (module->arch >= OLDEST_ARCH)
@@ -259,8 +261,9 @@ bool rk_inject_prepare(rk_inject_job *job)
     }
     pass->out_of_memory |= !rk_ptx_add_param(pass->kernel, RK_TYPE_B64);
     job->var_count = module->var_count;
-    bound_block(job);
     raise_target(module);
     return !pass->out_of_memory &&
+           rk_pass_fit_block(pass, job->request.threads ? job->request.threads : MOST_THREADS,
+                             false) &&
            rk_pass_params_fit(pass, "with the injector's own, its parameters");
 }

@@ -183,11 +183,16 @@ void rk_inject_set_address(const rk_cursor *at, rk_ptx_operand *operand, rk_ptx_
 /* What lanes wait for at an instruction, as a number that is not 0; else 0. */
 uint32_t rk_inject_wait_of(const rk_ptx_insn *insn);
 
+static inline bool rk_inject_is_block_barrier(const rk_ptx_form *form)
+{
+    return (form->op == RK_OP_BAR || form->op == RK_OP_BARRIER) && !rk_ptx_has(form, RK_MOD_WARP) &&
+           !rk_ptx_has(form, RK_MOD_CLUSTER);
+}
+
 static inline bool rk_inject_is_counted_barrier(const rk_ptx_insn *insn)
 {
-    const rk_ptx_form *form = insn->form;
-    return (form->op == RK_OP_BAR || form->op == RK_OP_BARRIER) &&
-           insn->operand_count == (rk_ptx_has(form, RK_MOD_RED) ? 4 : 2);
+    return rk_inject_is_block_barrier(insn->form) &&
+           insn->operand_count == (rk_ptx_has(insn->form, RK_MOD_RED) ? 4 : 2);
 }
 
 /* ---- Writing code ---- */
@@ -205,10 +210,9 @@ static inline bool rk_inject_is_counted_barrier(const rk_ptx_insn *insn)
 /* A condition is a predicate register, perhaps negated, or this. */
 #define RK_ALWAYS rk_ptx_reg_operand(RK_PTX_NO_REG)
 
-#define RK_EMIT_IF(at, when, ...) rk_inject_only_if(RK_EMIT(at, __VA_ARGS__), when)
-#define RK_CALL_IF(body, at, when, routine, ...)                                                \
-    rk_inject_only_if(rk_inject_call((body)->job, at, routine, NULL, RK_OPERANDS(__VA_ARGS__)), \
-                      when)
+#define RK_EMIT_IF(at, when, ...) rk_stmt_guard(RK_EMIT(at, __VA_ARGS__), when)
+#define RK_CALL_IF(body, at, when, routine, ...) \
+    rk_stmt_guard(rk_inject_call((body)->job, at, routine, NULL, RK_OPERANDS(__VA_ARGS__)), when)
 
 /* A member of the rk_inject_fault, which the function's prologue loads. */
 #define RK_FAULT(body, member, type) \
@@ -235,9 +239,6 @@ static inline rk_cursor rk_inject_after(const rk_inject_body *body, uint32_t ind
 {
     return (rk_cursor){body->job->pass, body->func, body->code[index].stmt->next};
 }
-
-/* Accepts NULL. */
-void rk_inject_only_if(rk_ptx_stmt *stmt, rk_ptx_operand when);
 
 /* A predicate for "a TEST b, and `when`", of 32-bit unsigned numbers. */
 rk_ptx_operand rk_inject_test(const rk_cursor *at, const char *test, rk_ptx_operand a,

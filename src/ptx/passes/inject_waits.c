@@ -18,12 +18,6 @@ enum {
     OTHER_WAITS
 };
 
-static bool is_block_barrier(const rk_ptx_form *form)
-{
-    return (form->op == RK_OP_BAR || form->op == RK_OP_BARRIER) && !rk_ptx_has(form, RK_MOD_WARP) &&
-           !rk_ptx_has(form, RK_MOD_CLUSTER);
-}
-
 /* These name the lanes that take part in their last operand. */
 static bool has_members(const rk_ptx_insn *insn)
 {
@@ -39,10 +33,11 @@ uint32_t rk_inject_wait_of(const rk_ptx_insn *insn)
     const bool whole_warp = (form->effects & RK_EFFECT_WARP) && rk_ptx_has(form, RK_MOD_SYNC);
     if (rk_inject_is_counted_barrier(insn))
         return COUNTED_BARRIER;
-    if (is_block_barrier(form) && !rk_ptx_has(form, RK_MOD_RED))
+    if (rk_inject_is_block_barrier(form) && !rk_ptx_has(form, RK_MOD_RED))
         return BARRIER;
-    return is_block_barrier(form) || has_members(insn) || whole_warp ? OTHER_WAITS + form->index
-                                                                     : 0;
+    return rk_inject_is_block_barrier(form) || has_members(insn) || whole_warp
+               ? OTHER_WAITS + form->index
+               : 0;
 }
 
 static void stop_if(const rk_inject_body *body, const rk_cursor *at, rk_ptx_operand when,
@@ -131,7 +126,7 @@ static void guard_wait(const rk_inject_body *body, const rk_cursor *at)
     }
     if (body->job->waits_differ)
         meet(body, at, members);
-    if (!is_block_barrier(insn->form))
+    if (!rk_inject_is_block_barrier(insn->form))
         return;
     if (rk_inject_is_counted_barrier(insn)) {
         replace_counted(body, *at);
@@ -143,7 +138,7 @@ static void guard_wait(const rk_inject_body *body, const rk_cursor *at)
     rk_cursor_respell(at, ".aligned", "");
 }
 
-/* The argument's value if it comes straight from a parameter of the kernel, loaded again. */
+/* A handle that comes straight from a parameter is compared with that parameter, loaded again. */
 static void guard_handle(const rk_inject_body *body, uint32_t index, const rk_ptx_operand *argument)
 {
     while (index-- > 0 && body->code[index].plumbing && argument->kind == RK_OPERAND_VAR) {

@@ -105,26 +105,13 @@ static void testify(const rk_weaver *weaver, const rk_cursor *at)
 
 void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at)
 {
-    rk_ptx_insn *insn = &at->stmt->insn;
     rk_ptx_call call;
-    if (!rk_ptx_call_of(insn, &call) || !is_woven(call.target->func))
+    if (!rk_ptx_call_of(&at->stmt->insn, &call) || !is_woven(call.target->func))
         return;
-    const size_t list = (size_t)(call.target - insn->operands) + 1;
-    const size_t count = call.arg_count + weaver->words;
-    rk_ptx_operand *operands = rk_pass_alloc(at->pass, list + 1, sizeof *operands);
-    rk_ptx_operand *args = rk_pass_alloc(at->pass, count, sizeof *args);
-    if (!operands || !args)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        args[i] = i < call.arg_count
-                      ? call.args[i]
-                      : rk_weave_word(weaver, at, (rk_woven_word)(i - call.arg_count), RK_TYPE_B64);
-    }
-    memcpy(operands, insn->operands, list * sizeof *operands);
-    operands[list] =
-        (rk_ptx_operand){.kind = RK_OPERAND_LIST, .count = (uint16_t)count, .items = args};
-    insn->operands = operands;
-    insn->operand_count = (uint16_t)(list + 1);
+    rk_ptx_operand words[RK_WOVEN_MOST_WORDS];
+    for (unsigned i = 0; i < weaver->words; i++)
+        words[i] = rk_weave_word(weaver, at, (rk_woven_word)i, RK_TYPE_B64);
+    rk_cursor_add_arguments(at, words, (uint16_t)weaver->words);
 }
 
 static bool finish(void *user, rk_cursor *at)
