@@ -1,8 +1,6 @@
 /* What every woven kernel has: the added parameters, its signals, and the proof that it ran. */
 #include "ptx/passes/woven.h"
 
-#include <string.h>
-
 static bool is_woven(const rk_ptx_func *func)
 {
     return func->has_body || (func->alias_of && func->alias_of->has_body);
@@ -108,10 +106,10 @@ void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at)
     rk_ptx_call call;
     if (!rk_ptx_call_of(&at->stmt->insn, &call) || !is_woven(call.target->func))
         return;
-    rk_ptx_operand words[RK_WOVEN_MOST_WORDS];
-    for (unsigned i = 0; i < weaver->words; i++)
-        words[i] = rk_weave_word(weaver, at, (rk_woven_word)i, RK_TYPE_B64);
-    rk_cursor_add_arguments(at, words, (uint16_t)weaver->words);
+    for (unsigned word = 0; word < weaver->words; word++) {
+        const rk_ptx_operand value = rk_weave_word(weaver, at, (rk_woven_word)word, RK_TYPE_B64);
+        rk_cursor_add_arguments(at, &value, 1);
+    }
 }
 
 static bool finish(void *user, rk_cursor *at)
