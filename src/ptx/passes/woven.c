@@ -1,6 +1,8 @@
 /* What every woven kernel has: the added parameters, its signals, and the proof that it ran. */
 #include "ptx/passes/woven.h"
 
+#include <string.h>
+
 static bool is_woven(const rk_ptx_func *func)
 {
     return func->has_body || (func->alias_of && func->alias_of->has_body);
