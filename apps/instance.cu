@@ -35,7 +35,7 @@ std::vector<rk_scheme> woven_schemes()
             RK_REGISTER_OVER(0),
             RK_CONTROL_FLOW,
             all,
-            RK_INSTRUCTION_ARITHMETIC | RK_RERUN,
+            RK_INSTRUCTION | RK_RERUN,
             all | RK_RERUN};
 }
 
@@ -185,8 +185,11 @@ rk_counts instance::run_checked(const protection &how, const results &plain)
 
 int instance::run_every_scheme(const results &plain)
 {
+    std::vector<rk_scheme> chosen = schemes();
+    for (const rk_scheme scheme : woven_schemes())
+        chosen.push_back(scheme);
     std::vector<protection> all;
-    for (const rk_scheme scheme : schemes()) {
+    for (const rk_scheme scheme : chosen) {
         for (const bool region : {false, true}) {
             protection how = {scheme, region};
             all.push_back(how);

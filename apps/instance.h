@@ -74,8 +74,8 @@ class instance
      * report that accounts for every launch. */
     rk_counts run_checked(const protection &how, const results &plain);
 
-    /* run_checked() under every scheme, per launch and as a region, and under the SKE schemes with
-     * both forms of the kernels. Returns the number of runs. */
+    /* run_checked() under schemes() and woven_schemes(), per launch and as a region, and under the
+     * SKE schemes with both forms of the kernels. Returns the number of runs. */
     int run_every_scheme(const results &plain);
 
   private:

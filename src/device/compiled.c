@@ -132,6 +132,7 @@ rk_status rk_compiled_follow(rk_compiled *loaded, const rk_entry *original)
 {
     int carveout = 0;
     RK_TRY(read_carveout(original->handle, &carveout));
+    loaded->followed = true;
     if (carveout == loaded->carveout)
         return RK_OK;
     pthread_mutex_lock(&loaded->lock);

@@ -8,6 +8,7 @@ typedef struct rk_compiled {
     rk_entry *entry;
     unsigned most_threads; /* in a block */
     unsigned most_shared;  /* bytes of dynamic shared memory that the device can give it */
+    atomic_bool followed;  /* rk_compiled_follow() has been called */
 
     /* Private to loaded.c. */
     struct CUlib_st *library;

@@ -20,6 +20,7 @@ typedef struct rk_known {
     rk_subject *subject;
     atomic_uint audited; /* rk_audit_bit */
     atomic_bool needs_replay;
+    atomic_uint vetted_threads; /* a block of so many is known to be within its limits */
     rk_variants variants;
 
     /* Private to known.c. */

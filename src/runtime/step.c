@@ -154,16 +154,28 @@ static rk_status pack(rk_work *work, const rk_invocation *invocation, rk_step *s
     return RK_OK;
 }
 
+/* Asking the driver for limits is a tenth of a woven launch's time on the host. Only that of
+ * dynamic shared memory can change. */
+static rk_status vet_woven(rk_work *work, const rk_invocation *invocation, rk_step *step)
+{
+    const dim3 block = step->shape.block;
+    if (step->shape.shared_bytes || block.x * block.y * block.z > step->kernel->vetted_threads) {
+        rk_entry_limits limits;
+        RK_TRY(rk_entry_get_limits(step->kernel->entry, &limits));
+        RK_TRY(rk_step_check_limits(&step->shape, &limits));
+        step->kernel->vetted_threads = limits.threads;
+    }
+    if (rk_scheme_reruns(work->origin.scheme))
+        RK_TRY(rk_reach_trace(work, step, invocation->args));
+    return rk_weave_check(work, step);
+}
+
 /* Whether replicas of the launch can run at all, and where. */
 static rk_status vet(rk_work *work, const rk_invocation *invocation, rk_step *step)
 {
     rk_entry_limits limits;
     RK_TRY(rk_entry_get_limits(step->kernel->entry, &limits));
     RK_TRY(rk_step_check_limits(&step->shape, &limits));
-    if (rk_scheme_reruns(work->origin.scheme))
-        RK_TRY(rk_reach_trace(work, step, invocation->args));
-    if (rk_scheme_weaves(work->origin.scheme))
-        return rk_weave_check(work, step);
     if (step->shape.cooperative)
         work->demands.whole_gpu = "the launch is cooperative";
     else if (step->shape.cluster.x || limits.clustered)
@@ -178,7 +190,9 @@ rk_status rk_step_add_launch(rk_work *work, rk_known *kernel, const rk_invocatio
     RK_TRY(check_arguments(kernel, invocation));
     RK_TRY(read_shape(work, invocation, &step.shape));
     RK_TRY(pack(work, invocation, &step));
-    if (work->origin.scheme != RK_NONE)
+    if (rk_scheme_weaves(work->origin.scheme))
+        RK_TRY(vet_woven(work, invocation, &step));
+    else if (work->origin.scheme != RK_NONE)
         RK_TRY(vet(work, invocation, &step));
     if (work->origin.scheme == RK_REDUCED)
         RK_TRY(rk_reduced_add_twin(work, &step, invocation));

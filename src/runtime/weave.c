@@ -136,10 +136,11 @@ rk_status rk_weave_check(rk_work *work, const rk_step *step)
     }
     rk_woven woven;
     RK_TRY(fit(work, step, &woven));
-    if (woven.variant) {
+    if (woven.variant)
         RK_TRY(check_residence(&woven));
+    /* The preference is only a hint, and mostly changes along with the dynamic shared memory. */
+    if (woven.variant && (step->shape.shared_bytes || !woven.variant->loaded->followed))
         RK_TRY(rk_compiled_follow(woven.variant->loaded, step->kernel->entry));
-    }
     if (woven.fallback)
         work->demands.fallback = woven.fallback;
     if (woven.scratch_bytes > work->scratch_bytes)

@@ -55,6 +55,9 @@ expect 0 'not judged' "$bench" --tables run.json
 ! grep -qE '\| (met|MISSED) ' out || fail 'a target was judged at the small sizes'
 [ "$(grep -c '^| sybske ' out)" = 2 ] || fail 'an application has no table'
 
+expect 0 '| register:4+rerun ' "$bench" --size small --schemes control-flow,register:4+rerun woven-fdtd2d
+expect 2 "nearest is 'register'" "$bench" --schemes control-flow,regster woven
+
 # Only a GPU's figures at the Standard sizes go into a page, and the rest of the page stays.
 printf 'before\n<!-- rk-bench: begin -->\nstale\n<!-- rk-bench: end -->\nafter\n' >page.md
 expect 1 'only a run on a GPU' "$bench" --tables run.json --page page.md

@@ -34,7 +34,7 @@ static void run_all_cases(const application &program, size_t small_launches,
 
         const results plain = loaded.run_plain();
         cr_assert_leq(reference(program, loaded.size, loaded.work).check(plain), 1);
-        cr_assert_eq(loaded.run_every_scheme(plain), 2 * (15 + 8));
+        cr_assert_eq(loaded.run_every_scheme(plain), 2 * (15 + 8 + 11));
         if (!standard)
             a_fault_is_corrected(loaded, plain);
     } catch (const std::exception &error) {

@@ -34,6 +34,12 @@ Test(run, checks_every_kernel_of_the_applications_in_one_launch)
     expect("run --scheme lxbske subject stored_pointers", NOTHING_CHECKED, 0, 3, "refused");
 }
 
+Test(run, checks_every_kernel_of_the_applications_within_itself)
+{
+    expect_applications_checked(
+        (const char *[]){"instruction", "register+control-flow+rerun", NULL});
+}
+
 Test(run, finds_buffers_in_structs_arenas_and_variables)
 {
     expect("run subject buffers", 0, 6, 0, NULL);
@@ -121,6 +127,16 @@ Test(run, protects_memory_of_the_host_only_if_it_can_hold_the_host_up)
     expect("run subject managed", 0, 4, 0, NULL);
     expect("run subject thread managed", NOTHING_CHECKED, 0, 4, "foreign-memory");
     expect("run subject pinned", NOTHING_CHECKED, 0, 1, "foreign-memory");
+}
+
+Test(run, serves_more_under_a_scheme_that_runs_once)
+{
+    expect("run --scheme instruction subject table printing pinned arena varies", 0, 8, 0, NULL);
+    expect("run --scheme instruction subject race", 0, 4, 0, NULL);
+    expect("run --scheme instruction subject plain reset plain quick_exit", 0, 10, 0, NULL);
+    expect("run --scheme instruction subject stall", NOTHING_CHECKED, 0, 1, "stall");
+    expect("run --scheme instruction subject waiting", NOTHING_CHECKED, 0, 1, "waits");
+    expect("run --scheme instruction+rerun subject table varies", 0, 4, 1, "unknown-writes");
 }
 
 Test(run, counts_graphs_as_not_covered)

@@ -50,9 +50,6 @@ static rk_skip judge_repeating(const rk_kernel_traits *traits)
         RK_USES_PRINTF | RK_USES_HEAP | RK_USES_CHILD_LAUNCH | RK_USES_SURFACE_WRITE;
     if (traits->features & repeated)
         return rk_skip_for(RK_SKIP_SIDE_EFFECTS, "%s", "");
-    /* A replica would wait for ever on its copy of a flag, or take a message meant for another. */
-    if (traits->features & RK_USES_BLOCK_WAIT)
-        return rk_skip_for(RK_SKIP_WAITS, "%s", "");
     if (traits->indirect & RK_ACCESS_WRITE)
         return rk_skip_for(RK_SKIP_UNKNOWN_WRITES, "it writes through pointers that it loads");
     if (traits->unsure & RK_ACCESS_WRITE)
@@ -73,6 +70,10 @@ static rk_skip judge_traits(rk_vetting *vetting, rk_known *kernel, bool twin)
         rk_scheme_runs_once(vetting->scheme) ? RK_NOT_SKIPPED : judge_repeating(traits);
     if (reason != RK_NOT_SKIPPED)
         return reason;
+    /* A replica would wait for ever on its copy of a flag, or take a message meant for another. And
+     * the library waits for its launches, at exit if not before, where the program may not. */
+    if (vetting->stalls)
+        return rk_skip_for(RK_SKIP_WAITS, "%s", "");
     if (twin && traits->global_count)
         return rk_skip_for(RK_SKIP_REFUSED, "it uses variables of a module from cuModuleLoad");
     /* Woven checks compare no results, so those may vary. */

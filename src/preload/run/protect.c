@@ -46,14 +46,12 @@ void rk_protect_waive_trials(rk_note *note)
 
 static rk_skip submit(attempt *a)
 {
-    /* What is never copied or restored undoes nobody's writes. */
     const bool once = rk_scheme_runs_once(a->note->vetting.scheme);
     rk_traffic traffic = traffic_of(a);
-    const rk_skip reason = once ? RK_NOT_SKIPPED : rk_traffic_begin_guarded(&traffic);
+    const rk_skip reason =
+        once ? rk_traffic_begin_woven(&traffic) : rk_traffic_begin_guarded(&traffic);
     if (reason != RK_NOT_SKIPPED)
         return rk_skip_for(reason, "%s", "");
-    if (once)
-        rk_traffic_begin(&traffic);
 
     any_submitted = true;
     (void)rk_agent_take_launch_error();

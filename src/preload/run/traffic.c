@@ -259,6 +259,18 @@ rk_skip rk_traffic_begin_guarded(rk_traffic *traffic)
     return reason;
 }
 
+rk_skip rk_traffic_begin_woven(rk_traffic *traffic)
+{
+    pthread_mutex_lock(&lock);
+    const bool may_wait = outlast_stalls();
+    if (may_wait) {
+        enter(traffic);
+        queue_behind_guarded(traffic);
+    }
+    pthread_mutex_unlock(&lock);
+    return may_wait ? RK_NOT_SKIPPED : RK_SKIP_STALL;
+}
+
 /* Makes room, by taking all the writes of each kind for one that spans them. */
 static void merge_writes(track *t)
 {

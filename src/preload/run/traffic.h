@@ -33,7 +33,10 @@ void rk_traffic_begin(rk_traffic *traffic);
 /* Before a protected launch is queued. If this gives a reason against it, nothing has begun. */
 rk_skip rk_traffic_begin_guarded(rk_traffic *traffic);
 
-/* After either has been queued, or has failed. */
+/* The same for one that is never copied or restored, and so undoes nobody's writes. */
+rk_skip rk_traffic_begin_woven(rk_traffic *traffic);
+
+/* After any has been queued, or has failed. */
 void rk_traffic_end(rk_traffic *traffic);
 
 /* Makes a call that records, waits for or destroys an event, and learns the order that it gives. */

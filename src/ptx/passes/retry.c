@@ -170,29 +170,35 @@ static void hide_index(const retrier *r, rk_ptx_stmt *stmt)
                    RK_COMPUTE(&at, RK_TYPE_B32, "cvt.u32.u64", high));
 }
 
-/* Sends the first attempt's alarms to `second`, as long as `untouched` holds. */
+/* Ends a thread that has stored already, with an alarm. The jump here does not ask that, or one
+ * fault in its condition could have a sound thread store twice. */
+static rk_ptx_operand admit(const retrier *r, rk_ptx_label *second)
+{
+    const rk_cursor entry = {r->weaver.pass, r->kernel, second->stmt->next};
+    const rk_cursor start = rk_cursor_add_prologue(&entry);
+    const rk_ptx_operand stored =
+        RK_COMPUTE(&start, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(0));
+    rk_weave_raise(&r->weaver, &entry, RK_SIGNAL_CHECK, stored);
+    rk_stmt_guard(rk_cursor_emit(&entry, "ret", NULL, 0), stored);
+    return stored;
+}
+
+/* Sends the first attempt's alarms to `second`. */
 static void divert(const retrier *r, rk_ptx_label *second, bool idempotent)
 {
-    rk_cursor at = rk_cursor_add_prologue(&(rk_cursor){r->weaver.pass, r->kernel, NULL});
-    const rk_ptx_operand untouched =
-        RK_COMPUTE(&at, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(1));
-    for (; at.stmt && at.stmt != second->stmt; at.stmt = at.stmt->next) {
+    const rk_ptx_operand stored = idempotent ? (rk_ptx_operand){0} : admit(r, second);
+    const rk_ptx_operand target = {.kind = RK_OPERAND_LABEL, .label = second};
+    for (rk_cursor at = {r->weaver.pass, r->kernel, r->kernel->first}; at.stmt != second->stmt;
+         at.stmt = at.stmt->next) {
         const rk_ptx_insn *insn = &at.stmt->insn;
         if (at.stmt->kind != RK_STMT_INSN)
             continue;
-        if (reads_index(insn)) {
+        if (reads_index(insn))
             hide_index(r, at.stmt);
-        } else if (stores_globally(at.stmt) && !idempotent) {
-            rk_stmt_guard_like(RK_EMIT(&at, "mov.pred", untouched, rk_ptx_int_operand(0)), insn);
-        } else if (rk_weave_alarms(at.stmt)) {
-            rk_ptx_operand alarmed = rk_ptx_reg_operand(insn->guard);
-            if (insn->guard_negated)
-                alarmed = RK_COMPUTE(&at, RK_TYPE_PRED, "not.pred", alarmed);
-            const rk_ptx_operand again =
-                RK_COMPUTE(&at, RK_TYPE_PRED, "and.pred", alarmed, untouched);
-            const rk_ptx_operand target = {.kind = RK_OPERAND_LABEL, .label = second};
-            rk_stmt_guard(RK_EMIT(&at, "bra", target), again);
-        }
+        else if (stores_globally(at.stmt) && !idempotent)
+            rk_stmt_guard_like(RK_EMIT(&at, "mov.pred", stored, rk_ptx_int_operand(1)), insn);
+        else if (rk_weave_alarms(at.stmt))
+            rk_stmt_guard_like(RK_EMIT(&at, "bra", target), insn);
     }
 }
 
