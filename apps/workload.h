@@ -109,6 +109,10 @@ extern const application conv2d_with_border;
 /* Two of Yang et al.'s, whose threads differ in how much harm a fault does. */
 extern const application gaussian, pathfinder;
 
+/* A tiled matrix multiplication, whose kernel has the rk_signer helpers. In the second, a plain
+ * launch is of the same kernel without them. */
+extern const application matmul, matmul_unsigned;
+
 /* The nine. */
 const std::vector<const application *> &applications();
 

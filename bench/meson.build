@@ -12,7 +12,7 @@ document_lib = static_library('document', cu.process('document.cu', extra_args: 
   link_language: 'c')
 rk_bench = executable('rk-bench',
   cu.process('applications.cu', 'baseline.cu', 'main.cu', 'part.cu', 'record.cu', 'resources.cu',
-             'reduced.cu', 'rewriting.cu', 'tables.cu', 'targets.cu', 'timing.cu', 'woven.cu',
+             'reduced.cu', 'rewriting.cu', 'signature.cu', 'tables.cu', 'targets.cu', 'timing.cu', 'woven.cu',
              extra_args: '-I' + jansson_incdir),
   cu.process('cost_chart.cu', extra_args: '-I' + jansson_incdir),
   chart_sources, '../src/base/text.c',

@@ -77,6 +77,9 @@ void measure_reduced(const part &out);
 /* rewriting.cu */
 void measure_rewriting(const part &out);
 
+/* signature.cu */
+void measure_signature(const part &out);
+
 /* resources.cu */
 void measure_vote(const part &out);
 void measure_memory(const part &out);

@@ -4,7 +4,7 @@ program_tests += {'quickstart': {'command': [quickstart], 'on': 'device'}}
 
 # Each example checks its own result, so each is also a test.
 examples = {'from_c': ['from_c.c', cu.process('from_c_kernel.cu')]}
-foreach name : ['launch', 'ske', 'region', 'graph']
+foreach name : ['launch', 'ske', 'signature', 'region', 'graph']
   examples += {name: cu.process(name + '.cu')}
 endforeach
 foreach name, sources : examples

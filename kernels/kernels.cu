@@ -4,3 +4,4 @@
 #include "kernels/move.cuh"
 #include "kernels/reduced.cuh"
 #include "kernels/settle.cuh"
+#include "kernels/signature.cuh"

@@ -22,6 +22,8 @@ static const char *const builtin_names[RK_BUILTINS] = {
     [RK_BUILTIN_FIND_LARGEST] = "rk_find_largest",
     [RK_BUILTIN_COMPARE_REDUCED] = "rk_compare_reduced",
     [RK_BUILTIN_MEASURE_LOSS] = "rk_measure_loss",
+    [RK_BUILTIN_SIGNATURE_WATCH] = "rk_signature_watch",
+    [RK_BUILTIN_SIGNATURE_CLOSE] = "rk_signature_close",
 };
 
 /* Grows at the head only, so it is read without the lock. */
@@ -204,7 +206,7 @@ rk_status rk_device_equip(rk_device *device)
 
 static void unpartition(rk_device *device, bool gone)
 {
-    for (rk_lane lane = RK_LANE_A; lane <= RK_LANE_C; lane++) {
+    for (rk_lane lane = RK_LANE_A; lane <= RK_LANE_AB; lane++) {
         if (device->partitions[lane] && !gone)
             (void)rk_driver.GreenCtxDestroy(device->partitions[lane]);
         device->partitions[lane] = NULL;
@@ -237,14 +239,15 @@ static rk_status partition(rk_device *device)
 
     CUdevResource groups[3] = {0};
     RK_TRY(split(device, groups));
-    for (rk_lane lane = RK_LANE_A; lane <= RK_LANE_C; lane++) {
-        CUdevResource *group = &groups[lane - RK_LANE_A];
+    for (rk_lane lane = RK_LANE_A; lane <= RK_LANE_AB; lane++) {
+        const unsigned count = lane == RK_LANE_AB ? 2 : 1;
+        CUdevResource *group = lane == RK_LANE_AB ? groups : &groups[lane - RK_LANE_A];
         CUdevResourceDesc description = NULL;
-        RK_TRY(RK_CU(DevResourceGenerateDesc, &description, group, 1));
+        RK_TRY(RK_CU(DevResourceGenerateDesc, &description, group, count));
         RK_TRY(RK_CU(GreenCtxCreate, &device->partitions[lane], description, device->ordinal,
                      CU_GREEN_CTX_DEFAULT_STREAM));
         RK_TRY(RK_CU(CtxFromGreenCtx, &device->contexts[lane], device->partitions[lane]));
-        device->sms[lane] = group->sm.smCount;
+        device->sms[lane] = count * group->sm.smCount;
     }
     return RK_OK;
 }

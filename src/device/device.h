@@ -14,7 +14,8 @@ typedef enum rk_lane {
     RK_LANE_SIDE2,
     RK_LANE_A, /* two equal partitions of the SMs, */
     RK_LANE_B,
-    RK_LANE_C, /* and the few SMs that they leave */
+    RK_LANE_C,  /* and the few SMs that they leave */
+    RK_LANE_AB, /* the first two as one */
     RK_LANES
 } rk_lane;
 
@@ -32,6 +33,8 @@ typedef enum rk_builtin {
     RK_BUILTIN_FIND_LARGEST,
     RK_BUILTIN_COMPARE_REDUCED,
     RK_BUILTIN_MEASURE_LOSS,
+    RK_BUILTIN_SIGNATURE_WATCH,
+    RK_BUILTIN_SIGNATURE_CLOSE,
     RK_BUILTINS
 } rk_builtin;
 
@@ -73,7 +76,7 @@ bool rk_devices_exist(void);
 /* Load our kernels and make the memory pool, unless that has been done. The device is current. */
 rk_status rk_device_equip(rk_device *device);
 
-/* Split the SMs, unless that has been tried. NULL if lanes A, B and C exist; else the reason. */
+/* Split the SMs, unless that has been tried. NULL if lanes A to AB exist; else the reason. */
 const char *rk_device_partition(rk_device *device);
 
 /* Make the device's context current until rk_device_leave(). Fails if the program has destroyed

@@ -31,6 +31,7 @@ typedef struct rk_woven {
     uint64_t extras[RK_WOVEN_MOST_WORDS - RK_WOVEN_EXTRA];
     bool contained; /* the rewrite did what `contain` asks */
     bool retries;   /* a thread runs again by itself, and the ranges are no parameters */
+    bool as_graph;  /* `lower` adds so much that the host would take longer than the device */
     /* Why the launch is not checked in the scheme's own way, or NULL. It is counted, and logged
      * once for each such string, which is compared by address and lives as long as the process. */
     const char *fallback;

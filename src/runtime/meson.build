@@ -25,6 +25,7 @@ runtime_sources = runtime_support_sources + files(
   'family_checks.c',
   'family_partial.c',
   'family_signature.c',
+  'signature_deal.c',
   'fuse.c',
   'fuse_rewritten.c',
   'known.c',

@@ -256,8 +256,8 @@ static rk_status weave(planner *p, rk_scheme scheme)
     plan->replay = true;
     plan->fallback = demands->fallback;
     /* A graph's replays all have the same arguments, so the device must number their verdicts. */
-    plan->direct = !reruns && !demands->captured && !demands->guarded_inputs && !demands->sampled;
-    plan->graph = reruns || demands->captured;
+    plan->graph = reruns || demands->captured || demands->as_graph;
+    plan->direct = !plan->graph && !demands->guarded_inputs && !demands->sampled;
 
     if (demands->copies_in || demands->sampled)
         rk_plan_add(plan, (rk_op){.kind = RK_OP_PREPARE, .count = 1, .slots = {1}});

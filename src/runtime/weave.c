@@ -141,6 +141,7 @@ rk_status rk_weave_check(rk_work *work, const rk_step *step)
     /* The preference is only a hint, and mostly changes along with the dynamic shared memory. */
     if (woven.variant && (step->shape.shared_bytes || !woven.variant->loaded->followed))
         RK_TRY(rk_compiled_follow(woven.variant->loaded, step->kernel->entry));
+    work->demands.as_graph |= woven.as_graph;
     if (woven.fallback)
         work->demands.fallback = woven.fallback;
     if (woven.scratch_bytes > work->scratch_bytes)
@@ -165,8 +166,11 @@ void rk_weave_finish(rk_work *work)
     }
     work->demands.launches = (uint32_t)work->launches;
     work->demands.sampled = work->origin.subject->samples;
-    if (family_of(work)->partitions)
+    if (family_of(work)->partitions) {
         work->demands.no_partitions = rk_device_partition(work->origin.device);
+        if (work->demands.no_partitions)
+            work->demands.fallback = work->demands.no_partitions;
+    }
 }
 
 static size_t put_words(const rk_entry *entry, size_t param, const uint64_t *words, size_t count,

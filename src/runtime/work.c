@@ -242,6 +242,7 @@ void rk_work_restart(rk_work *work)
     work->demands.callbacks = false;
     work->demands.fallback = NULL;
     work->demands.reruns = false;
+    work->demands.as_graph = false;
     for (size_t i = 0; i < work->areas.count; i++)
         work->areas.items[i].reached = work->areas.items[i].read = false;
 }

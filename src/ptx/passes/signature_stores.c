@@ -1,0 +1,212 @@
+/* Makes every store that other threads could see part of the thread's signature:
+ *
+ *     lost |= put ^ got        the store before this one, which has had time to come back
+ *     put = value
+ *     hash = mix(hash, address, put)
+ *     if (owns) store, and load `got` from there
+ *
+ * The hash shows a wrong value or address, and a store that the warp did not come to. The load
+ * shows one that it came to and did not make.
+ *
+ * Needs: the frame. */
+#include "ptx/passes/signature_steps.h"
+
+#include <redundancy/signature.h>
+#include <stdio.h>
+
+#define U32(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_B32, mnemonic, __VA_ARGS__)
+#define INT(value) rk_ptx_int_operand(value)
+
+enum {
+    MOST_WORDS = 8, /* in one store; an element of one or two bytes counts as a word */
+    WORD_BYTES = 4,
+    MNEMONIC_SIZE = 48
+};
+
+typedef struct signer {
+    const rk_signature_job *job;
+    rk_ptx_operand put[MOST_WORDS], got[MOST_WORDS];
+    unsigned words; /* of those that exist */
+} signer;
+
+/* One store, taken apart. */
+typedef struct store {
+    rk_ptx_operand address; /* a 64-bit register, with the offset added */
+    rk_ptx_operand words[MOST_WORDS];
+    unsigned count;
+    unsigned size; /* of an element */
+} store;
+
+/* A value as a register of plain bits, of `*size` bytes. It may be wider than the store's type. */
+static rk_ptx_operand bits_of(const rk_cursor *at, rk_ptx_operand value, unsigned *size)
+{
+    const rk_ptx_type stored = at->stmt->insn.form->types[0];
+    const bool in_register = value.kind == RK_OPERAND_REG;
+    *size = rk_ptx_type_size(in_register ? at->func->regs[value.reg].decl->type : stored);
+    if (*size == 1) {
+        *size = WORD_BYTES;
+        return U32(in_register ? "cvt.u32.u8" : "mov.b32", value);
+    }
+    rk_ptx_type bits = *size == 2 ? RK_TYPE_B16 : RK_TYPE_B32;
+    bits = *size == sizeof(uint64_t) ? RK_TYPE_B64 : bits;
+    char move[MNEMONIC_SIZE];
+    snprintf(move, sizeof move, "mov.%s", rk_ptx_type_name(in_register ? bits : stored));
+    return RK_COMPUTE(at, bits, move, value);
+}
+
+static void add_element(const rk_cursor *at, rk_ptx_operand value, store *s)
+{
+    unsigned size = 0;
+    rk_ptx_operand bits = bits_of(at, value, &size);
+    rk_ptx_operand low = bits;
+    if (size != WORD_BYTES)
+        low = U32(size == 2 ? "cvt.u32.u16" : "cvt.u32.u64", bits);
+    if (s->size < WORD_BYTES)
+        low = U32("and.b32", low, INT((1 << (8 * s->size)) - 1));
+    s->words[s->count++] = low;
+    if (s->size > WORD_BYTES) {
+        bits = RK_COMPUTE(at, RK_TYPE_B64, "shr.u64", bits, INT(32));
+        s->words[s->count++] = U32("cvt.u32.u64", bits);
+    }
+}
+
+static bool is_plain_value(const rk_cursor *at, const rk_ptx_operand *value)
+{
+    if (value->kind != RK_OPERAND_REG) {
+        return value->kind == RK_OPERAND_INT || value->kind == RK_OPERAND_F32 ||
+               value->kind == RK_OPERAND_F64;
+    }
+    const rk_ptx_var *declared = at->func->regs[value->reg].decl;
+    return !value->selector && declared->vector == 1 &&
+           rk_ptx_type_size(declared->type) <= sizeof(uint64_t);
+}
+
+static bool take_apart(const rk_cursor *at, store *s)
+{
+    const rk_ptx_insn *insn = &at->stmt->insn;
+    const unsigned elements = insn->form->vector;
+    *s = (store){.size = rk_ptx_type_size(insn->form->types[0])};
+    if (insn->operand_count < 2 || !s->size || s->size > sizeof(uint64_t) ||
+        elements * s->size > MOST_WORDS * WORD_BYTES)
+        return false;
+
+    const rk_ptx_operand *values = &insn->operands[1];
+    if (values->kind == RK_OPERAND_VECTOR ? values->count != elements : elements != 1)
+        return false;
+    values = values->kind == RK_OPERAND_VECTOR ? values->items : values;
+    for (unsigned i = 0; i < elements; i++) {
+        if (!is_plain_value(at, &values[i]))
+            return false;
+        add_element(at, values[i], s);
+    }
+    return rk_signature_address(at, &insn->operands[0], &s->address);
+}
+
+/* The later of an original and its signature thread to reach a store makes all of them. By then
+ * both have done their loads. A third arrival, after a wrong jump, leaves two owners. */
+static void take_turn(const rk_signature_job *job, const rk_cursor *at)
+{
+    rk_ptx_operand turn = job->turn;
+    const rk_ptx_operand word = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &turn};
+    const rk_ptx_operand earlier = U32("mov.u32", INT(0));
+    rk_signature_guard(RK_EMIT(at, "atom.release.gpu.global.add.u32", earlier, word, INT(1)),
+                       job->undecided);
+    rk_signature_guard(RK_EMIT(at, "setp.ne.u32", job->owns, earlier, INT(0)), job->undecided);
+    RK_EMIT(at, "mov.pred", job->undecided, INT(0));
+}
+
+static void note_loss(const signer *s, const rk_cursor *at, unsigned words)
+{
+    const rk_ptx_operand lost = s->job->lost;
+    for (unsigned i = 0; i < words; i++)
+        RK_EMIT(at, "or.b32", lost, lost, U32("xor.b32", s->put[i], s->got[i]));
+}
+
+/* As rk_signer::mix_(). */
+static void mix(const rk_signature_job *job, const rk_cursor *at, rk_ptx_operand word)
+{
+    const rk_ptx_operand turned =
+        U32("shf.l.wrap.b32", job->hash, job->hash, INT(RK_SIGNER_ROTATION_));
+    RK_EMIT(at, "mad.lo.u32", job->hash, turned, INT(RK_SIGNER_FACTOR_), word);
+}
+
+static void hash_store(signer *s, const rk_cursor *at, const store *what)
+{
+    for (; s->words < what->count; s->words++) {
+        s->put[s->words] = RK_COMPUTE(&s->job->start, RK_TYPE_B32, "mov.u32", INT(0));
+        s->got[s->words] = RK_COMPUTE(&s->job->start, RK_TYPE_B32, "mov.u32", INT(0));
+    }
+    note_loss(s, at, what->count);
+    RK_EMIT(at, "add.u32", s->job->hash, s->job->hash, U32("cvt.u32.u64", what->address));
+    for (unsigned i = 0; i < what->count; i++) {
+        RK_EMIT(at, "mov.b32", s->put[i], what->words[i]);
+        mix(s->job, at, s->put[i]);
+    }
+}
+
+/* Relaxed, so that the compiler asks memory; at the block's scope, so that L1 may answer. */
+static rk_ptx_stmt *load_back(signer *s, const rk_cursor *at, store *what, bool generic)
+{
+    char vector[MNEMONIC_SIZE / 3] = "";
+    char load[MNEMONIC_SIZE];
+    if (what->count > 1)
+        snprintf(vector, sizeof vector, ".v%u", what->count);
+    snprintf(load, sizeof load, "ld.relaxed.cta%s%s.u%u", generic ? "" : ".global", vector,
+             8 * (what->size < WORD_BYTES ? what->size : WORD_BYTES));
+    const rk_ptx_operand all = {
+        .kind = RK_OPERAND_VECTOR, .count = (uint16_t)what->count, .items = s->got};
+    const rk_ptx_operand from = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &what->address};
+    return RK_EMIT(at, load, what->count > 1 ? all : s->got[0], from);
+}
+
+static bool sign_store(void *user, rk_cursor *at)
+{
+    signer *s = user;
+    const rk_signature_job *job = s->job;
+    rk_ptx_insn *insn = &at->stmt->insn;
+    if (!rk_signature_is_signed(insn->form))
+        return true;
+    store what;
+    if (!take_apart(at, &what))
+        return rk_pass_refuse_at(at, "it has a store of a form that cannot be signed");
+
+    rk_cursor after = {at->pass, at->func, at->stmt->next};
+    const rk_ptx_operand done = rk_signature_label(&after);
+    if (!done.label)
+        return false;
+    after.stmt = done.label->stmt;
+    if (insn->guard != RK_PTX_NO_REG) {
+        const rk_ptx_operand unless = {.reg = insn->guard, .negated = !insn->guard_negated};
+        rk_signature_guard(RK_EMIT(at, "bra", done), unless);
+    }
+
+    /* A generic address may lead to the thread's own stack, where every lane must store. */
+    const bool generic = insn->form->space == RK_SPACE_GENERIC;
+    if (generic) {
+        const rk_ptx_operand own = RK_COMPUTE(at, RK_TYPE_PRED, "isspacep.local", what.address);
+        rk_signature_guard(
+            rk_cursor_emit(at, insn->form->mnemonic, insn->operands, insn->operand_count), own);
+        rk_signature_guard(RK_EMIT(at, "bra", done), own);
+    }
+
+    if (job->findings.way == RK_SIGNATURE_HANDED_OVER)
+        take_turn(job, at);
+    hash_store(s, at, &what);
+    rk_ptx_operand stores = job->owns;
+    if (job->findings.way == RK_SIGNATURE_ON_COPIES) {
+        const rk_ptx_operand copied = rk_signature_divert(job, at, what.address, insn->operands);
+        stores = RK_COMPUTE(at, RK_TYPE_PRED, "or.pred", job->owns, copied);
+    }
+    rk_signature_guard(at->stmt, stores);
+    rk_signature_guard(load_back(s, &after, &what, generic), job->owns);
+    return true;
+}
+
+bool rk_signature_sign_stores(rk_signature_job *job)
+{
+    signer s = {.job = job};
+    if (!rk_pass_each_insn(job->pass, sign_store, &s))
+        return false;
+    note_loss(&s, &job->end, s.words);
+    return true;
+}

@@ -1,0 +1,189 @@
+/* Finds the kernel that runs under RK_SIGNATURE, and the shape of its launch. */
+#include "runtime/signature.h"
+
+#include "base/log.h"
+#include "kernels/signature.h"
+
+#include <inttypes.h>
+#include <redundancy/signature.h>
+
+enum {
+    WARP_THREADS = 32,
+    BLOCK_WARPS = 4,
+    MOST_GROUP_ROWS = 16,
+    LEAST_WAVES = 8,      /* rows are grouped only while the GPU is filled this many times over */
+    MOST_WARPS = 1 << 29, /* so that a word's number on the board has 32 bits */
+};
+
+static uint64_t divide_up(uint64_t count, uint64_t size)
+{
+    return (count + size - 1) / size;
+}
+
+static uint64_t word_at(const rk_work *work, const rk_step *step, size_t param, size_t offset)
+{
+    uint64_t word = 0;
+    const size_t from = step->params + step->kernel->entry->params[param].offset + offset;
+    memcpy(&word, work->params.items + from, sizeof word);
+    return word;
+}
+
+static bool find_signer(const rk_work *work, const rk_step *step, size_t *offset)
+{
+    const rk_entry *entry = step->kernel->entry;
+    for (size_t i = 0; i < entry->param_count; i++) {
+        *offset = entry->params[i].offset;
+        if (entry->params[i].size == sizeof(rk_signer) &&
+            word_at(work, step, i, 0) == RK_SIGNER_MARK_)
+            return true;
+    }
+    return false;
+}
+
+/* How the kernel uses its arguments that point into a written buffer; or into none, for NULL. */
+static unsigned access_to(const rk_work *work, const rk_step *step, const rk_kernel_traits *traits,
+                          const rk_area *area)
+{
+    unsigned access = 0;
+    for (size_t i = 0; i < traits->word_count; i++) {
+        const rk_word_access *word = &traits->words[i];
+        const uint64_t value = word_at(work, step, word->param, word->offset);
+        const int buffer = rk_work_find(work, value, 1);
+        if (value && area == (buffer == RK_NO_BUFFER ? NULL : &work->areas.items[buffer]))
+            access |= word->access;
+    }
+    return access;
+}
+
+/* Finds the buffers that the launch may both read and write. Overlooking one would cost a false
+ * mismatch but no wrong result, since what a signature thread computes is never kept. */
+static void find_updates(const rk_work *work, const rk_step *step, const rk_kernel_traits *traits,
+                         rk_signature_request *request, rk_deal *deal)
+{
+    const unsigned both = RK_ACCESS_READ | RK_ACCESS_WRITE;
+    const unsigned undeclared = access_to(work, step, traits, NULL) & RK_ACCESS_WRITE;
+    unsigned anywhere = traits->indirect | traits->unsure;
+    for (size_t i = 0; i < traits->global_count; i++)
+        anywhere |= traits->globals[i].access & RK_ACCESS_WRITE ? traits->globals[i].access : 0;
+
+    unsigned count = 0;
+    for (size_t i = 0; i < work->areas.count; i++) {
+        const rk_area *area = &work->areas.items[i];
+        if (!rk_area_written(area) ||
+            ((access_to(work, step, traits, area) | anywhere) & both) != both)
+            continue;
+        if (count < RK_SIGNATURE_MOST_COPIES)
+            deal->copied[count] = area;
+        count++;
+    }
+    request->in_place = count || undeclared || (anywhere & RK_ACCESS_WRITE);
+    request->copies = count > RK_SIGNATURE_MOST_COPIES || undeclared ? 0 : (uint8_t)count;
+}
+
+static bool run_pass(struct rk_pass *pass, const void *request, void *findings)
+{
+    return rk_pass_signature(pass, request, findings);
+}
+
+static rk_status find_variant(const rk_work *work, const rk_step *step, rk_deal *deal, bool *loops)
+{
+    static const rk_rewrite rewrite = {.run = run_pass,
+                                       .request_size = sizeof(rk_signature_request),
+                                       .findings_size = sizeof(rk_signature_findings)};
+    const dim3 block = step->shape.block;
+    rk_signature_request request = {
+        .block = {(uint16_t)block.x, (uint16_t)block.y, (uint16_t)block.z}};
+    const rk_kernel_traits *traits = rk_known_traits(step->kernel);
+    if (traits)
+        find_updates(work, step, traits, &request, deal);
+
+    rk_woven woven = {.work = work, .step = step};
+    RK_TRY(rk_woven_rewrite(&woven, &rewrite, &request));
+    const rk_signature_findings *findings = woven.variant->findings;
+    deal->variant = woven.variant;
+    deal->way = findings->way;
+    deal->copy_count = findings->way == RK_SIGNATURE_ON_COPIES ? request.copies : 0;
+    *loops = findings->loops;
+    return RK_OK;
+}
+
+static rk_status too_large(const rk_shape *plain)
+{
+    return rk_fail(RK_ERR_UNSUPPORTED,
+                   "a grid of (%u, %u, %u) blocks of (%u, %u, %u) is too large to be dealt out to "
+                   "warps of 30 threads",
+                   plain->grid.x, plain->grid.y, plain->grid.z, plain->block.x, plain->block.y,
+                   plain->block.z);
+}
+
+/* Warps that take several rows start and sign once for all of them. A block spans rows if the plain
+ * launch's did, since those are the ones that share what they read. */
+static rk_status shape_rewritten(const rk_device *device, const rk_shape *plain, bool loops,
+                                 rk_deal *deal)
+{
+    const uint64_t rows = (uint64_t)plain->grid.y * plain->block.y;
+    const uint64_t planes = (uint64_t)plain->grid.z * plain->block.z;
+    if (planes > device->limits.grid[2])
+        return too_large(plain);
+    unsigned height = BLOCK_WARPS;
+    while (height > plain->block.y)
+        height /= 2;
+    const unsigned width = BLOCK_WARPS / height;
+
+    uint64_t group_rows = 1;
+    const uint64_t waves = deal->windows * rows / rk_resident_warps(device) * planes;
+    while (loops && group_rows < MOST_GROUP_ROWS && waves >= 2 * group_rows * LEAST_WAVES &&
+           rows >= 2 * group_rows * height)
+        group_rows *= 2;
+    while (loops && divide_up(rows, group_rows * height) > device->limits.grid[1])
+        group_rows *= 2;
+
+    deal->group_rows = (uint32_t)group_rows;
+    deal->groups = (uint32_t)divide_up(rows, group_rows);
+    deal->shape = (rk_shape){.grid = {(unsigned)divide_up(deal->windows, width),
+                                      (unsigned)divide_up(deal->groups, height), (unsigned)planes},
+                             .block = {WARP_THREADS, height, width}};
+    return deal->shape.grid.y > device->limits.grid[1] ? too_large(plain) : RK_OK;
+}
+
+static rk_status shape_helped(const rk_shape *plain, rk_deal *deal)
+{
+    if (plain->block.x != WARP_THREADS) {
+        return rk_fail(RK_ERR_UNSUPPORTED,
+                       "a kernel with an rk_signer needs a block that is 32 threads wide, not %u",
+                       plain->block.x);
+    }
+    deal->shape = *plain;
+    deal->shape.grid.x = deal->windows;
+    deal->groups = plain->grid.y * plain->block.y;
+    return RK_OK;
+}
+
+rk_status rk_deal_out(const rk_work *work, const rk_step *step, rk_deal *deal)
+{
+    const rk_shape *plain = &step->shape;
+    const uint64_t columns = (uint64_t)plain->grid.x * plain->block.x;
+    if (plain->cooperative || plain->cluster.x)
+        return rk_fail(RK_ERR_UNSUPPORTED, "the grid of a cooperative or cluster launch cannot be "
+                                           "widened for signature threads");
+    if (columns > UINT32_MAX - WARP_THREADS)
+        return too_large(plain);
+
+    /* A window needs a neighbour, even one with no column of its own. */
+    const uint32_t windows = (uint32_t)divide_up(columns, RK_WINDOW_COLUMNS);
+    *deal = (rk_deal){.columns = (uint32_t)columns, .windows = windows < 2 ? 2 : windows};
+    if (find_signer(work, step, &deal->signer)) {
+        RK_TRY(shape_helped(plain, deal));
+    } else {
+        bool loops = false;
+        RK_TRY(find_variant(work, step, deal, &loops));
+        RK_TRY(shape_rewritten(work->origin.device, plain, loops, deal));
+    }
+
+    const uint64_t in_plane = (uint64_t)deal->windows * deal->groups;
+    const uint64_t planes = (uint64_t)plain->grid.z * plain->block.z;
+    if (in_plane > MOST_WARPS / planes)
+        return too_large(plain);
+    deal->warps = (uint32_t)(in_plane * planes);
+    return RK_OK;
+}
