@@ -15,8 +15,11 @@ static __device__ unsigned own()
 extern "C" __global__ void product(unsigned *words)
 {
     float sum = 0;
-    for (unsigned k = 0; k < words[INPUT] % 64; k++)
-        sum = fmaf(words[INPUT + k], words[INPUT + own() + k] % 7, sum);
+    for (unsigned k = 0; k < words[INPUT] % 64; k++) {
+        const auto a = static_cast<float>(words[INPUT + k]);
+        const auto b = static_cast<float>(words[INPUT + own() + k] % 7);
+        sum = fmaf(a, b, sum);
+    }
     words[own()] = static_cast<unsigned>(sum);
 }
 

@@ -4,6 +4,7 @@
 # a predicted crash should be a real one, and no other trial should crash. Each real crash costs a
 # process. DIRECTORY keeps the campaigns' files. SCALE multiplies the number of trials.
 set -euo pipefail
+here=$(dirname "$0")
 rk=$1 app=$2 sample=$3 work=${4:-}
 if [[ ! $work ]]; then
     work=$(mktemp -d)
@@ -42,27 +43,5 @@ files=()
 for name in "${names[@]}"; do
     files+=("$work/$name.guarded" "$work/$name.unguarded")
 done
-awk -f "$(dirname "$0")/fields.awk" -f /dev/stdin "${files[@]}" <<'END' || status=1
-!/^\{"trial"/ { next }
-FILENAME ~ /\.guarded$/ { guarded[field($0, "trial")] = $0; next }
-{
-    other = guarded[field($0, "trial")]
-    predicted = field(other, "outcome") == "\"crash\""
-    real = field($0, "outcome") == "\"crash\""
-    kind = predicted ? field(other, "guard") : field(other, "stray") ? "stray store" : "no crash"
-    gsub(/"/, "", kind)
-    count[kind]++
-    crashed[kind] += real
-    crashes += real
-    wrong += predicted != real
-    if (predicted != real)
-        print "guarded:   " other "\nunguarded: " $0
-}
-END {
-    printf "%-16s %7s %13s\n", "predicted", "trials", "real crashes"
-    for (kind in count)
-        printf "%-16s %7d %13d\n", kind, count[kind], crashed[kind]
-    exit !(crashes > 0 && wrong == 0)
-}
-END
+awk -f "$here/fields.awk" -f "$here/real_crashes.awk" "${files[@]}" || status=1
 exit "$status"

@@ -5,6 +5,7 @@
 # have the same outcome, with the same wrong bytes. The rest depend on where memory lies, and are
 # only counted. DIRECTORY keeps the campaigns' files. TRIALS is the number for each model.
 set -euo pipefail
+here=$(dirname "$0")
 rk=$1 app=$2 work=${3:-}
 if [[ ! $work ]]; then
     work=$(mktemp -d)
@@ -37,34 +38,7 @@ done
 printf '%-16s %7s %10s %11s %13s %8s %13s\n' campaign trials 'same site' 'no address' \
     'same outcome' others 'same outcome'
 for campaign in "${campaigns[@]}"; do
-    awk -v campaign="$campaign" -f "$(dirname "$0")/fields.awk" -f /dev/stdin \
-        "$work/$campaign.gpu" "$work/$campaign.emulator" <<'END' || status=1
-function site(line) {
-    return field(line, "target") field(line, "thread") "/" field(line, "nth") "/" \
-        field(line, "executed") field(line, "instruction") field(line, "bits")
-}
-function outcome(line) {
-    return field(line, "outcome") field(line, "bytes") "/" field(line, "offset")
-}
-!/^\{"trial"/ { next }
-NR == FNR { gpu[field($0, "trial")] = $0; next }
-{
-    other = gpu[field($0, "trial")]
-    # The other models strike more than the value that the instruction names.
-    plain = campaign ~ /^(bit|warp-random):/ && field($0, "instruction") ~ /\.f(32|64)"$/ &&
-        field($0, "instruction") !~ /^"(setp|cvt\.r.i)\./
-    trials++
-    sites += site($0) == site(other)
-    count[plain]++
-    same[plain] += outcome($0) == outcome(other)
-    if (site($0) != site(other) || (plain && outcome($0) != outcome(other)))
-        print "GPU:      " other "\nemulator: " $0
-}
-END {
-    printf "%-16s %7d %10d %11d %13d %8d %13d\n", campaign, trials, sites, count[1], same[1],
-        count[0], same[0]
-    exit !(trials > 0 && sites == trials && same[1] == count[1])
-}
-END
+    awk -v campaign="$campaign" -f "$here/fields.awk" -f "$here/same_trials.awk" \
+        "$work/$campaign.gpu" "$work/$campaign.emulator" || status=1
 done
 exit "$status"

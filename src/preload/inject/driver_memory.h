@@ -9,7 +9,11 @@
 /* The program has just allocated memory there. Neither call is thread-safe. */
 void rk_driver_memory_note(uint64_t address);
 
-/* Its parts below and above the first allocation; empty if unknown, as on the emulator. */
-void rk_driver_memory_find(rk_inject_range parts[2]);
+enum {
+    RK_DRIVER_MEMORY_PARTS = 32
+};
+
+/* In no order. Those that are not needed are empty, and on the emulator all are. */
+void rk_driver_memory_find(rk_inject_range parts[RK_DRIVER_MEMORY_PARTS]);
 
 #endif

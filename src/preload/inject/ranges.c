@@ -83,12 +83,13 @@ static rk_status add_noted(rk_ranges *ranges, rk_block own)
 
 static rk_status add_driver_memory(rk_range_list *mapped)
 {
-    rk_inject_range parts[2];
+    rk_inject_range parts[RK_DRIVER_MEMORY_PARTS];
     pthread_mutex_lock(&lock);
     rk_driver_memory_find(parts);
     pthread_mutex_unlock(&lock);
-    RK_TRY(add(mapped, parts[0].start, parts[0].size));
-    return add(mapped, parts[1].start, parts[1].size);
+    for (size_t i = 0; i < RK_DRIVER_MEMORY_PARTS; i++)
+        RK_TRY(add(mapped, parts[i].start, parts[i].size));
+    return RK_OK;
 }
 
 static rk_status add_arguments(rk_ranges *ranges, rk_block own, const rk_script *script)

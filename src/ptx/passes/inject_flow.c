@@ -77,7 +77,9 @@ static void copy_label(const jumps *j, const rk_ptx_label *label, rk_ptx_label *
     copy->text = label->text;
     copy->targets =
         rk_pass_alloc(j->body->job->pass, (size_t)label->target_count + 1, sizeof *copy->targets);
-    for (; copy->targets && copy->target_count < label->target_count; copy->target_count++)
+    if (!copy->targets)
+        return;
+    for (; copy->target_count < label->target_count; copy->target_count++)
         copy->targets[copy->target_count] = label->targets[copy->target_count];
     relabel(copy->targets, copy->target_count, labels);
 }

@@ -199,8 +199,11 @@ static void flatten(rk_pass *pass, rk_ptx_func *func)
     unsigned depth = 0;
     for (rk_ptx_stmt *stmt = func->first, *next; stmt; stmt = next) {
         next = stmt->next;
+        depth += stmt->kind == RK_STMT_OPEN;
+        if (depth > RK_PTX_MAX_DEPTH) /* which the parser does not allow */
+            return;
         if (stmt->kind == RK_STMT_OPEN)
-            kept[++depth] = declares_call_variable(stmt);
+            kept[depth] = declares_call_variable(stmt);
         if ((stmt->kind == RK_STMT_OPEN || stmt->kind == RK_STMT_CLOSE) && !kept[depth])
             rk_ptx_remove(func, stmt);
         if (stmt->kind == RK_STMT_CLOSE)

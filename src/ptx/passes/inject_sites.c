@@ -225,8 +225,8 @@ static unit find_unit(rk_inject_body *body)
 
 static bool is_first_of_opcode(const rk_inject_job *job, uint32_t opcode)
 {
-    for (uint32_t i = job->site_count; i-- > 0 && job->sites[i].slot == job->slot_count;) {
-        if (job->sites[i].opcode == opcode)
+    for (uint32_t i = job->site_count; i > 0 && job->sites[i - 1].slot == job->slot_count; i--) {
+        if (job->sites[i - 1].opcode == opcode)
             return false;
     }
     return true;

@@ -372,7 +372,7 @@ static void expand(FILE *out, const char *text)
 {
     for (const char *open; (open = strchr(text, '<')); text = strchr(open, '>') + 1) {
         const size_t length = strcspn(open + 1, ">");
-        fwrite(text, 1, (size_t)(open - text), out);
+        fprintf(out, "%.*s", (int)(open - text), text);
         if (is_named("holds", open + 1, length))
             fputs(holds, out);
         for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {

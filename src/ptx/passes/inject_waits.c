@@ -141,8 +141,9 @@ static void guard_wait(const rk_inject_body *body, const rk_cursor *at)
 /* A handle that comes straight from a parameter is compared with that parameter, loaded again. */
 static void guard_handle(const rk_inject_body *body, uint32_t index, const rk_ptx_operand *argument)
 {
-    while (index-- > 0 && body->code[index].plumbing && argument->kind == RK_OPERAND_VAR) {
-        const rk_cursor at = rk_inject_before(body, index);
+    for (; index > 0 && body->code[index - 1].plumbing && argument->kind == RK_OPERAND_VAR;
+         index--) {
+        const rk_cursor at = rk_inject_before(body, index - 1);
         const rk_ptx_insn *store = &at.stmt->insn;
         if (store->form->op != RK_OP_ST || store->operand_count != 2 ||
             store->operands[0].items->var != argument->var)
