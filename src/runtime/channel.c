@@ -14,17 +14,16 @@ rk_status rk_channel_open(rk_channel *channel, rk_device *device)
     channel->oldest = channel->next = channel->oldest_record = channel->next_record = 1;
     pthread_mutex_init(&channel->lock, NULL);
     RK_TRY(rk_event_create(&channel->done));
-    RK_TRY(rk_device_alloc(sizeof(rk_state), &channel->state));
     return rk_mailbox_create(sizeof(mail), &channel->mailbox);
 }
 
 void rk_channel_destroy(rk_channel *channel, bool device_gone)
 {
     rk_mailbox_destroy(&channel->mailbox, device_gone);
-    if (!device_gone) {
+    if (!device_gone || channel->device->pool) /* A pool's memory survives a reset. */
         rk_device_free(channel->state);
+    if (!device_gone)
         rk_event_destroy(channel->done);
-    }
     pthread_mutex_destroy(&channel->lock);
 }
 
@@ -169,6 +168,10 @@ static rk_status reset(rk_channel *channel, cudaStream_t spare)
 {
     rk_channel_settle(channel, NULL);
     RK_TRY(rk_event_wait(channel->done));
+    /* From the pool, away from the caller's allocations: publishing stores to the state after the
+     * comparison, and one wrong bit of an address would reach a neighbour unseen. */
+    if (!channel->state)
+        RK_TRY(rk_pool_alloc(channel->device, sizeof(rk_state), spare, &channel->state));
     const rk_state state = {.sequence = channel->next_record};
     RK_TRY(rk_memory_write(channel->state, &state, sizeof state, spare));
 

@@ -1,4 +1,5 @@
 /* Ways in which one fault in the library's own kernels could pass for a right result. */
+#include "emulator/control.h"
 #include "runtime/examiner.h"
 
 #include <criterion/criterion.h>
@@ -110,4 +111,23 @@ Test(escapes, a_surplus_record_does_not_shift_later_verdicts)
     (void)fill_and_wait(data, NULL); /* The surplus record may be taken for this one's. */
     cr_assert_eq(fill_and_wait(data, &(rk_fault){.replica = 0, .bits = 1}), RK_ERR_CORRUPT);
     cr_assert_eq(fill_and_wait(data, NULL), RK_OK);
+}
+
+static uint64_t state_seen;
+
+static bool note_state(const rk_exam *exam)
+{
+    state_seen = exam->parts[RK_EXAM_STATE].address;
+    return false;
+}
+
+/* cudaMalloc() packs small allocations into pages of 2 MiB. */
+Test(escapes, the_state_shares_no_page_with_the_buffers)
+{
+    if (rk_emulator_find())
+        cr_skip_test("the emulator keeps all allocations in one range");
+    const uint64_t buffer = filled_with(0);
+    rk_examiner_set(note_state);
+    cr_assert_eq(fill_and_wait((void *)(uintptr_t)buffer, NULL), RK_OK);
+    cr_assert(state_seen && state_seen >> 21 != buffer >> 21);
 }
