@@ -31,7 +31,7 @@ constexpr std::array<series, 2> shown = {
 constexpr double width = 640, names_width = 136, right_margin = 56, heading_height = 84;
 constexpr double row_height = 34;
 
-struct row {
+struct cost_row {
     std::string name;
     std::array<double, shown.size()> costs{};
 };
@@ -59,9 +59,9 @@ double cost_of(const char *name, json_t *part, const char *scheme)
 }
 
 /* The cheapest application first, and their mean last. */
-std::vector<row> rows_of(json_t *record)
+std::vector<cost_row> rows_of(json_t *record)
 {
-    std::vector<row> rows;
+    std::vector<cost_row> rows;
     json_t *parts = json_object_get(record, "parts");
     for (void *at = json_object_iter(parts); at; at = json_object_iter_next(parts, at)) {
         if (!json_object_get(json_object_iter_value(at), "schemes"))
@@ -73,12 +73,13 @@ std::vector<row> rows_of(json_t *record)
     }
     if (rows.empty())
         return rows;
-    std::stable_sort(rows.begin(), rows.end(),
-                     [](const row &a, const row &b) { return a.costs.back() < b.costs.back(); });
-    row mean = {"Geometric mean"};
+    std::stable_sort(rows.begin(), rows.end(), [](const cost_row &a, const cost_row &b) {
+        return a.costs.back() < b.costs.back();
+    });
+    cost_row mean = {"Geometric mean"};
     for (size_t i = 0; i < shown.size(); i++) {
         mean.costs[i] = 1;
-        for (const row &one : rows)
+        for (const cost_row &one : rows)
             mean.costs[i] *= std::pow(one.costs[i], 1 / static_cast<double>(rows.size()));
     }
     rows.push_back(mean);
@@ -103,10 +104,10 @@ void draw_heading(FILE *out, const char *device)
     }
 }
 
-void draw_rows(FILE *out, const std::vector<row> &rows)
+void draw_rows(FILE *out, const std::vector<cost_row> &rows)
 {
     double most = 2;
-    for (const row &one : rows)
+    for (const cost_row &one : rows)
         most = std::max(most, *std::max_element(one.costs.begin(), one.costs.end()));
     const auto count = static_cast<double>(rows.size());
     /* Costs are ratios, and span two orders of magnitude, so the axis doubles at each step. */
@@ -141,7 +142,7 @@ std::string cost_chart(json_t *record)
 {
     const char *device = nullptr;
     unpack(record, "{s{ss}}", "setup", "device", &device);
-    const std::vector<row> rows = rows_of(record);
+    const std::vector<cost_row> rows = rows_of(record);
     if (rows.empty())
         return "";
 
