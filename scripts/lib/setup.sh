@@ -105,7 +105,7 @@ need_cuda() {
         rm -rf "$prefix"
         mkdir -p "$toolchain"
         conda_create "$prefix" "cuda-version=$1" cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev \
-            cuda-nvtx-dev cuda-cuobjdump || die "could not install CUDA $1"
+            cuda-nvtx-dev cuda-cuobjdump cuda-nvdisasm || die "could not install CUDA $1"
         touch "$prefix/.complete"
     fi
     nvcc=$prefix/bin/nvcc

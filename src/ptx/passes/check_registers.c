@@ -2,8 +2,8 @@
  * dies: after its last use, or on the edge that leaves its uses behind. The two words end equal
  * unless a register changed in between.
  *
- * The paper has one word, in which ptxas would cancel each pair of XORs. These two start from the
- * halves of RK_WOVEN_ZERO, so it knows of no relation between them. */
+ * The paper has one word, in which ptxas cancels pairs of XORs that lie close. These two start from
+ * the halves of RK_WOVEN_ZERO, so it knows of no relation between them. */
 #include "ptx/passes/check_signatures.h"
 
 #include <string.h>
@@ -13,6 +13,7 @@ typedef struct signer {
     rk_ptx_func *func;
     rk_ptx_cfg cfg;
     uint32_t reg_count;
+    const bool *products;
     bool *chosen;
     bool *live; /* at the place that a backward walk has reached */
     rk_ptx_operand made, died;
@@ -99,7 +100,7 @@ static bool choose(signer *s, uint32_t own_regs, unsigned live_over)
 {
     rk_pass *pass = s->weaver->pass;
     uint32_t *lengths = rk_pass_alloc(pass, s->reg_count + 1, sizeof *lengths);
-    const bool *products = rk_check_find_products(pass, s->func);
+    s->products = rk_check_find_products(pass, s->func);
     if (pass->out_of_memory)
         return false;
     for (uint32_t b = 0; b < s->cfg.block_count; b++) {
@@ -109,7 +110,7 @@ static bool choose(signer *s, uint32_t own_regs, unsigned live_over)
     }
     for (uint32_t reg = 0; reg < s->reg_count; reg++)
         s->chosen[reg] = (s->chosen[reg] || lengths[reg] > live_over) && reg < own_regs &&
-                         rk_check_bits_of(s->func, reg) && !products[reg];
+                         rk_check_bits_of(s->func, reg) && !s->products[reg];
     return true;
 }
 
@@ -128,12 +129,14 @@ static void sign(const signer *s, rk_ptx_stmt *before, rk_ptx_operand word, uint
         rk_check_guard(RK_EMIT(&at, "xor.b32", word, word, parts[0]), when);
 }
 
-static bool is_among(const rk_reg_list *list, uint32_t count, uint32_t reg)
+/* ptxas moves arithmetic across barriers, and would let both of a value's XORs read it at once. So
+ * one word is needed before the barrier, and the other waits for a clock that is read after it. */
+static void keep_apart(const signer *s, rk_ptx_stmt *barrier)
 {
-    for (uint32_t i = 0; i < count; i++)
-        if (list->regs[i] == reg)
-            return true;
-    return false;
+    const rk_cursor after = {s->weaver->pass, s->func, barrier->next};
+    rk_weave_pin(s->weaver, &(rk_cursor){after.pass, s->func, barrier}, s->made);
+    const rk_ptx_operand zero = rk_weave_word(s->weaver, &after, RK_WOVEN_ZERO, RK_TYPE_B32);
+    RK_EMIT(&after, "mad.lo.u32", s->died, rk_cursor_read(&after, RK_SREG_CLOCK), zero, s->died);
 }
 
 /* A value that an instruction may overwrite dies before it, and whatever the register holds
@@ -148,18 +151,21 @@ static void sign_around(signer *s, rk_ptx_stmt *stmt)
     rk_ptx_stmt *after = ends_block ? stmt : stmt->next;
     for (uint32_t i = 0; i < read.count; i++) {
         const uint32_t reg = read.regs[i];
-        if (s->chosen[reg] && !s->live[reg] && !is_among(&read, i, reg) &&
-            !is_among(&written, written.count, reg))
+        if (s->chosen[reg] && !s->live[reg] && !rk_check_lists(&read, i, reg) &&
+            !rk_check_lists(&written, written.count, reg))
             sign(s, after, s->died, reg, ALWAYS);
     }
     for (uint32_t i = 0; i < written.count; i++)
         if (s->chosen[written.regs[i]] && s->live[written.regs[i]] &&
-            !is_among(&written, i, written.regs[i]))
+            !rk_check_lists(&written, i, written.regs[i]))
             sign(s, after, s->made, written.regs[i], ALWAYS);
+    if ((stmt->insn.form->op == RK_OP_BAR || stmt->insn.form->op == RK_OP_BARRIER) &&
+        !rk_check_parts_fusing(stmt, s->products, s->reg_count))
+        keep_apart(s, stmt);
     step_back(s, &stmt->insn, &read);
     for (uint32_t i = 0; i < written.count; i++)
         if (s->chosen[written.regs[i]] && s->live[written.regs[i]] &&
-            !is_among(&written, i, written.regs[i]))
+            !rk_check_lists(&written, i, written.regs[i]))
             sign(s, stmt, s->died, written.regs[i], ALWAYS);
 }
 

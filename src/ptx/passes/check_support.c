@@ -35,6 +35,14 @@ void rk_check_list_written(const rk_ptx_insn *insn, rk_reg_list *list)
     rk_ptx_visit_regs(insn, add_if_written, list);
 }
 
+bool rk_check_lists(const rk_reg_list *list, uint32_t count, uint32_t reg)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (list->regs[i] == reg)
+            return true;
+    return false;
+}
+
 static bool is_unrounded(const rk_ptx_form *form)
 {
     return rk_ptx_type_is_float(form->types[0]) && !rk_ptx_has(form, RK_MOD_RN) &&
@@ -53,10 +61,49 @@ static bool forwards(const rk_ptx_form *form)
     return form->op == RK_OP_MOV || (form->op == RK_OP_NEG && rk_ptx_type_is_float(form->types[0]));
 }
 
+bool rk_check_is_unrounded_sum(const rk_ptx_form *form)
+{
+    return (form->op == RK_OP_ADD || form->op == RK_OP_SUB) && is_unrounded(form);
+}
+
 bool rk_check_may_fuse(const rk_ptx_form *form)
 {
-    return multiplies(form) || forwards(form) ||
-           ((form->op == RK_OP_ADD || form->op == RK_OP_SUB) && is_unrounded(form));
+    return multiplies(form) || forwards(form) || rk_check_is_unrounded_sum(form);
+}
+
+static bool ends_or_begins_block(const rk_ptx_stmt *stmt)
+{
+    return stmt->kind == RK_STMT_LABEL ||
+           (stmt->kind == RK_STMT_INSN && (stmt->insn.form->effects & RK_EFFECT_BRANCH));
+}
+
+static bool is_made_earlier_in_block(const rk_ptx_stmt *stmt, uint32_t reg)
+{
+    rk_reg_list written;
+    for (; stmt && !ends_or_begins_block(stmt); stmt = stmt->prev) {
+        written.count = 0;
+        if (stmt->kind == RK_STMT_INSN)
+            rk_check_list_written(&stmt->insn, &written);
+        if (rk_check_lists(&written, written.count, reg))
+            return true;
+    }
+    return false;
+}
+
+bool rk_check_parts_fusing(const rk_ptx_stmt *stmt, const bool *products, uint32_t reg_count)
+{
+    rk_reg_list read;
+    for (const rk_ptx_stmt *sum = stmt->next; sum && !ends_or_begins_block(sum); sum = sum->next) {
+        if (sum->kind != RK_STMT_INSN ||
+            !(forwards(sum->insn.form) || rk_check_is_unrounded_sum(sum->insn.form)))
+            continue;
+        rk_check_list_read(&sum->insn, &read);
+        for (uint32_t i = 0; i < read.count; i++)
+            if (read.regs[i] < reg_count && products[read.regs[i]] &&
+                is_made_earlier_in_block(stmt, read.regs[i]))
+                return true;
+    }
+    return false;
 }
 
 bool *rk_check_find_products(rk_pass *pass, const rk_ptx_func *func)

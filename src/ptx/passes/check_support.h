@@ -21,6 +21,11 @@ bool *rk_check_find_products(rk_pass *pass, const rk_ptx_func *func);
 
 /* Whether it is a product, a copy or a sum through which that fusing can reach. */
 bool rk_check_may_fuse(const rk_ptx_form *form);
+bool rk_check_is_unrounded_sum(const rk_ptx_form *form);
+
+/* ptxas ends a block at a guarded store. Whether one here could come between a product and its
+ * sum. `products` has `reg_count` entries. */
+bool rk_check_parts_fusing(const rk_ptx_stmt *stmt, const bool *products, uint32_t reg_count);
 
 /* RK_TYPE_PRED, B16, B32 or B64. RK_TYPE_NONE for registers that cannot be computed with: vectors,
  * and those of 8 or 128 bits. */
@@ -68,5 +73,8 @@ typedef struct rk_reg_list {
 
 void rk_check_list_read(const rk_ptx_insn *insn, rk_reg_list *list);
 void rk_check_list_written(const rk_ptx_insn *insn, rk_reg_list *list);
+
+/* Whether `reg` is among the first `count`. */
+bool rk_check_lists(const rk_reg_list *list, uint32_t count, uint32_t reg);
 
 #endif

@@ -6,22 +6,24 @@
 #include "ptx/passes/duplicate.h"
 
 /* Holding back an atomic could leave other threads waiting, and a function does not know of its
- * caller's mismatches. */
-static bool can_be_held_back(void *user, rk_cursor *at)
+ * caller's mismatches. A guard must not change how ptxas fuses, either. */
+static bool can_be_held_back(void *products, rk_cursor *at)
 {
-    (void)user;
     const rk_ptx_form *form = at->stmt->insn.form;
     if (form->op == RK_OP_CALL || (form->effects & RK_EFFECT_SURFACE))
         return false;
+    if (rk_duplicate_holds_back(form))
+        return at->func->is_kernel &&
+               (at->stmt->insn.guard != RK_PTX_NO_REG ||
+                !rk_check_parts_fusing(at->stmt, products, at->func->reg_count));
     return !(form->effects & RK_EFFECT_STORE) || form->op == RK_OP_ST ||
            (form->space == RK_SPACE_SHARED && form->op != RK_OP_CP);
 }
 
-/* The signatures are judged only when the stores have been made. */
-static bool can_contain(rk_pass *pass, const rk_checks_request *request)
+static bool can_contain(rk_pass *pass)
 {
-    return request->contain && !request->registers && !request->control_flow &&
-           rk_pass_each_insn(pass, can_be_held_back, NULL);
+    bool *products = rk_check_find_products(pass, pass->kernel);
+    return products && rk_pass_each_insn(pass, can_be_held_back, products);
 }
 
 static bool sign(const rk_weaver *weaver, const rk_checks_request *request, rk_ptx_func *func,
@@ -48,7 +50,7 @@ bool rk_pass_checks(rk_pass *pass, const rk_checks_request *request, rk_checks_f
                  (request->floats ? RK_REPEAT_FLOATS : 0) | (request->loads ? RK_REPEAT_LOADS : 0),
         .copies = 2,
         .alarm = RK_SIGNAL_INSTRUCTION,
-        .contain = can_contain(pass, request),
+        .contain = request->contain && can_contain(pass),
     };
     if (duplication.kinds && !rk_pass_duplicate(&weaver, &duplication))
         return false;
@@ -57,6 +59,7 @@ bool rk_pass_checks(rk_pass *pass, const rk_checks_request *request, rk_checks_f
             !sign(&weaver, request, module->funcs[i], own_regs[i]))
             return false;
     }
-    findings->contained = duplication.contain;
+    /* The signatures are judged only when the stores have been made. */
+    findings->contained = duplication.contain && !request->registers && !request->control_flow;
     return rk_weave_end(&weaver);
 }

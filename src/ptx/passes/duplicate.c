@@ -137,6 +137,8 @@ static void repeat(rk_duplicator *d, const rk_cursor *at)
     s.disguises.is_opaque |= loads_by_name(insn);
     rk_reg_list written;
     rk_check_list_written(insn, &written);
+    const bool rounds_apart = rk_duplicate_may_round_apart(d, at->stmt);
+    const rk_cursor after = {at->pass, at->func, at->stmt->next};
     for (s.copy = 1; s.copy < d->request->copies; s.copy++) {
         rk_ptx_stmt *shadow =
             rk_cursor_emit(at, insn->form->mnemonic, insn->operands, insn->operand_count);
@@ -150,6 +152,9 @@ static void repeat(rk_duplicator *d, const rk_cursor *at)
             shadow->insn.guard_negated = insn->guard_negated;
         }
         keep_carry(d, shadow, s.copy);
+        if (rounds_apart)
+            rk_duplicate_reconcile_sum(&after, insn, &shadow->insn,
+                                       rk_duplicate_measure_sum(&s.before));
         for (uint32_t i = 0; i < written.count && !s.disguises.is_opaque; i++) {
             const rk_shadowed *reg = &d->regs[written.regs[i]];
             if (reg->is_opaque)
@@ -173,17 +178,25 @@ static void settle_operand(rk_duplicator *d, const rk_cursor *at, rk_ptx_operand
         operand->reg = rk_duplicate_settle(d, at, operand->reg);
 }
 
+/* A store that is held back counts as a mismatch, in case the fault is in the holding back. */
 static void contain(const rk_duplicator *d, const rk_cursor *at)
 {
-    const rk_ptx_form *form = at->stmt->insn.form;
-    if (form->op != RK_OP_ST || (form->space != RK_SPACE_GLOBAL && form->space != RK_SPACE_GENERIC))
+    if (!rk_duplicate_holds_back(at->stmt->insn.form))
         return;
-    const rk_ptx_operand guard = rk_check_guard_of(&at->stmt->insn);
+    const rk_cursor after = {at->pass, at->func, at->stmt->next};
     const rk_ptx_operand zero = rk_ptx_int_operand(0);
-    rk_check_guard(
-        at->stmt, guard.kind == RK_OPERAND_REG
-                      ? RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.and.b32", d->differences, zero, guard)
-                      : RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.b32", d->differences, zero));
+    const rk_ptx_operand guard = rk_check_guard_of(&at->stmt->insn);
+    const bool is_guarded = guard.kind == RK_OPERAND_REG;
+    const rk_ptx_operand stores =
+        is_guarded ? RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.and.b32", d->differences, zero, guard)
+                   : RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.b32", d->differences, zero);
+    rk_stmt_guard(at->stmt, stores);
+    rk_ptx_operand unlike = is_guarded ? RK_COMPUTE(&after, RK_TYPE_PRED, "xor.pred", stores,
+                                                    rk_ptx_reg_operand(guard.reg))
+                                       : stores;
+    if (!is_guarded || guard.negated)
+        unlike = RK_COMPUTE(&after, RK_TYPE_PRED, "not.pred", unlike);
+    rk_duplicate_count(d, &after, unlike);
 }
 
 static void run_once(rk_duplicator *d, const rk_cursor *at)

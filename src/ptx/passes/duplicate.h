@@ -34,6 +34,13 @@ typedef struct rk_duplication {
     bool contain;
 } rk_duplication;
 
+/* Whether `contain` puts a guard on it. */
+static inline bool rk_duplicate_holds_back(const rk_ptx_form *form)
+{
+    return form->op == RK_OP_ST &&
+           (form->space == RK_SPACE_GLOBAL || form->space == RK_SPACE_GENERIC);
+}
+
 bool rk_pass_duplicate(const rk_weaver *weaver, const rk_duplication *request);
 
 #endif

@@ -4,13 +4,6 @@
  * gets depends on their order, and ptxas may choose another order for each copy. */
 #include "ptx/passes/duplicate_steps.h"
 
-/* Truth tables for lop3 are written with these for its three operands. */
-enum {
-    A = 0xf0,
-    B = 0xcc,
-    C = 0xaa
-};
-
 static rk_ptx_operand copy_of(const rk_shadowed *reg, unsigned copy)
 {
     return rk_ptx_reg_operand(reg->copies[copy]);
@@ -42,12 +35,18 @@ static rk_ptx_operand differ(const rk_cursor *at, const rk_shadowed *reg, unsign
     return RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", unequal, either_is_number(at, bits, a, b));
 }
 
+void rk_duplicate_count(const rk_duplicator *d, const rk_cursor *at, rk_ptx_operand unequal)
+{
+    rk_stmt_guard(RK_EMIT(at, "or.b32", d->differences, d->differences, rk_ptx_int_operand(1)),
+                  unequal);
+}
+
+/* ptxas makes one LOP3 of each XOR and OR. */
 static void compare(const rk_duplicator *d, const rk_cursor *at, const rk_shadowed *reg)
 {
     const rk_ptx_type bits = rk_check_bits_of(at->func, reg->copies[0]);
     if (bits == RK_TYPE_PRED || bits == RK_TYPE_B16 || reg->is_float) {
-        const rk_ptx_operand unequal = differ(at, reg, 0, 1);
-        RK_EMIT(at, "selp.b32", d->differences, rk_ptx_int_operand(1), d->differences, unequal);
+        rk_duplicate_count(d, at, differ(at, reg, 0, 1));
         return;
     }
     rk_ptx_operand original[2];
@@ -55,8 +54,26 @@ static void compare(const rk_duplicator *d, const rk_cursor *at, const rk_shadow
     rk_check_split(at, reg->copies[0], original);
     const unsigned words = rk_check_split(at, reg->copies[1], shadow);
     for (unsigned i = 0; i < words; i++)
-        RK_EMIT(at, "lop3.b32", d->differences, d->differences, original[i], shadow[i],
-                rk_ptx_int_operand(A | (B ^ C)));
+        RK_EMIT(at, "or.b32", d->differences, d->differences,
+                RK_COMPUTE(at, RK_TYPE_B32, "xor.b32", original[i], shadow[i]));
+}
+
+void rk_duplicate_compare_stride(rk_duplicator *d, const rk_cursor *at, uint32_t number)
+{
+    rk_shadowed *reg = &d->regs[number];
+    if (!reg->has_shadows || rk_check_bits_of(d->func, number) != RK_TYPE_B64) {
+        rk_duplicate_settle(d, at, number);
+    } else if (reg->settled_in != d->stretch) {
+        const rk_ptx_operand base = rk_weave_word(d->weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64);
+        rk_shadowed sums = {0};
+        for (unsigned copy = 0; copy < 2; copy++)
+            sums.copies[copy] =
+                RK_COMPUTE(at, RK_TYPE_B64, "add.s64", base, copy_of(reg, copy)).reg;
+        if (!at->pass->out_of_memory)
+            compare(d, at, &sums);
+        reg->settled_in = d->stretch;
+        reg->settled = number;
+    }
 }
 
 /* The result is a register of its own. If the copies were mended, a product among them would have

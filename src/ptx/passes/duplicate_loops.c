@@ -57,8 +57,10 @@ static void defer_chain(rk_duplicator *d, const rk_cursor *after, uint32_t reg)
         rk_reg_list read;
         rk_check_list_read(&d->regs[link].writer->insn, &read);
         for (uint32_t i = 0; i < read.count; i++)
-            if (read.regs[i] != from || d->regs[from].position >= d->regs[link].position)
-                rk_duplicate_settle(d, after, read.regs[i]);
+            if (read.regs[i] != from)
+                rk_duplicate_compare_stride(d, after, read.regs[i]);
+        if (d->regs[from].position >= d->regs[link].position)
+            rk_duplicate_settle(d, after, from);
         link = from;
     } while (link != reg);
     do {

@@ -119,15 +119,24 @@ static bool learn(bool *fact, bool holds)
     return is_new;
 }
 
-static bool count_writers(rk_duplicator *d, const rk_ptx_stmt *stmt, const rk_reg_list *written)
+static bool count_uses(rk_duplicator *d, const rk_ptx_stmt *stmt, const rk_reg_list *written)
 {
     const rk_ptx_form *form = stmt->insn.form;
     const bool only_moves = form->op == RK_OP_MOV || form->op == RK_OP_SELP || form->op == RK_OP_LD;
     for (uint32_t i = 0; i < written->count; i++) {
         rk_shadowed *reg = &d->regs[written->regs[i]];
         reg->writers++;
+        reg->maker = stmt;
+        reg->is_copy = form->op == RK_OP_MOV;
         reg->holds_integers |= !rk_ptx_type_is_float(form->types[0]) &&
                                !(only_moves && rk_ptx_type_is_bits(form->types[0]));
+    }
+    rk_reg_list read;
+    rk_check_list_read(&stmt->insn, &read);
+    for (uint32_t i = 0; i < read.count; i++) {
+        d->regs[read.regs[i]].readers++;
+        d->regs[read.regs[i]].multiplications +=
+            form->op == RK_OP_MUL && (!i || read.regs[i] != read.regs[i - 1]);
     }
     return false;
 }
@@ -176,6 +185,13 @@ static bool find_shadowed(rk_duplicator *d, const rk_ptx_stmt *stmt, const rk_re
     bool learned = false;
     for (uint32_t i = 0; i < written->count; i++)
         learned |= learn(&d->regs[written->regs[i]].has_shadows, repeats);
+    /* All copies reading one product would give it more uses. */
+    rk_reg_list read;
+    rk_check_list_read(&stmt->insn, &read);
+    for (uint32_t i = 0; i < read.count; i++)
+        learned |=
+            learn(&d->regs[read.regs[i]].has_shadows,
+                  repeats && d->products[read.regs[i]] && rk_check_bits_of(d->func, read.regs[i]));
     return learned;
 }
 
@@ -206,6 +222,19 @@ static bool refuse_odd_results(const rk_duplicator *d)
     return true;
 }
 
+static bool refuse_narrow_sums(const rk_duplicator *d)
+{
+    for (rk_ptx_stmt *stmt = d->first; stmt; stmt = stmt->next) {
+        if (stmt->kind == RK_STMT_INSN && rk_duplicate_may_round_apart(d, stmt) &&
+            rk_duplicate_repeats(d, stmt) && stmt->insn.form->types[0] != RK_TYPE_F32 &&
+            stmt->insn.form->types[0] != RK_TYPE_F64)
+            return rk_pass_refuse_at(
+                &(rk_cursor){d->weaver->pass, d->func, stmt},
+                "it has a narrow or packed sum that ptxas might fuse in one copy only");
+    }
+    return true;
+}
+
 bool rk_duplicate_plan(rk_duplicator *d, const rk_ptx_block *at_start)
 {
     rk_pass *pass = d->weaver->pass;
@@ -216,10 +245,12 @@ bool rk_duplicate_plan(rk_duplicator *d, const rk_ptx_block *at_start)
         return false;
     for (uint32_t i = 0; i < at_start->live_in_count; i++)
         d->regs[at_start->live_in[i]].writers = 1;
-    apply(d, count_writers);
+    apply(d, count_uses);
     apply(d, find_constants);
     apply(d, find_floats);
     apply(d, find_shadowed);
+    if (!refuse_narrow_sums(d))
+        return false;
 
     const rk_cursor anywhere = {pass, d->func, NULL};
     for (uint32_t number = 0; number < d->reg_count; number++) {

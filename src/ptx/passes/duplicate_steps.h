@@ -17,7 +17,10 @@ enum {
 /* What is known of one of the function's own registers. */
 typedef struct rk_shadowed {
     uint32_t copies[RK_MOST_COPIES]; /* the register itself, then its shadows */
-    uint32_t writers;
+    uint32_t writers, readers;
+    uint32_t multiplications; /* among its readers */
+    const rk_ptx_stmt *maker; /* its last writer in the text */
+    bool is_copy;             /* that is a move */
     bool has_shadows;
     bool is_opaque;       /* its shadows are */
     bool is_constant;     /* ptxas can work out its one value */
@@ -64,8 +67,20 @@ bool rk_duplicate_is_free(const rk_ptx_insn *insn);
 /* duplicate_compare.c: compares a register's copies, or votes. Returns the register to go on with.
  */
 uint32_t rk_duplicate_settle(rk_duplicator *d, const rk_cursor *at, uint32_t reg);
+/* Compares two copies by way of sums. ptxas folds a stride's multiplication into the additions that
+ * use it, at half the cost, if it has no other use. */
+void rk_duplicate_compare_stride(rk_duplicator *d, const rk_cursor *at, uint32_t reg);
+/* Notes a mismatch, if the predicate holds. Two copies only. */
+void rk_duplicate_count(const rk_duplicator *d, const rk_cursor *at, rk_ptx_operand unequal);
 void rk_duplicate_start_counting(rk_duplicator *d, const rk_cursor *at);
 void rk_duplicate_raise(const rk_duplicator *d, const rk_cursor *at);
+
+/* duplicate_sums.c: whether ptxas might fuse a product into one copy of this sum and not another.
+ * If so, each shadow's operands are measured, and its result is reconciled with the original's. */
+bool rk_duplicate_may_round_apart(const rk_duplicator *d, const rk_ptx_stmt *stmt);
+rk_ptx_operand rk_duplicate_measure_sum(const rk_cursor *shadow);
+void rk_duplicate_reconcile_sum(const rk_cursor *after, const rk_ptx_insn *original,
+                                const rk_ptx_insn *shadow, rk_ptx_operand size);
 
 /* duplicate_loops.c: if a loop of one block begins at `label`, sets d->loop, and adds after the
  * loop the comparisons that can wait until then. Returns the statement that follows those. */

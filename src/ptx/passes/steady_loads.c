@@ -119,7 +119,7 @@ static bool note_writes(void *user, rk_cursor *at)
     const bool is_followed =
         is_plain && at->func == s->func && s->func->is_kernel && !rk_ptx_has(form, RK_MOD_ASYNC);
     rk_ptx_call call;
-    if (may_write(form, RK_SPACE_GLOBAL))
+    if (may_write(form, RK_SPACE_GLOBAL) && !rk_weave_signals(at->stmt))
         s->written |= is_followed ? origins_of_access(s, insn) : ANYWHERE;
     if ((form->effects & RK_EFFECT_SURFACE) ||
         (rk_ptx_call_of(insn, &call) &&

@@ -85,6 +85,19 @@ void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal sign
     rk_stmt_guard(rk_cursor_emit(at, "membar.sys", NULL, 0), when);
 }
 
+void rk_weave_pin(const rk_weaver *weaver, const rk_cursor *at, rk_ptx_operand word)
+{
+    rk_ptx_operand signals = rk_weave_word(weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64);
+    const rk_ptx_operand zero = rk_weave_word(weaver, at, RK_WOVEN_ZERO, RK_TYPE_B32);
+    const rk_ptx_operand never =
+        RK_COMPUTE(at, RK_TYPE_PRED, "setp.ne.u32", zero, rk_ptx_int_operand(0));
+    const rk_ptx_operand place = {.kind = RK_OPERAND_ADDRESS,
+                                  .count = 1,
+                                  .items = &signals,
+                                  .offset = offsetof(rk_signals, padding)};
+    rk_stmt_guard(RK_EMIT(at, signal_store, place, word), never);
+}
+
 /* The cursor is at a way out. */
 static void testify(const rk_weaver *weaver, const rk_cursor *at)
 {

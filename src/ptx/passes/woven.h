@@ -35,6 +35,9 @@ rk_ptx_operand rk_weave_word(const rk_weaver *weaver, const rk_cursor *at, rk_wo
 void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal signal,
                     rk_ptx_operand when);
 
+/* Makes ptxas compute a 32-bit register by this place, with a guarded store that never runs. */
+void rk_weave_pin(const rk_weaver *weaver, const rk_cursor *at, rk_ptx_operand word);
+
 /* Makes calls hand the parameters on, and adds the proof that the kernel ran: before every way out,
  * the launch's first thread stores the stamp. That thread is the hardware's (0, 0, 0) of block
  * (0, 0, 0), whatever the pass has made of indices, and must leave by a `ret` or an `exit`. */

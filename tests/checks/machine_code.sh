@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# machine_code.sh WRITE_CHECKED NVCC
+# Finds each pass's checks in the machine code that ptxas makes of it, with no instrumentation. The
+# control is the same PTX with its hidden zero in plain sight, in which they must not be found.
+set -euo pipefail
+write_checked=$1
+PATH=$(dirname "$(realpath "$2")"):$(dirname "$2"):$PATH
+for tool in cuobjdump nvdisasm; do
+    command -v $tool >/dev/null || {
+        echo "no $tool (conda-forge has it as cuda-$tool)"
+        exit 77
+    }
+done
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+fail() {
+    echo "$*"
+    exit 1
+}
+
+# assemble NAME KERNEL WEAVING [naive]
+assemble() {
+    "$write_checked" "${@:2}" >"$work/$1.ptx"
+    ptxas -arch=sm_90 "$work/$1.ptx" -o "$work/$1.cubin" || fail "ptxas refuses ${*:2}"
+    cuobjdump -sass "$work/$1.cubin" >"$work/$1"
+}
+
+count() {
+    grep -cE "$2" "$work/$1" || true
+}
+
+# has_checks NAME PATTERN LEAST: an alarm can be raised, and that many instructions match.
+has_checks() {
+    (($(count "$1" MEMBAR) > 0 && $(count "$1" "$2") >= $3))
+}
+
+# survives KERNEL WEAVING PATTERN LEAST
+survives() {
+    assemble woven "$1" "$2"
+    assemble naive "$1" "$2" naive
+    has_checks woven "$3" "$4" || fail "$2: $(count woven "$3") of $3, not $4, or no alarm"
+    ! has_checks naive "$3" "$4" || fail "$2: the test passes a naive version too"
+}
+
+assemble plain stencil plain
+survives stencil float FFMA $((2 * $(count plain FFMA)))
+survives stencil integer IMAD.WIDE $((2 * $(count plain IMAD.WIDE)))
+survives stencil load LDG $((2 * $(count plain LDG)))
+survives stencil instruction 'FFMA|LDG' $((2 * $(count plain 'FFMA|LDG')))
+survives stencil vote 'FFMA|LDG' $((3 * $(count plain 'FFMA|LDG')))
+survives stencil control-flow 'IMAD R' $(($(count plain 'IMAD R') + 2))
+
+# A value's two XORs must also stand at the two ends of its life, here around four barriers.
+survives linger register-4 'LOP3.*0x3c' 2
+order=$(grep -oE ' BAR|LOP3.*0x3c' "$work/woven" | tr -d ' ' | cut -c1-3 | tr -d '\n')
+[[ $order == LOPBARBARBARBARLOP ]] || fail "register-4: the XORs have moved: $order"
+
+# ptxas unrolls a loop further than its text, unless the checks have made it too large.
+assemble plain dot plain
+for weaving in arithmetic register-32 control-flow; do
+    assemble woven dot $weaving
+    has_checks woven LDG "$(count plain LDG)" || fail "$weaving: the loop is unrolled less"
+done
+
+for weaving in everything vote; do
+    assemble woven medley $weaving
+    assemble woven 1 $weaving
+done
+echo "every pass's checks are in the machine code"

@@ -1,0 +1,91 @@
+/* What the checks repeat, leave alone and refuse, as seen in the text that they write. */
+#include "checked_text.h"
+
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char *weave_body(const char *functions, const char *body, const char *name,
+                        rk_ptx_error *error)
+{
+    char ptx[2048];
+    snprintf(ptx, sizeof ptx,
+             ".version 8.0\n.target sm_90a\n.address_size 64\n%s\n"
+             ".entry k(.param .u64 in, .param .u64 out) { .shared .align 4 .b8 tile[64];"
+             " .reg .b64 %%in, %%out, %%far; .reg .b32 %%r<3>; .reg .f32 %%f<2>; .reg .pred %%p;"
+             " ld.param.u64 %%in, [in]; ld.param.u64 %%out, [out]; %s"
+             " st.global.u32 [%%out], %%r0; ret; }",
+             functions, body);
+    return checked_text(ptx, "k", weaving_named(name), error);
+}
+
+static unsigned occurrences(const char *body, const char *word)
+{
+    rk_ptx_error error;
+    char *text = weave_body("", body, "instruction", &error);
+    cr_assert_not_null(text, "%s: %s", body, error.message);
+    unsigned count = 0;
+    for (const char *at = text; (at = strstr(at, word)); at++)
+        count++;
+    free(text);
+    return count;
+}
+
+Test(text, only_loads_that_cannot_race_are_repeated)
+{
+    static const struct {
+        unsigned loads;
+        const char *body;
+    } cases[] = {
+        {2, "ld.global.s8 %r0, [%in];"},
+        {1, "ld.global.s8 %r0, [%out+4];"},
+        {1, "ld.volatile.global.s8 %r0, [%in];"},
+        {1, "ld.relaxed.gpu.global.s8 %r0, [%in];"},
+        {1, "red.global.add.u32 [%in+8], 1; ld.global.s8 %r0, [%in];"},
+        {1, "ld.global.u64 %far, [%in]; ld.global.s8 %r0, [%far];"},
+        {1, "ld.global.u64 %far, [%in]; st.u32 [%far], 1; ld.global.s8 %r0, [%in];"},
+        {1, "selp.b64 %far, %in, %out, %p; ld.global.s8 %r0, [%far];"},
+        {2, "st.shared.u32 [tile], 1; bar.sync 0; ld.shared.s8 %r0, [tile];"},
+        {1, "st.shared.u32 [tile], 1; ld.shared.s8 %r0, [tile];"},
+        {1, "st.shared.u32 [tile], 1; bar.sync 1, 32; ld.shared.s8 %r0, [tile];"},
+        {1, "st.shared.u32 [tile], 1; bar.warp.sync -1; ld.shared.s8 %r0, [tile];"},
+        {1, "L: st.shared.u32 [tile], 1; bar.sync 0; ld.shared.s8 %r0, [tile]; @%p bra L;"},
+        {2, "L: st.shared.u32 [tile], 1; bar.sync 0; ld.shared.s8 %r0, [tile]; bar.sync 0;"
+            " @%p bra L;"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        cr_expect_eq(occurrences(cases[i].body, ".s8"), cases[i].loads, "%s", cases[i].body);
+}
+
+Test(text, what_may_differ_with_no_fault_runs_once)
+{
+    cr_expect_eq(occurrences("mov.u32 %r0, %laneid;", "%laneid"), 2);
+    cr_expect_eq(occurrences("mov.u32 %r0, %clock;", "%clock"), 1);
+    cr_expect_eq(occurrences("mov.u32 %r0, %smid;", "%smid"), 1);
+    cr_expect_eq(occurrences("ld.global.f32 %f0, [%in]; ex2.approx.f32 %f1, %f0;", "ex2"), 2);
+    cr_expect_eq(occurrences("mov.f32 %f0, 0f3F812345; @%p ld.global.f32 %f0, [%in];"
+                             " ex2.approx.f32 %f1, %f0;",
+                             "ex2"),
+                 1);
+}
+
+Test(text, a_refusal_gives_its_reason)
+{
+    static const struct {
+        const char *functions, *body, *name, *reason;
+    } cases[] = {
+        {"", "frobnicate.b32 %r0, %r1;", "register-32", "effects are not known"},
+        {"", "wgmma.fence.sync.aligned;", "control-flow", "in the background"},
+        {"", "setmaxnreg.inc.sync.aligned.u32 64;", "integer", "number of registers"},
+        {".func quit() { exit; }", "call quit;", "float", "ends the thread"},
+        {"", "P: .callprototype _ (); call %far, P;", "load", "through a pointer"},
+        {"", ".reg .v2 .f32 %v; add.f32 %v.x, %f0, %f1;", "float", "vector register"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        rk_ptx_error error;
+        cr_assert_null(weave_body(cases[i].functions, cases[i].body, cases[i].name, &error), "%s",
+                       cases[i].body);
+        cr_expect_not_null(strstr(error.message, cases[i].reason), "%s", error.message);
+    }
+}
