@@ -111,6 +111,20 @@ need_cuda() {
     nvcc=$prefix/bin/nvcc
 }
 
+# Not every toolkit has these, and without them the tests that read machine code skip.
+need_disassembler() {
+    local prefix=$toolchain/disassembler
+    if have cuobjdump && have nvdisasm; then return; fi
+    if [[ ! -e $prefix/.complete ]]; then
+        say "Installing cuobjdump and nvdisasm from conda-forge into .toolchain/"
+        rm -rf "$prefix"
+        mkdir -p "$toolchain"
+        conda_create "$prefix" cuda-cuobjdump cuda-nvdisasm || die "could not install cuobjdump"
+        touch "$prefix/.complete"
+    fi
+    PATH=$PATH:$prefix/bin
+}
+
 # Sets $nvcc to $NVCC, or else to the first compiler that is new enough, installing one if need be.
 need_nvcc() {
     local candidate release

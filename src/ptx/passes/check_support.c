@@ -77,15 +77,19 @@ static bool ends_or_begins_block(const rk_ptx_stmt *stmt)
            (stmt->kind == RK_STMT_INSN && (stmt->insn.form->effects & RK_EFFECT_BRANCH));
 }
 
-static bool is_made_earlier_in_block(const rk_ptx_stmt *stmt, uint32_t reg)
+/* Whether the value that `reader` finds in `reg` is made in the same block, before `place`. */
+static bool is_made_before(const rk_ptx_stmt *place, const rk_ptx_stmt *reader, uint32_t reg)
 {
+    bool is_before = false;
     rk_reg_list written;
-    for (; stmt && !ends_or_begins_block(stmt); stmt = stmt->prev) {
-        written.count = 0;
-        if (stmt->kind == RK_STMT_INSN)
-            rk_check_list_written(&stmt->insn, &written);
+    for (const rk_ptx_stmt *stmt = reader->prev; stmt && !ends_or_begins_block(stmt);
+         stmt = stmt->prev) {
+        is_before |= stmt == place;
+        if (stmt->kind != RK_STMT_INSN)
+            continue;
+        rk_check_list_written(&stmt->insn, &written);
         if (rk_check_lists(&written, written.count, reg))
-            return true;
+            return is_before;
     }
     return false;
 }
@@ -100,7 +104,7 @@ bool rk_check_parts_fusing(const rk_ptx_stmt *stmt, const bool *products, uint32
         rk_check_list_read(&sum->insn, &read);
         for (uint32_t i = 0; i < read.count; i++)
             if (read.regs[i] < reg_count && products[read.regs[i]] &&
-                is_made_earlier_in_block(stmt, read.regs[i]))
+                is_made_before(stmt, sum, read.regs[i]))
                 return true;
     }
     return false;
@@ -198,10 +202,8 @@ rk_ptx_operand rk_check_guard_of(const rk_ptx_insn *insn)
 
 void rk_check_guard(rk_ptx_stmt *stmt, rk_ptx_operand when)
 {
-    if (!stmt || when.kind != RK_OPERAND_REG)
-        return;
-    stmt->insn.guard = when.reg;
-    stmt->insn.guard_negated = when.negated;
+    if (when.kind == RK_OPERAND_REG)
+        rk_stmt_guard(stmt, when);
 }
 
 rk_ptx_stmt *rk_check_branch_of(const rk_ptx_cfg *cfg, uint32_t block)
