@@ -33,7 +33,7 @@ static rk_status run_controls(campaign *self)
 {
     json_t *census = NULL;
     RK_TRY(
-        rk_census_take(self->options, &self->workers.job, &census, &self->workers.control_seconds));
+        rk_census_take(self->options, self->workers.job, &census, &self->workers.control_seconds));
     rk_status status = RK_OK;
     if (!self->results.census)
         status = rk_results_begin(&self->results, self->settings, census);
@@ -143,14 +143,15 @@ static rk_status run(campaign *self, rk_campaign_result *result)
     return rk_report_results(results, self->run_now ? &timing : NULL, result);
 }
 
-static rk_status begin(campaign *self, const rk_campaign_options *options)
+static rk_status begin(campaign *self, const rk_campaign_options *options, rk_job *job)
 {
     *self = (campaign){
         .options = options,
         .results = {.shard = options->shard, .shards = options->shards ? options->shards : 1},
-        .workers = {.options = options, .results = &self->results, .book = book, .user = self},
+        .workers =
+            {.options = options, .results = &self->results, .job = job, .book = book, .user = self},
         .progress.shown = options->show_progress};
-    return rk_campaign_settle(options, &self->settings, &self->workers.job);
+    return rk_campaign_settle(options, &self->settings, job);
 }
 
 static void end(campaign *self)
@@ -164,7 +165,8 @@ static void end(campaign *self)
 rk_status rk_campaign_run(const rk_campaign_options *options, rk_campaign_result *result)
 {
     campaign self;
-    rk_status status = begin(&self, options);
+    rk_job job;
+    rk_status status = begin(&self, options, &job);
     if (status == RK_OK)
         status = run(&self, result);
     end(&self);
@@ -191,8 +193,9 @@ static rk_status repeat(campaign *self, uint64_t trial, json_t *account)
 rk_status rk_campaign_repeat(const rk_campaign_options *options, uint64_t trial, json_t **account)
 {
     campaign self;
+    rk_job job;
     json_t *made = json_pack("{ss si}", "format", "rk-trial", "version", 1);
-    rk_status status = begin(&self, options);
+    rk_status status = begin(&self, options, &job);
     if (status == RK_OK)
         status = repeat(&self, trial, made);
     end(&self);

@@ -56,8 +56,8 @@ static inline rk_status rk_json_append(json_t *array, json_t *value)
 
 static inline rk_status rk_field_add(json_t *object, const char *key, uint64_t more)
 {
-    return rk_field_set(object, key,
-                        json_integer((json_int_t)(rk_field_count(object, key) + more)));
+    const uint64_t sum = rk_field_count(object, key) + more;
+    return rk_field_set(object, key, json_integer((json_int_t)sum));
 }
 
 /* Finds the element of `list` that was added as a value equal to this one, or else adds it. Takes

@@ -97,14 +97,13 @@ static rk_status find_program(const char *name, char path[PATH_MAX])
                              : rk_fail(RK_ERR_INVALID, "cannot run %s: %s", name, strerror(errno));
     }
     const char *places = getenv("PATH");
-    for (const char *at = places ? places : "/bin:/usr/bin";; at++) {
+    for (const char *at = places ? places : "/bin:/usr/bin"; at;) {
+        const char *colon = strchr(at, ':');
         const int length = (int)strcspn(at, ":");
         snprintf(path, PATH_MAX, "%.*s%s%s", length, at, length ? "/" : "", name);
         if (can_run(path))
             return RK_OK;
-        at += length;
-        if (!*at)
-            break;
+        at = colon ? colon + 1 : NULL;
     }
     if (can_run(name))
         return rk_fail(RK_ERR_INVALID, "cannot run %s: it is not on PATH; did you mean ./%s?", name,

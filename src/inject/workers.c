@@ -37,7 +37,7 @@ static unsigned draw_of(const rk_order *order)
 
 static size_t target_of(const rk_workers *workers, const rk_order *order)
 {
-    return rk_strata_target(&workers->results->strata, workers->job.seed, number_of(order),
+    return rk_strata_target(&workers->results->strata, workers->job->seed, number_of(order),
                             draw_of(order));
 }
 
@@ -172,7 +172,7 @@ static rk_status finish_last(batch *self, watch *worker)
 static rk_status run_worker(batch *self, unsigned *stalls)
 {
     const rk_campaign_options *options = self->workers->options;
-    rk_job job = self->workers->job;
+    rk_job job = *self->workers->job;
     job.task = options->program_level ? RK_TASK_PROGRAM : RK_TASK_TRIALS;
     job.order_count = options->program_level ? 1 : self->count - self->done;
 

@@ -8,7 +8,7 @@
 typedef struct rk_workers {
     const rk_campaign_options *options;
     const rk_results *results; /* for the census and the strata */
-    rk_job job;                /* what all jobs have in common */
+    const rk_job *job;         /* what all jobs have in common */
     double control_seconds;    /* how long the program takes with no fault */
 
     /* Called once for each trial, as it ends. */
