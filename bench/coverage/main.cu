@@ -4,7 +4,6 @@
 #include "bench/coverage/sections.h"
 
 #include <algorithm>
-#include <cinttypes>
 #include <cstdio>
 
 using namespace coverage;
@@ -28,15 +27,15 @@ void print_help()
            "       rk-coverage --tables DIRECTORY [--page FILE]\n"
            "Run the fault campaigns of docs/coverage.md; by default all. The same command again\n"
            "resumes them.\n\n"
-           "  --jobs N              run so many at once (default 1)\n"
+           "  --jobs N              run so many at once (default 8)\n"
            "  --stop-after SECONDS  start none later than that, and exit with %d if some are left\n"
-           "  --size N              the side of the matrices (default %" PRIu64 ")\n"
+           "  --size N              the side of the matrices, in place of the usual ones\n"
            "  --trials N            for each kernel, in place of the usual numbers\n"
            "  --emulate             on the CPU\n"
            "  --tables              print the tables of what has been run\n"
            "  --page FILE           put them into that page instead\n\n"
            "A campaign's name begins with its part's:\n",
-           exit_unfinished, default_size);
+           exit_unfinished);
     for (const campaign &one : the_plan().campaigns)
         printf("  %s\n", one.name.c_str());
 }

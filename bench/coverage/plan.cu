@@ -6,6 +6,7 @@
 #include "apps/program.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace coverage
 {
@@ -51,7 +52,10 @@ void compare(plan &all, const campaign &guarded)
 campaign make(const char *part, const char *scheme, const char *model, const char *group,
               const words &applications, uint64_t trials)
 {
-    return {part, "", scheme, model, group, applications, trials, false, ""};
+    /* The larger size gives a row more than two warps, which the last two methods work across. */
+    const bool by_warps = strcmp(part, "partial") == 0 || strcmp(part, "signature") == 0;
+    const uint64_t size = by_warps ? 96 : 48;
+    return {part, "", scheme, model, group, applications, size, trials, false, ""};
 }
 
 void add_partial(plan &all)
@@ -85,7 +89,7 @@ plan make_plan()
     for (const char *group : {"integer", "fp32"})
         compare(all,
                 make("checks", "instruction:arithmetic", "bit", group, nine, trials_of_a_method));
-    compare(all, make("checks", "register:32", "register", "all", nine, trials_of_a_method));
+    compare(all, make("checks", "register", "register", "all", nine, trials_of_a_method));
     compare(all, make("checks", "control-flow", "block-jump", "all", nine, trials_of_a_method));
     add_partial(all);
     for (const char *model : {"skip", "jump"})

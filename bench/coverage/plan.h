@@ -16,6 +16,7 @@ struct campaign {
     std::string part, name;
     std::string scheme, model, group;
     words applications;
+    uint64_t size; /* the side of their matrices */
     uint64_t trials;
     bool profiles = false;    /* it writes the thread profile, with the trials for each group */
     std::string profile_from; /* the campaign whose profile it reads */
@@ -32,9 +33,6 @@ struct plan {
 };
 
 const plan &the_plan();
-
-/* The side of every application's matrices. */
-constexpr uint64_t default_size = 64;
 
 /* Throws if the kernel is of none. */
 std::string application_of(const std::string &kernel);

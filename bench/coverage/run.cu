@@ -1,5 +1,5 @@
-/* Starts `rk inject` for each campaign. Processes take turns on a GPU, but they compile their
- * instrumented kernels side by side, which is much of a campaign's time. */
+/* Starts `rk inject` for each campaign. They compile their instrumented kernels side by side,
+ * which is about half of a campaign's time, and take turns at their trials. */
 #include "bench/coverage/run.h"
 
 #include "bench/document.h"
@@ -103,9 +103,14 @@ class runner
         return options.trials ? options.trials : one.trials;
     }
 
+    uint64_t size_of(const campaign &one) const
+    {
+        return options.size ? options.size : one.size;
+    }
+
     bench::json setup_of(const campaign &one) const
     {
-        return bench::pack("{sI sI sb}", "size", static_cast<json_int_t>(options.size), "trials",
+        return bench::pack("{sI sI sb}", "size", static_cast<json_int_t>(size_of(one)), "trials",
                            static_cast<json_int_t>(trials_of(one)), "emulated", options.emulate);
     }
 
@@ -134,10 +139,9 @@ class runner
         /* The profile is judged on other faults than it was made from. */
         add(one.profiles ? words{"--thread-profile", file(one.name, ".profile"), "--seed", "1"}
                          : words{"--sampling", "kernels"});
-        if (options.emulate)
-            add({"--emulate"});
+        add(options.emulate ? words{"--emulate"} : words{"--lock", file("gpu", ".lock")});
         add({"--", in_build_tree("apps/rk-app"), "--no-check", "--size",
-             std::to_string(options.size)});
+             std::to_string(size_of(one))});
         /* These have twins only when they call the library. Seeds 1 to 3 calibrate. */
         if (one.part == "reduced")
             add({"--scheme", one.scheme, "--seed", "4"});

@@ -10,9 +10,9 @@ namespace coverage
 
 struct run_options {
     std::string directory;
-    uint64_t size = default_size;
+    uint64_t size = 0;   /* in place of the plan's */
     uint64_t trials = 0; /* for each kernel, in place of the plan's */
-    uint64_t jobs = 1;
+    uint64_t jobs = 8;
     uint64_t stop_after = UINT64_MAX; /* seconds, after which no campaign is started */
     bool emulate = false;
 };

@@ -96,7 +96,8 @@ int rk_cmd_inject(int argc, char **argv)
     if (options->shards > 1 && !options->file && !asked.json)
         return rk_cli_usage_error("inject", "this is shard %u/%u, and needs --results to be merged",
                                   options->shard, options->shards);
-    if ((status = check_output(&asked, asked.json, options->thread_profile)) ||
+    if ((status = check_output(&asked, options->lock, NULL)) ||
+        (status = check_output(&asked, asked.json, options->thread_profile)) ||
         (status = check_output(&asked, options->thread_profile, NULL)))
         return status;
     return asked.only ? repeat_trial(&asked) : report_campaign(&asked);

@@ -28,6 +28,7 @@ static const struct option known_options[] = {{"scheme", required_argument, NULL
                                               {"sampling", required_argument, NULL, 'b'},
                                               {"results", required_argument, NULL, 'r'},
                                               {"shard", required_argument, NULL, 'i'},
+                                              {"lock", required_argument, NULL, 'L'},
                                               {"merge", no_argument, NULL, 'M'},
                                               {"only", required_argument, NULL, 'o'},
                                               {"json", required_argument, NULL, 'j'},
@@ -69,6 +70,7 @@ void rk_inject_print_help(void)
           "Running the program:\n"
           "  --emulate              On the CPU, as `rk emulate` does\n"
           "  --timeout SECONDS      A trial that takes longer is a hang\n"
+          "  --lock FILE            Take turns at the trials with other campaigns that name it\n"
           "  --unguarded            Make wild accesses for real; each crash costs a process\n"
           "  --show-output          Pass what it prints to standard error\n\n"
           "Models:",
@@ -150,9 +152,9 @@ static int take_option(int key, rk_inject_command *asked)
     const struct {
         int key;
         const char **text;
-    } texts[] = {{'s', &options->scheme}, {'p', &options->policy},        {'m', &options->model},
-                 {'g', &options->group},  {'k', &options->kernel},        {'r', &options->file},
-                 {'j', &asked->json},     {'f', &options->thread_profile}};
+    } texts[] = {{'s', &options->scheme}, {'p', &options->policy}, {'m', &options->model},
+                 {'g', &options->group},  {'k', &options->kernel}, {'r', &options->file},
+                 {'L', &options->lock},   {'j', &asked->json},     {'f', &options->thread_profile}};
     for (size_t i = 0; i < RK_COUNT_OF(texts); i++) {
         if (key == texts[i].key)
             *texts[i].text = optarg;

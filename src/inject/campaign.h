@@ -41,6 +41,7 @@ typedef struct rk_campaign_options {
     bool unguarded;             /* make wild accesses for real, and not predict their crashes */
 
     const char *file;       /* keep the results there as they come, and resume from it */
+    const char *lock;       /* campaigns that name one file take turns to run their trials */
     uint32_t shard, shards; /* run only this share of the trials; counted from 0 */
     double timeout;         /* seconds after which a silent trial is a hang */
     bool show_output;       /* the program's, which is otherwise shown only if a control fails */

@@ -9,7 +9,11 @@
 #include "inject/fields.h"
 #include "inject/process.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 enum {
     MOST_DRAWS = 4,  /* of a target, for one trial */
@@ -92,6 +96,7 @@ static rk_status finish(batch *self, rk_trial_outcome outcome, json_t *account)
 typedef struct watch {
     rk_process process;
     size_t first; /* of its orders */
+    int lock;     /* the descriptor that holds it, or -1 */
     bool begun;
     json_t *account;
     bool answered;
@@ -119,6 +124,19 @@ static rk_status take_answer(batch *self, watch *worker, const rk_message *messa
     return rk_json_status(json_object_clear(worker->account));
 }
 
+/* Processes that alternate on a GPU trial by trial are slower than one after the other. The lock is
+ * taken only at a worker's first trial, so that workers start side by side. One that has to wait
+ * gets no further than its pipe holds messages. */
+static rk_status take_turn(const char *path, watch *worker)
+{
+    if (!path || worker->lock >= 0)
+        return RK_OK;
+    worker->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (worker->lock < 0 || flock(worker->lock, LOCK_EX) != 0)
+        return rk_fail(RK_ERR_INVALID, "cannot lock %s: %s", path, strerror(errno));
+    return RK_OK;
+}
+
 static rk_status follow(batch *self, watch *worker)
 {
     const double timeout = self->workers->options->timeout;
@@ -130,8 +148,9 @@ static rk_status follow(batch *self, watch *worker)
         RK_TRY(rk_process_next(&worker->process, seconds, &message, &found));
         if (!found || message.kind == RK_MESSAGE_DONE)
             return RK_OK;
+        worker->begun |= message.kind == RK_MESSAGE_BEGIN;
         if (message.kind == RK_MESSAGE_BEGIN)
-            worker->begun = true;
+            RK_TRY(take_turn(self->workers->options->lock, worker));
         else if (message.kind == RK_MESSAGE_TRIAL)
             RK_TRY(take_answer(self, worker, &message));
         else if (message.kind == RK_MESSAGE_OUTPUT)
@@ -176,10 +195,12 @@ static rk_status run_worker(batch *self, unsigned *stalls)
     job.task = options->program_level ? RK_TASK_PROGRAM : RK_TASK_TRIALS;
     job.order_count = options->program_level ? 1 : self->count - self->done;
 
-    watch worker = {.first = self->done, .account = json_object()};
+    watch worker = {.first = self->done, .lock = -1, .account = json_object()};
     rk_status status = rk_process_start(&worker.process, options, &job, self->orders + self->done);
     if (status == RK_OK)
         status = follow(self, &worker);
+    if (worker.lock >= 0)
+        close(worker.lock);
     if (status == RK_OK && worker.begun && self->done == worker.first &&
         !killed_from_outside(&worker.process))
         status = finish_last(self, &worker);
