@@ -88,6 +88,8 @@ class matmul_step final : public step
 
 template <bool Signed> void describe(shape size, workload &work)
 {
+    if (size.cols % tiled::quad || size.depth % tiled::quad)
+        throw std::invalid_argument("its size must be a multiple of 4");
     const array a = work.add_random("a", static_cast<size_t>(size.rows) * size.depth);
     const array b = work.add_random("b", static_cast<size_t>(size.depth) * size.cols);
     const array c = work.add_random("c", size.area());

@@ -12,6 +12,7 @@ enum {
     RK_WINDOW_COLUMNS = 30, /* the lanes of a warp that do the application's work */
     RK_SIGNATURE_LANE = 30,
     RK_FLAG_LANE = 31,
+    RK_SINK_BYTES = 256,   /* before the board, for stores that must be made but must not count */
     RK_STRETCH_WARPS = 128 /* places that one warp examines at once, four in each lane */
 };
 

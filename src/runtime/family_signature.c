@@ -21,7 +21,8 @@ enum {
     GRAPH_WAVES = 4,
 };
 
-/* Offsets into the scratch memory. The board comes first, and the marks after the state. */
+/* Offsets into the scratch memory. The sink comes first, then the board, and the marks after the
+ * state. */
 typedef struct layout {
     uint32_t pitch, stretches;
     size_t state, cleared;
@@ -34,7 +35,7 @@ static layout lay_out(const rk_deal *deal)
     const size_t rows = deal->way == RK_SIGNATURE_HANDED_OVER ? RK_BOARD_TURNS + 1 : RK_BOARD_TURNS;
     layout l = {.pitch = (uint32_t)rk_round_up(deal->warps, RK_STRETCH_WARPS)};
     l.stretches = l.pitch / RK_STRETCH_WARPS;
-    l.state = rows * l.pitch * sizeof(uint32_t);
+    l.state = RK_SINK_BYTES + (rows * l.pitch * sizeof(uint32_t));
     l.size = l.cleared = l.state + sizeof(rk_board_state) + (l.stretches * sizeof(uint32_t));
     for (unsigned i = 0; i < deal->copy_count; i++) {
         const rk_area *area = deal->copied[i];
@@ -61,6 +62,7 @@ typedef struct lowering {
     const rk_device *device;
     rk_deal deal;
     layout at;
+    uint64_t board;
 } lowering;
 
 static rk_status order(const lowering *l, rk_lane waiting, rk_lane after)
@@ -97,7 +99,7 @@ static void add_arguments(const lowering *l, const rk_entry *entry, unsigned cha
         [RK_SIGNATURE_GROUP_ROWS] = l->deal.group_rows,
     };
     size_t param = step->kernel->entry->param_count;
-    memcpy(params + entry->params[param++].offset, &l->site->scratch, sizeof(uint64_t));
+    memcpy(params + entry->params[param++].offset, &l->board, sizeof l->board);
     for (unsigned i = RK_SIGNATURE_BOARD + 1; i < RK_SIGNATURE_PARAMS; i++)
         memcpy(params + entry->params[param++].offset, &words[i], sizeof *words);
     for (unsigned i = 0; i < l->deal.copy_count; i++) {
@@ -121,7 +123,7 @@ static rk_status launch_application(const lowering *l, rk_lane lane)
     memcpy(params, work->params.items + step->params, step->kernel->entry->param_bytes);
     if (!variant) {
         const rk_signer signer = {.mark_ = RK_SIGNER_MARK_,
-                                  .board_ = (uint32_t *)(uintptr_t)l->site->scratch,
+                                  .board_ = (uint32_t *)(uintptr_t)l->board,
                                   .pitch_ = l->at.pitch,
                                   .columns_ = l->deal.columns,
                                   .spared_ = 32 - RK_WINDOW_COLUMNS};
@@ -150,7 +152,7 @@ static rk_board_args board_args(const lowering *l)
     const uint32_t last = rk_resident_warps(l->device) / RK_STRETCH_WARPS;
     const bool waves = l->at.stretches > last;
     return (rk_board_args){
-        .board = site->scratch,
+        .board = l->board,
         .state = site->scratch + l->at.state,
         .alarm = site->signals + offsetof(rk_signals, raised[RK_SIGNAL_SIGNATURE]),
         .proof = site->signals + offsetof(rk_signals, ended),
@@ -186,6 +188,7 @@ static rk_status lower(const rk_woven *woven, const rk_woven_site *site)
     lowering l = {.woven = woven, .site = site, .device = woven->work->origin.device};
     RK_TRY(rk_deal_out(woven->work, woven->step, &l.deal));
     l.at = lay_out(&l.deal);
+    l.board = site->scratch + RK_SINK_BYTES;
 
     /* Without partitions the two kernels share the GPU, and the check is the same. */
     const bool apart = !woven->work->demands.no_partitions;

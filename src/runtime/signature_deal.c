@@ -56,7 +56,7 @@ static unsigned access_to(const rk_work *work, const rk_step *step, const rk_ker
 }
 
 /* Finds the buffers that the launch may both read and write. Overlooking one would cost a false
- * mismatch but no wrong result, since what a signature thread computes is never kept. */
+ * mismatch but no wrong result, since signature threads would then store nothing. */
 static void find_updates(const rk_work *work, const rk_step *step, const rk_kernel_traits *traits,
                          rk_signature_request *request, rk_deal *deal)
 {

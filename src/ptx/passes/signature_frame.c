@@ -114,6 +114,8 @@ static void deal_lanes(framer *f, const rk_cursor *at, const place *p)
 
     job->signs = PRED("setp.eq.u32", p->lane, INT(RK_SIGNATURE_LANE));
     job->owns = PRED("setp.lt.and.u32", p->lane, INT(RK_WINDOW_COLUMNS), inside);
+    job->sink = RK_COMPUTE(at, RK_TYPE_B64, "sub.u64", param(f, at, RK_SIGNATURE_BOARD),
+                           INT(RK_SINK_BYTES));
     job->hash = U32("mov.u32", INT(0));
     job->lost = U32("mov.u32", INT(0));
     if (job->findings.way == RK_SIGNATURE_HANDED_OVER) {

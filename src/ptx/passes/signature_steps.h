@@ -19,6 +19,7 @@ typedef struct rk_signature_job {
     rk_ptx_operand owns;      /* predicate: its stores are those that count */
     rk_ptx_operand undecided; /* predicate: it has yet to learn whether they are */
     rk_ptx_operand turn;      /* the address of the word where it learns that */
+    rk_ptx_operand sink;      /* an address that any store may go to */
     rk_ptx_operand hash;      /* of all that it has stored, or would have */
     rk_ptx_operand lost;      /* not 0 if memory did not take one of its stores */
 

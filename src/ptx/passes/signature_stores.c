@@ -8,7 +8,11 @@
  * The hash shows a wrong value or address, and a store that the warp did not come to. The load
  * shows one that it came to and did not make.
  *
+ * ptxas fuses no product into a sum across a guarded store. So a store between the two stays
+ * unguarded, and goes to a sink in the lanes that must not make it.
+ *
  * Needs: the frame. */
+#include "ptx/passes/check_support.h"
 #include "ptx/passes/signature_steps.h"
 
 #include <redundancy/signature.h>
@@ -26,7 +30,9 @@ enum {
 typedef struct signer {
     const rk_signature_job *job;
     rk_ptx_operand put[MOST_WORDS], got[MOST_WORDS];
-    unsigned words; /* of those that exist */
+    unsigned words;                  /* of those that exist */
+    const rk_ptx_stmt **unguardable; /* the stores between a product and its sum */
+    size_t unguardable_count;
 } signer;
 
 /* One store, taken apart. */
@@ -35,6 +41,7 @@ typedef struct store {
     rk_ptx_operand words[MOST_WORDS];
     unsigned count;
     unsigned size; /* of an element */
+    bool unguardable;
 } store;
 
 /* A value as a register of plain bits, of `*size` bytes. It may be wider than the store's type. */
@@ -102,15 +109,32 @@ static bool take_apart(const rk_cursor *at, store *s)
     return rk_signature_address(at, &insn->operands[0], &s->address);
 }
 
+/* Has an access, whose address is its operand `which`, take effect only where `when` holds. */
+static void restrict_to(const rk_signature_job *job, const store *what, rk_ptx_stmt *access,
+                        unsigned which, rk_ptx_operand when)
+{
+    if (!access || !what->unguardable) {
+        rk_signature_guard(access, when);
+        return;
+    }
+    const rk_cursor at = {job->pass, job->pass->kernel, access};
+    rk_ptx_operand *operand = &access->insn.operands[which];
+    rk_ptx_operand address;
+    if (rk_signature_address(&at, operand, &address)) {
+        operand->items[0] = RK_COMPUTE(&at, RK_TYPE_B64, "selp.b64", address, job->sink, when);
+        operand->offset = 0;
+    }
+}
+
 /* The later of an original and its signature thread to reach a store makes all of them. By then
  * both have done their loads. A third arrival, after a wrong jump, leaves two owners. */
-static void take_turn(const rk_signature_job *job, const rk_cursor *at)
+static void take_turn(const rk_signature_job *job, const rk_cursor *at, const store *what)
 {
     rk_ptx_operand turn = job->turn;
     const rk_ptx_operand word = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &turn};
     const rk_ptx_operand earlier = U32("mov.u32", INT(0));
-    rk_signature_guard(RK_EMIT(at, "atom.release.gpu.global.add.u32", earlier, word, INT(1)),
-                       job->undecided);
+    restrict_to(job, what, RK_EMIT(at, "atom.release.gpu.global.add.u32", earlier, word, INT(1)), 1,
+                job->undecided);
     rk_signature_guard(RK_EMIT(at, "setp.ne.u32", job->owns, earlier, INT(0)), job->undecided);
     RK_EMIT(at, "mov.pred", job->undecided, INT(0));
 }
@@ -159,6 +183,26 @@ static rk_ptx_stmt *load_back(signer *s, const rk_cursor *at, store *what, bool 
     return RK_EMIT(at, load, what->count > 1 ? all : s->got[0], from);
 }
 
+/* Lets the lanes whose guard fails pass the store by. So do those whose generic address leads to
+ * their own stack, once they have stored there. Returns where they go on. */
+static rk_ptx_stmt *pass_by(const rk_cursor *at, const store *what)
+{
+    rk_ptx_insn *insn = &at->stmt->insn;
+    const rk_ptx_operand done =
+        rk_signature_label(&(rk_cursor){at->pass, at->func, at->stmt->next});
+    if (insn->guard != RK_PTX_NO_REG) {
+        const rk_ptx_operand unless = {.reg = insn->guard, .negated = !insn->guard_negated};
+        rk_signature_guard(RK_EMIT(at, "bra", done), unless);
+    }
+    if (insn->form->space == RK_SPACE_GENERIC) {
+        const rk_ptx_operand own = RK_COMPUTE(at, RK_TYPE_PRED, "isspacep.local", what->address);
+        rk_signature_guard(
+            rk_cursor_emit(at, insn->form->mnemonic, insn->operands, insn->operand_count), own);
+        rk_signature_guard(RK_EMIT(at, "bra", done), own);
+    }
+    return done.label ? done.label->stmt : NULL;
+}
+
 static bool sign_store(void *user, rk_cursor *at)
 {
     signer *s = user;
@@ -170,42 +214,55 @@ static bool sign_store(void *user, rk_cursor *at)
     if (!take_apart(at, &what))
         return rk_pass_refuse_at(at, "it has a store of a form that cannot be signed");
 
-    rk_cursor after = {at->pass, at->func, at->stmt->next};
-    const rk_ptx_operand done = rk_signature_label(&after);
-    if (!done.label)
-        return false;
-    after.stmt = done.label->stmt;
-    if (insn->guard != RK_PTX_NO_REG) {
-        const rk_ptx_operand unless = {.reg = insn->guard, .negated = !insn->guard_negated};
-        rk_signature_guard(RK_EMIT(at, "bra", done), unless);
-    }
-
-    /* A generic address may lead to the thread's own stack, where every lane must store. */
     const bool generic = insn->form->space == RK_SPACE_GENERIC;
-    if (generic) {
-        const rk_ptx_operand own = RK_COMPUTE(at, RK_TYPE_PRED, "isspacep.local", what.address);
-        rk_signature_guard(
-            rk_cursor_emit(at, insn->form->mnemonic, insn->operands, insn->operand_count), own);
-        rk_signature_guard(RK_EMIT(at, "bra", done), own);
+    for (size_t i = 0; i < s->unguardable_count; i++)
+        what.unguardable |= s->unguardable[i] == at->stmt;
+    if (generic && what.unguardable) {
+        return rk_pass_refuse_at(at,
+                                 "it stores to a generic address between a product and its sum, "
+                                 "which would then round differently");
     }
+    rk_cursor after = {at->pass, at->func, at->stmt->next};
+    if (generic || insn->guard != RK_PTX_NO_REG)
+        after.stmt = pass_by(at, &what);
+    if (at->pass->out_of_memory)
+        return false;
 
     if (job->findings.way == RK_SIGNATURE_HANDED_OVER)
-        take_turn(job, at);
+        take_turn(job, at, &what);
     hash_store(s, at, &what);
     rk_ptx_operand stores = job->owns;
     if (job->findings.way == RK_SIGNATURE_ON_COPIES) {
         const rk_ptx_operand copied = rk_signature_divert(job, at, what.address, insn->operands);
         stores = RK_COMPUTE(at, RK_TYPE_PRED, "or.pred", job->owns, copied);
     }
-    rk_signature_guard(at->stmt, stores);
-    rk_signature_guard(load_back(s, &after, &what, generic), job->owns);
+    restrict_to(job, &what, at->stmt, 0, stores);
+    restrict_to(job, &what, load_back(s, &after, &what, generic), 1, job->owns);
     return true;
+}
+
+static bool find_unguardable(signer *s)
+{
+    rk_pass *pass = s->job->pass;
+    const bool *products = rk_check_find_products(pass, pass->kernel);
+    for (const rk_ptx_stmt *stmt = pass->kernel->first; products && stmt; stmt = stmt->next) {
+        if (stmt->kind != RK_STMT_INSN || !rk_signature_is_signed(stmt->insn.form) ||
+            stmt->insn.guard != RK_PTX_NO_REG ||
+            !rk_check_parts_fusing(stmt, products, pass->kernel->reg_count))
+            continue;
+        s->unguardable = (const rk_ptx_stmt **)rk_pass_grow(
+            pass, (void *)s->unguardable, s->unguardable_count, sizeof *s->unguardable);
+        if (!s->unguardable)
+            return false;
+        s->unguardable[s->unguardable_count++] = stmt;
+    }
+    return products != NULL;
 }
 
 bool rk_signature_sign_stores(rk_signature_job *job)
 {
     signer s = {.job = job};
-    if (!rk_pass_each_insn(job->pass, sign_store, &s))
+    if (!find_unguardable(&s) || !rk_pass_each_insn(job->pass, sign_store, &s))
         return false;
     note_loss(&s, &job->end, s.words);
     return true;

@@ -13,10 +13,12 @@
 
 static const char uses_shared[] = "it uses shared memory" NEEDS_HELPERS;
 
+/* A volatile store tells the thread nothing, and is still made once. */
 static bool orders_memory(const rk_ptx_form *form)
 {
-    return rk_ptx_has(form, RK_MOD_VOLATILE) || rk_ptx_has(form, RK_MOD_RELAXED) ||
-           rk_ptx_has(form, RK_MOD_ACQUIRE) || rk_ptx_has(form, RK_MOD_RELEASE);
+    return (rk_ptx_has(form, RK_MOD_VOLATILE) && form->op != RK_OP_ST) ||
+           rk_ptx_has(form, RK_MOD_RELAXED) || rk_ptx_has(form, RK_MOD_ACQUIRE) ||
+           rk_ptx_has(form, RK_MOD_RELEASE);
 }
 
 static const char *fault_of_call(const rk_ptx_insn *insn)

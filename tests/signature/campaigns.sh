@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# campaigns.sh RK RK_APP
+# Warps that skip or jump corrupt a plain 2DConv, and do not get past signature threads.
+set -euo pipefail
+rk=$1 app=$2
+report=$(mktemp)
+trap 'rm -f "$report"' EXIT
+
+# The report's own count comes before those of its kernels.
+count() {
+    grep -m1 -oE "\"$1\": *[0-9]+" "$report" | head -n1 | grep -oE '[0-9]+$'
+}
+
+campaign() {
+    "$rk" inject --emulate --trials 200 --seed 1 --json "$report" "$@" -- \
+        "$app" 2dconv --size 32 --no-check >/dev/null
+    echo "$*: $(count sdc) silent, $(count detected) detected"
+}
+
+for model in skip jump; do
+    campaign --model $model
+    (($(count sdc) >= 10))
+    campaign --model $model --scheme signature
+    (($(count sdc) == 0 && $(count detected) >= 10))
+done
