@@ -27,7 +27,7 @@ void print_help()
            "       rk-coverage --tables DIRECTORY [--page FILE]\n"
            "Run the fault campaigns of docs/coverage.md; by default all. The same command again\n"
            "resumes them.\n\n"
-           "  --jobs N              run so many at once (default 8)\n"
+           "  --jobs N              run so many at once (default 4)\n"
            "  --stop-after SECONDS  start none later than that, and exit with %d if some are left\n"
            "  --size N              the side of the matrices, in place of the usual ones\n"
            "  --trials N            for each kernel, in place of the usual numbers\n"

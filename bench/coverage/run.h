@@ -12,7 +12,7 @@ struct run_options {
     std::string directory;
     uint64_t size = 0;   /* in place of the plan's */
     uint64_t trials = 0; /* for each kernel, in place of the plan's */
-    uint64_t jobs = 8;
+    uint64_t jobs = 4;
     uint64_t stop_after = UINT64_MAX; /* seconds, after which no campaign is started */
     bool emulate = false;
 };

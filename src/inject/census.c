@@ -211,9 +211,10 @@ static rk_status require_targets(const taker *self)
                    "the kernels execute no instruction that this model and group can strike");
 }
 
-static rk_status run_program_controls(taker *self, rk_job job, double *slowest)
+static rk_status run_program_controls(taker *self, const rk_job *common, double *slowest)
 {
     rk_output_message outputs[PROGRAM_CONTROLS] = {0};
+    rk_job job = *common;
     job.task = RK_TASK_PROGRAM;
     for (size_t i = 0; i < PROGRAM_CONTROLS; i++) {
         RK_TRY(run_control(self, &job, &outputs[i], slowest));
@@ -241,7 +242,7 @@ static rk_status take(taker *self, const rk_job *common, double *seconds)
     RK_TRY(run_control(self, &job, &unused, seconds));
     RK_TRY(require_targets(self));
     if (self->options->program_level)
-        RK_TRY(run_program_controls(self, *common, seconds));
+        RK_TRY(run_program_controls(self, common, seconds));
     return rk_field_set(self->census, "fingerprint", rk_json_bits(self->fingerprint));
 }
 
