@@ -37,6 +37,7 @@ static rk_status read_job(FILE *file, const char *path, rk_job **out)
     if (fread(&head, sizeof head, 1, file) != 1 || head.version != RK_PROTOCOL_VERSION ||
         head.order_count > MOST_ORDERS)
         return rk_fail(RK_ERR_INVALID, "%s is no job for this release's agent", path);
+    /* NOLINTNEXTLINE(clang-analyzer-optin.taint.TaintedAlloc): the count is bounded above. */
     rk_job *job = malloc(sizeof head + (head.order_count * sizeof(rk_order)));
     if (!job)
         return rk_fail(RK_ERR_NOMEM, "no memory for the job in %s", path);
