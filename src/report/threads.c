@@ -197,7 +197,7 @@ static void draw_map(FILE *out, const thread_map *map)
 
 static void write_groups(rk_page *page, const json_t *shape)
 {
-    static const char *const headings[] = {"Instructions", "Threads", "Trials", "SDC rate", NULL};
+    static const char *const headings[] = {"Group", "Threads", "Trials", "SDC rate", NULL};
     const size_t count = rk_items_at(shape, "groups");
     rk_ranked *ranked = rk_page_allocate(page, count, sizeof *ranked);
     if (!ranked)
@@ -214,7 +214,7 @@ static void write_groups(rk_page *page, const json_t *shape)
         const json_t *group = ranked[i].item;
         rk_table_row(page);
         write_swatch(page->out, level_of(group));
-        rk_markup(page->out, "%s each", rk_whole_at(group, "executed").text);
+        rk_markup(page->out, "%s instructions", rk_whole_at(group, "executed").text);
         rk_table_figure(page, rk_whole_at(group, "threads"));
         rk_table_figure(page, rk_whole_at(group, "trials"));
         if (level_of(group) != UNTRIED)
