@@ -73,9 +73,8 @@ std::vector<cost_row> rows_of(json_t *record)
     }
     if (rows.empty())
         return rows;
-    std::stable_sort(rows.begin(), rows.end(), [](const cost_row &a, const cost_row &b) {
-        return a.costs.back() < b.costs.back();
-    });
+    std::sort(rows.begin(), rows.end(),
+              [](const cost_row &a, const cost_row &b) { return a.costs.back() < b.costs.back(); });
     cost_row mean = {"Geometric mean"};
     for (size_t i = 0; i < shown.size(); i++) {
         mean.costs[i] = 1;

@@ -45,8 +45,8 @@ bool rk_cli_use_agent(const char *agent)
 
 bool rk_cli_drop_agent(void)
 {
-    const char *list = getenv("LD_PRELOAD");
     unsetenv(RK_AGENT_VARIABLE);
+    const char *list = getenv("LD_PRELOAD");
     /* Each use put the shim at the front. */
     for (const char *shim; list && (shim = strstr(list, SHIM)) && shim < strchrnul(list, ':');)
         list = shim + strlen(SHIM) + (shim[strlen(SHIM)] == ':');

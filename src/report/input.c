@@ -227,6 +227,7 @@ static rk_status check(const json_t *value, const field *wanted, const char *pat
         RK_TRY(check(json_array_get(value, i), wanted->inner, inner));
     }
     const bool has_fields = !problem && (wanted->kind == OBJECT || wanted->kind == MIXIN);
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): it cannot see that a table has an END. */
     for (const field *member = wanted->inner; has_fields && member->key; member++) {
         snprintf(inner, sizeof inner, "%.100s%s%s", path, *path && *member->key ? "." : "",
                  member->key);
@@ -262,7 +263,8 @@ static rk_status recognize(const json_t *root, rk_input_kind *found)
 static void skip_mark(FILE *file)
 {
     const int first = getc(file);
-    if (first != 0xef || getc(file) != 0xbb || getc(file) != 0xbf)
+    const bool marked = first == 0xef && getc(file) == 0xbb && getc(file) == 0xbf;
+    if (!marked && !ferror(file))
         ungetc(first, file);
 }
 

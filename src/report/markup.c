@@ -43,7 +43,9 @@ void rk_markup(FILE *out, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     for (const char *at = format; *at; at++) {
-        if (*at != '%' || *++at == '%') {
+        const bool converts = *at == '%';
+        at += converts;
+        if (!converts || *at == '%') {
             fputc(*at, out);
         } else if (*at == 's') {
             write_text(out, va_arg(arguments, const char *));

@@ -68,8 +68,9 @@ static const char *nesting_problem(size_t *marks)
         for (const char *at = tag; at < end; at++)
             *marks += *at == '"' || *at == '<';
         if (tag[1] == '/') {
-            if (depth == 0 || strncmp(open[--depth], tag + 2, length - 1) != 0)
+            if (depth == 0 || strncmp(open[depth - 1], tag + 2, length - 1) != 0)
                 return tag;
+            depth--;
         } else if (end[-1] != '/' && strncmp(tag, "<meta", 5) != 0) {
             if (depth == RK_COUNT_OF(open))
                 return tag;
@@ -171,10 +172,10 @@ Test(report, curves_are_drawn_to_scale)
 
 Test(report, rounding_never_hides_a_rare_event)
 {
-    cr_expect_str_eq(rk_percent(0).text, "0%");
-    cr_expect_str_eq(rk_percent(1).text, "100%");
-    cr_expect_str_eq(rk_percent(0.0000123).text, "0.0012%");
-    cr_expect_str_eq(rk_percent(0.99999).text, "99.9990%");
+    cr_expect_eq(strcmp(rk_percent(0).text, "0%"), 0);
+    cr_expect_eq(strcmp(rk_percent(1).text, "100%"), 0);
+    cr_expect_eq(strcmp(rk_percent(0.0000123).text, "0.0012%"), 0);
+    cr_expect_eq(strcmp(rk_percent(0.99999).text, "99.9990%"), 0);
     render_and_free(load(samples[3]));
     EXPECT_PIECES("was not corrected", "4,000", "99.975%", "no memory for copies");
 }

@@ -253,36 +253,42 @@ static void undo_step(walker *w, const rk_pvf_step *facts)
 typedef struct {
     rk_pvf_frame *frame;
     uint64_t locals;
-    const rk_place *places;
+    uint32_t first_place; /* Of its routine's. */
 } call_side;
+
+static const rk_place *place_at(const call_side *side, uint32_t place)
+{
+    return &side->frame->survey->routine->places[side->first_place + place];
+}
 
 static uint64_t place_key(const walker *w, const call_side *side, uint32_t place, unsigned lane)
 {
-    return rk_pvf_local_key(w->event->warp, lane, side->locals + side->places[place].offset);
+    return rk_pvf_local_key(w->event->warp, lane, side->locals + place_at(side, place)->offset);
 }
 
 static uint32_t write_place(walker *w, const call_side *side, uint32_t place)
 {
-    uint32_t ace = write_slot(side->frame, side->places[place].slot, w->event->mask);
+    uint32_t ace = write_slot(side->frame, place_at(side, place)->slot, w->event->mask);
     RK_EACH_LANE (lane, w->event->mask)
         if (rk_pvf_undo_write(&w->memory, place_key(w, side, place, lane),
-                              side->places[place].size))
+                              place_at(side, place)->size))
             ace |= rk_lane_bit[lane];
     return ace;
 }
 
 static void read_place(walker *w, const call_side *side, uint32_t place, uint32_t ace)
 {
-    read_slot(side->frame, side->places[place].slot, w->event->mask, ace);
+    read_slot(side->frame, place_at(side, place)->slot, w->event->mask, ace);
     RK_EACH_LANE (lane, ace)
-        rk_pvf_set_needed(&w->memory, place_key(w, side, place, lane), side->places[place].size,
+        rk_pvf_set_needed(&w->memory, place_key(w, side, place, lane), place_at(side, place)->size,
                           true);
 }
 
 static void undo_passing(walker *w, const call_side *to, const call_side *from, uint32_t place)
 {
-    const uint32_t to_size = to->places[place].size;
-    const uint32_t size = to_size < from->places[place].size ? to_size : from->places[place].size;
+    const uint32_t to_size = place_at(to, place)->size;
+    const uint32_t size =
+        to_size < place_at(from, place)->size ? to_size : place_at(from, place)->size;
     if (size == 0) {
         read_place(w, from, place, write_place(w, to, place));
         return;
@@ -308,9 +314,7 @@ static void undo_builtin(walker *w, const call_side *caller)
 static void undo_link(walker *w)
 {
     const rk_step *call = w->step;
-    const rk_place *places = w->frame->survey->routine->places;
-    const call_side caller = {w->frame, w->words[RK_PVF_LINK_CALLER_LOCALS],
-                              places ? places + call->target : NULL};
+    const call_side caller = {w->frame, w->words[RK_PVF_LINK_CALLER_LOCALS], call->target};
     if (!w->words[RK_PVF_LINK_CALLEE]) {
         undo_builtin(w, &caller);
         return;
@@ -318,7 +322,7 @@ static void undo_link(walker *w)
     const rk_pvf_survey *survey = survey_of(w, (uint32_t)w->words[RK_PVF_LINK_CALLEE] - 1);
     const call_side callee = {
         rk_pvf_frame_join(w->frame->warp, survey, w->frame->depth + 1, w->event->mask),
-        w->words[RK_PVF_LINK_CALLEE_LOCALS], survey->routine->places};
+        w->words[RK_PVF_LINK_CALLEE_LOCALS], 0};
     if (w->event->kind == RK_PVF_RETURN) {
         for (uint32_t i = 0; i < call->mode; i++)
             undo_passing(w, &caller, &callee, i);
