@@ -13,7 +13,8 @@ enum {
     READABLE_BYTES = 2 * WRITABLE_BYTES, /* word WORDS + i holds INPUT + i */
     MAPPED_BYTES = 4 * WRITABLE_BYTES,
     INPUT = 1000,
-    LAUNCH = 7, /* its number */
+    LAUNCH = 7,    /* its number */
+    PATIENCE = 40, /* seconds for a test, since a guard that fails hangs the GPU */
     BODY_LINE = 9,
     PREAMBLE_SITES = 3 /* of the group "all": ld.param, mov, mad */
 };

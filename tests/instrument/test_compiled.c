@@ -11,7 +11,7 @@ enum {
     TRIALS = 25
 };
 
-TestSuite(compiled, .fini = rig_close);
+TestSuite(compiled, .fini = rig_close, .timeout = PATIENCE);
 
 static void shape_launch(void)
 {

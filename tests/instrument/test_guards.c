@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-TestSuite(guards, .fini = rig_close);
+TestSuite(guards, .fini = rig_close, .timeout = PATIENCE);
 
 /* Each body loads 0 into x, as its second load, and the fault makes that an offset. */
 #define OFFSET "ld.global.u64 x, [out+8];"
@@ -221,6 +221,38 @@ Test(guards, lanes_that_wait_for_each_other_in_vain_hang)
     expect_words(64, i ^ 1);
     rig_run(fault_at(3, 0, 1));
     expect_stop(RK_INJECT_DEADLOCK);
+}
+
+Test(guards, lanes_that_differ_on_who_takes_part_hang)
+{
+    rig_load_body("",
+                  "and.b32 b, id, 16; shl.b32 c, 0xffff, b; shfl.sync.bfly.b32 a, id, 1, 31, c;"
+                  "st.global.u32 [own], a;",
+                  RK_INJECT_BIT, RK_INJECT_INTEGER);
+    rig_census();
+    expect_words(32, i ^ 1);
+    /* Thread 3 leaves out another lane, leaves out itself, and names one of the other half. */
+    static const uint32_t bits[] = {1 << 9, 1 << 3, 1 << 20};
+    for (size_t n = 0; n < 3; n++) {
+        rig_run(fault_at(3, 3, bits[n]));
+        cr_assert_str_eq(fired_site()->mnemonic, "shl.b32");
+        expect_stop(RK_INJECT_DEADLOCK);
+    }
+}
+
+Test(guards, warps_that_meet_with_different_operations_crash)
+{
+    rig_load_body("",
+                  "setp.lt.u32 p, id, 40; bar.sync 0; bar.red.popc.u32 a, 0, p;"
+                  "bar.red.or.pred p, 0, p; @p st.global.u32 [own], a;",
+                  RK_INJECT_SKIP, RK_INJECT_ALL);
+    rig.threads = 64;
+    rig_census();
+    expect_words(64, 40);
+    for (uint32_t nth = 1; nth <= 2; nth++) {
+        rig_run(fault_at(0, PREAMBLE_SITES + nth, 0));
+        expect_stop(RK_INJECT_BAD_BARRIER);
+    }
 }
 
 Test(guards, some_lanes_may_shuffle_while_the_rest_wait_at_a_barrier)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-TestSuite(models, .fini = rig_close);
+TestSuite(models, .fini = rig_close, .timeout = PATIENCE);
 
 static const char groups[] = "ld.global.u32 a, [own+4096];\n"
                              "add.u32 b, a, 1;\n"

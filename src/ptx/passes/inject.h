@@ -124,9 +124,10 @@ typedef enum rk_inject_stop {
     RK_INJECT_MISALIGNED,
     RK_INJECT_OUTSIDE_SHARED,
     RK_INJECT_OUTSIDE_LOCAL,
-    RK_INJECT_TRAP,       /* or a failed assert() */
-    RK_INJECT_BAD_BRANCH, /* past the end of a branch table */
-    RK_INJECT_BAD_HANDLE, /* given to cudaGraphSetConditional() */
+    RK_INJECT_TRAP,        /* or a failed assert() */
+    RK_INJECT_BAD_BRANCH,  /* past the end of a branch table */
+    RK_INJECT_BAD_HANDLE,  /* given to cudaGraphSetConditional() */
+    RK_INJECT_BAD_BARRIER, /* warps meet at one with different operations */
     /* Hangs. */
     RK_INJECT_OVER_BUDGET,
     RK_INJECT_DEADLOCK,

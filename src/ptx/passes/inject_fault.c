@@ -46,6 +46,7 @@ const char *rk_inject_stop_name(rk_inject_stop stop)
         [RK_INJECT_TRAP] = "trap",
         [RK_INJECT_BAD_BRANCH] = "bad-branch",
         [RK_INJECT_BAD_HANDLE] = "bad-handle",
+        [RK_INJECT_BAD_BARRIER] = "bad-barrier",
         [RK_INJECT_OVER_BUDGET] = "over-budget",
         [RK_INJECT_DEADLOCK] = "deadlock",
     };

@@ -182,7 +182,7 @@ static rk_ptx_operand check(guard *g, rk_cursor at, const access *a, rk_ptx_oper
     const rk_inject_body *body = g->body;
     const cache *c = rk_inject_is_narrow(a->space) ? NULL : cache_of(g, a);
     const rk_ptx_operand address = rk_inject_address_of(&at, a->operand, a->space);
-    /* A GPU ignores the upper half of a narrow address, and so must the emulator. */
+    /* Only the checked value is used: a GPU ignores the upper half of a narrow address. */
     rk_inject_set_address(&at, a->operand, address);
     const rk_ptx_operand made = is_ordinary(g, &at, a, c, address);
     rk_ptx_operand settled = made;

@@ -108,6 +108,7 @@ static const char *fault_of_barrier(survey *s, const rk_ptx_insn *insn)
     if (number->kind == RK_OPERAND_INT)
         s->numbers[counted] |= 1U << (number->bits % RK_INJECT_BARRIERS);
     s->job->counted_barriers |= counted;
+    s->job->barrier_modes |= counted ? 0 : 1U << rk_inject_barrier_mode(insn->form);
     return s->numbers[0] & s->numbers[1] ? "it uses one barrier both with and without a count"
                                          : NULL;
 }

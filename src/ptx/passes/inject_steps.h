@@ -102,6 +102,8 @@ typedef struct rk_inject_job {
 
     const char *reserved_shared; /* names memory that cooperative groups use, or NULL */
     uint32_t var_count;          /* the module's variables, without those of the routines */
+    uint32_t
+        barrier_modes; /* a bit for each rk_inject_barrier_mode() that one without a count has */
     bool counted_barriers;
     bool beyond_global;  /* some access is not to global or constant memory */
     bool generic_params; /* it takes a kernel parameter's generic address */
@@ -195,6 +197,13 @@ static inline bool rk_inject_is_counted_barrier(const rk_ptx_insn *insn)
            insn->operand_count == (rk_ptx_has(insn->form, RK_MOD_RED) ? 4 : 2);
 }
 
+/* 0 if the barrier only waits, else which reduction it makes. */
+static inline unsigned rk_inject_barrier_mode(const rk_ptx_form *form)
+{
+    return rk_ptx_has(form, RK_MOD_POPC) + (2U * rk_ptx_has(form, RK_MOD_AND)) +
+           (3U * rk_ptx_has(form, RK_MOD_OR));
+}
+
 /* ---- Writing code ---- */
 
 #define RK_INT(value) rk_ptx_int_operand((int64_t)(value))
@@ -246,6 +255,8 @@ rk_ptx_operand rk_inject_test(const rk_cursor *at, const char *test, rk_ptx_oper
 
 /* Puts a label at the cursor, and moves the cursor before it. */
 rk_ptx_operand rk_inject_label_ahead(rk_cursor *at);
+
+rk_ptx_operand rk_inject_active_lanes(const rk_cursor *at);
 
 void rk_inject_clear(const rk_cursor *at, uint32_t reg, rk_ptx_operand when);
 

@@ -76,6 +76,42 @@ static void fold(const rk_inject_body *body, rk_ptx_operand *operand)
         *operand = move->operands[1];
 }
 
+/* Lanes that differ on who takes part would wait for ever, even at match.sync. Those that are here
+ * together can be compared without waiting. */
+static void compare_members(const rk_inject_body *body, const rk_cursor *at, rk_ptx_operand members)
+{
+    const rk_ptx_operand when = rk_inject_condition(&at->stmt->insn);
+    const rk_ptx_operand here = rk_inject_active_lanes(at);
+    const rk_ptx_operand present =
+        when.reg == RK_PTX_NO_REG ? here
+                                  : RK_COMPUTE(at, RK_TYPE_B32, "vote.sync.ballot.b32", when, here);
+    const rk_ptx_operand alike = RK_COMPUTE(at, RK_TYPE_B32, "match.any.sync.b32", members, here);
+    const rk_ptx_operand dissenting = RK_COMPUTE(
+        at, RK_TYPE_B32, "and.b32", RK_COMPUTE(at, RK_TYPE_B32, "and.b32", members, present),
+        RK_COMPUTE(at, RK_TYPE_B32, "not.b32", alike));
+    const rk_ptx_operand left_out =
+        RK_COMPUTE(at, RK_TYPE_B32, "and.b32", rk_cursor_read(at, RK_SREG_LANEMASK_EQ),
+                   RK_COMPUTE(at, RK_TYPE_B32, "not.b32", members));
+    const rk_ptx_operand wrong = RK_COMPUTE(at, RK_TYPE_B32, "or.b32", dissenting, left_out);
+    stop_if(body, at, rk_inject_test(at, "ne", wrong, RK_INT(0), when), RK_INJECT_DEADLOCK);
+}
+
+/* A GPU crashes if warps meet at a barrier with different operations. So all first meet with the
+ * same one, and a thread is stopped if another is about to use a higher mode. */
+static void compare_modes(const rk_inject_body *body, const rk_cursor *at)
+{
+    const rk_ptx_operand when = rk_inject_condition(&at->stmt->insn);
+    const unsigned own = rk_inject_barrier_mode(at->stmt->insn.form);
+    const uint32_t modes = body->job->barrier_modes;
+    for (uint32_t higher = modes & (modes - 1); higher; higher &= higher - 1) {
+        const bool reached = own >= (unsigned)__builtin_ctz(higher);
+        const rk_ptx_operand any = RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", RK_INT(reached));
+        RK_EMIT_IF(at, when, "barrier.red.or.pred", any, RK_INT(0), any);
+        if (!reached)
+            stop_if(body, at, any, RK_INJECT_BAD_BARRIER);
+    }
+}
+
 static void meet(const rk_inject_body *body, const rk_cursor *at, rk_ptx_operand members)
 {
     const rk_ptx_operand when = rk_inject_condition(&at->stmt->insn);
@@ -124,6 +160,8 @@ static void guard_wait(const rk_inject_body *body, const rk_cursor *at)
         fold(body, &insn->operands[insn->operand_count - 1]);
         members = insn->operands[insn->operand_count - 1];
     }
+    if (members.kind == RK_OPERAND_REG)
+        compare_members(body, at, members);
     if (body->job->waits_differ)
         meet(body, at, members);
     if (!rk_inject_is_block_barrier(insn->form))
@@ -132,6 +170,7 @@ static void guard_wait(const rk_inject_body *body, const rk_cursor *at)
         replace_counted(body, *at);
         return;
     }
+    compare_modes(body, at);
     /* Parted lanes may arrive at different places, which the aligned forms forbid. */
     insn->operands[rk_ptx_has(insn->form, RK_MOD_RED)] = RK_INT(0);
     rk_cursor_respell(at, "bar.", "barrier.");
