@@ -17,6 +17,7 @@ ptx_sources = files(
   'passes/bounds.c',
   'passes/check_blocks.c',
   'passes/check_prepare.c',
+  'passes/check_products.c',
   'passes/check_registers.c',
   'passes/check_support.c',
   'passes/checks.c',

@@ -44,8 +44,8 @@ static const struct {
     {0, "mul.f32 %x#n, #f, #f; mul.f32 %y#n, #f, #f; #<add|sub>.f32 #f, %x#n, %y#n;"},
     {0, "mul.f32 %x#n, #f, #f; #<neg|mov>.f32 %y#n, %x#n; add.f32 #f, #f, %y#n; sub.f32 #f, #f, "
         "%x#n;"},
-    {0, "cvt.rn.f32.u32 %z#n, #r; mul.f32 %x#n, %z#n, 0f2F812345; add.f32 #f, %x#n, #f;"
-        " #g st.volatile.global.f32 [%out+#o], %x#n;"},
+    {LOOSE, "cvt.rn.f32.u32 %z#n, #r; mul.f32 %x#n, %z#n, 0f2F812345; add.f32 #f, %x#n, #f;"
+            " #g st.volatile.global.f32 [%out+#o], %x#n;"},
     {0, "mad.wide.u32 %u#n, %lane, 8, %in; ld.volatile.global.v2.f32 {%y#n, %z#n}, [%u#n];"
         " mul.f32 %x#n, %y#n, %z#n; #<|st.global.u32 [%out+4], %lane;> #g sub.f32 #f, #f, %x#n;"},
     {LOOSE, "#g mul.f32 #f, #f, #f;"},
@@ -159,7 +159,7 @@ static const char *write_choice(writer *w, const char *words)
         count += *c == '|';
     for (uint32_t skip = below(&w->state, count); skip; skip--)
         words = strchr(words, '|') + 1;
-    fwrite(words, 1, strcspn(words, "|>"), w->out);
+    fprintf(w->out, "%.*s", (int)strcspn(words, "|>"), words);
     return end;
 }
 

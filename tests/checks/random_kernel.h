@@ -28,8 +28,8 @@ enum random_feature {
     RANDOM_CALLS = 1 << 2,
     RANDOM_ATOMICS = 1 << 3, /* and volatile loads */
     RANDOM_EVERYTHING = (1 << 4) - 1,
-    /* Unrounded products that outlive their block, or have uses that are dead. Whether ptxas fuses
-     * those hangs on what it unrolls and removes, so on a GPU any rewrite may change last bits. */
+    /* Unrounded products that outlive their block, or have uses other than sums. Whether ptxas
+     * fuses those hangs on its other choices, so on a GPU any rewrite may change last bits. */
     RANDOM_LOOSE_PRODUCTS = 1 << 4,
 };
 

@@ -70,6 +70,35 @@ Test(text, what_may_differ_with_no_fault_runs_once)
                  1);
 }
 
+Test(text, a_product_is_left_free_to_fuse_only_if_ptxas_always_would)
+{
+    static const struct {
+        bool is_free;
+        const char *uses;
+    } cases[] = {
+        {true, "add.f32 %f0, %f1, %f0;"},
+        {true, "neg.f32 %f1, %f1; bar.sync 0; @%p sub.f32 %f0, %f1, %f0;"},
+        {false, "add.f32 %f0, %f1, %f0; st.global.f32 [%out+4], %f1;"},
+        {false, "add.f32 %f0, %f1, %f1;"},
+        {false, "@%p st.global.u32 [%out+4], 1; add.f32 %f0, %f1, %f0;"},
+        {false, "@%p bra L; add.f32 %f0, %f1, %f0; L:"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char body[256];
+        snprintf(body, sizeof body, "ld.global.f32 %%f0, [%%in]; mul.f32 %%f1, %%f0, %%f0; %s",
+                 cases[i].uses);
+        cr_expect_eq(occurrences(body, cases[i].is_free ? "mul.f32" : "mul.rn.f32"), 2, "%s", body);
+    }
+}
+
+Test(text, a_sum_of_a_quotient_that_runs_once_does_so_too)
+{
+    const char *body = "ld.global.f32 %f0, [%in]; @%p mov.f32 %f0, 0f3F812345;"
+                       " div.full.f32 %f1, %f0, %f0; add.f32 %f0, %f1, %f0;";
+    cr_expect_eq(occurrences(body, "div.full"), 1);
+    cr_expect_eq(occurrences(body, "%f1"), 2);
+}
+
 Test(text, a_refusal_gives_its_reason)
 {
     static const struct {

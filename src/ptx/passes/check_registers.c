@@ -235,7 +235,8 @@ bool rk_pass_sign_registers(const rk_weaver *weaver, rk_ptx_func *func, uint32_t
     s.chosen = rk_pass_alloc(pass, s.reg_count + 1, sizeof *s.chosen);
     s.live = rk_pass_alloc(pass, s.reg_count + 1, sizeof *s.live);
     const rk_cursor start = rk_cursor_add_prologue(&(rk_cursor){pass, func, NULL});
-    if (!rk_check_find_flow(pass, func, &s.cfg) || !choose(&s, own_regs, live_over))
+    if (!rk_check_round_products(pass, func) || !rk_check_find_flow(pass, func, &s.cfg) ||
+        !choose(&s, own_regs, live_over))
         return false;
 
     rk_ptx_operand halves[2];

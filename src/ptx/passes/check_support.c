@@ -56,7 +56,7 @@ static bool multiplies(const rk_ptx_form *form)
     return (form->op == RK_OP_MUL || form->op == RK_OP_DIV) && is_unrounded(form);
 }
 
-static bool forwards(const rk_ptx_form *form)
+bool rk_check_forwards(const rk_ptx_form *form)
 {
     return form->op == RK_OP_MOV || (form->op == RK_OP_NEG && rk_ptx_type_is_float(form->types[0]));
 }
@@ -68,7 +68,7 @@ bool rk_check_is_unrounded_sum(const rk_ptx_form *form)
 
 bool rk_check_may_fuse(const rk_ptx_form *form)
 {
-    return multiplies(form) || forwards(form) || rk_check_is_unrounded_sum(form);
+    return multiplies(form) || rk_check_forwards(form) || rk_check_is_unrounded_sum(form);
 }
 
 static bool ends_or_begins_block(const rk_ptx_stmt *stmt)
@@ -99,7 +99,7 @@ bool rk_check_parts_fusing(const rk_ptx_stmt *stmt, const bool *products, uint32
     rk_reg_list read;
     for (const rk_ptx_stmt *sum = stmt->next; sum && !ends_or_begins_block(sum); sum = sum->next) {
         if (sum->kind != RK_STMT_INSN ||
-            !(forwards(sum->insn.form) || rk_check_is_unrounded_sum(sum->insn.form)))
+            !(rk_check_forwards(sum->insn.form) || rk_check_is_unrounded_sum(sum->insn.form)))
             continue;
         rk_check_list_read(&sum->insn, &read);
         for (uint32_t i = 0; i < read.count; i++)
@@ -121,7 +121,7 @@ bool *rk_check_find_products(rk_pass *pass, const rk_ptx_func *func)
                 continue;
             bool yields = multiplies(stmt->insn.form);
             rk_check_list_read(&stmt->insn, &list);
-            for (uint32_t i = 0; i < list.count && forwards(stmt->insn.form); i++)
+            for (uint32_t i = 0; i < list.count && rk_check_forwards(stmt->insn.form); i++)
                 yields |= products[list.regs[i]];
             rk_check_list_written(&stmt->insn, &list);
             for (uint32_t i = 0; i < list.count && yields; i++) {

@@ -22,6 +22,11 @@ bool *rk_check_find_products(rk_pass *pass, const rk_ptx_func *func);
 /* Whether it is a product, a copy or a sum through which that fusing can reach. */
 bool rk_check_may_fuse(const rk_ptx_form *form);
 bool rk_check_is_unrounded_sum(const rk_ptx_form *form);
+bool rk_check_forwards(const rk_ptx_form *form);
+
+/* Gives a rounding mode to the products that ptxas would not fuse for certain. A pass that compares
+ * values needs this first. */
+bool rk_check_round_products(rk_pass *pass, rk_ptx_func *func);
 
 /* ptxas ends a block at a guarded store. Whether one here could come between a product and its
  * sum. `products` has `reg_count` entries. */

@@ -274,7 +274,7 @@ static bool duplicate_in(const rk_weaver *weaver, const rk_duplication *request,
     rk_pass *pass = weaver->pass;
     rk_ptx_stmt *from = func == pass->kernel ? request->from : NULL;
     rk_duplicator d = {.weaver = weaver, .request = request, .func = func, .stretch = 1};
-    if (!rk_check_prepare(pass, func, from))
+    if (!rk_check_prepare(pass, func, from) || !rk_check_round_products(pass, func))
         return false;
     rk_ptx_stmt *start = mark_start(pass, func, from);
     rk_ptx_cfg cfg;

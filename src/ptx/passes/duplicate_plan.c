@@ -71,6 +71,16 @@ static bool may_be_folded_apart(const rk_duplicator *d, const rk_ptx_insn *insn)
            !d->regs[last->reg].is_constant;
 }
 
+static bool fuses_lone_product(const rk_duplicator *d, const rk_ptx_insn *insn)
+{
+    for (unsigned i = 1; i < insn->operand_count; i++)
+        if (insn->operands[i].kind == RK_OPERAND_REG &&
+            d->regs[insn->operands[i].reg].is_lone_product &&
+            (rk_check_is_unrounded_sum(insn->form) || rk_check_forwards(insn->form)))
+            return true;
+    return false;
+}
+
 static bool can_repeat(const rk_duplicator *d, const rk_ptx_stmt *stmt)
 {
     const rk_ptx_insn *insn = &stmt->insn;
@@ -80,7 +90,8 @@ static bool can_repeat(const rk_duplicator *d, const rk_ptx_stmt *stmt)
     for (unsigned i = 0; i < insn->operand_count; i++)
         if (changes_by_itself(&insn->operands[i]))
             return false;
-    return writes_only_scalars(d, insn) && !may_be_folded_apart(d, insn);
+    return writes_only_scalars(d, insn) && !may_be_folded_apart(d, insn) &&
+           !fuses_lone_product(d, insn);
 }
 
 static bool has_shadowed(const rk_duplicator *d, const rk_reg_list *list, bool products_only)
@@ -179,6 +190,15 @@ static bool find_floats(rk_duplicator *d, const rk_ptx_stmt *stmt, const rk_reg_
     return learn(&d->regs[written->regs[0]].is_float, is_float);
 }
 
+static bool find_lone_products(rk_duplicator *d, const rk_ptx_stmt *stmt,
+                               const rk_reg_list *written)
+{
+    if (written->count != 1 || !d->products[written->regs[0]])
+        return false;
+    rk_shadowed *reg = &d->regs[written->regs[0]];
+    return learn(&reg->is_lone_product, reg->writers == 1 && !can_repeat(d, stmt));
+}
+
 static bool find_shadowed(rk_duplicator *d, const rk_ptx_stmt *stmt, const rk_reg_list *written)
 {
     const bool repeats = rk_duplicate_repeats(d, stmt);
@@ -190,8 +210,9 @@ static bool find_shadowed(rk_duplicator *d, const rk_ptx_stmt *stmt, const rk_re
     rk_check_list_read(&stmt->insn, &read);
     for (uint32_t i = 0; i < read.count; i++)
         learned |=
-            learn(&d->regs[read.regs[i]].has_shadows,
-                  repeats && d->products[read.regs[i]] && rk_check_bits_of(d->func, read.regs[i]));
+            learn(&d->regs[read.regs[i]].has_shadows, repeats && d->products[read.regs[i]] &&
+                                                          !d->regs[read.regs[i]].is_lone_product &&
+                                                          rk_check_bits_of(d->func, read.regs[i]));
     return learned;
 }
 
@@ -248,6 +269,7 @@ bool rk_duplicate_plan(rk_duplicator *d, const rk_ptx_block *at_start)
     apply(d, count_uses);
     apply(d, find_constants);
     apply(d, find_floats);
+    apply(d, find_lone_products);
     apply(d, find_shadowed);
     if (!refuse_narrow_sums(d))
         return false;

@@ -27,6 +27,7 @@ typedef struct rk_shadowed {
     bool may_be_constant; /* it can on some path */
     bool is_float;        /* holds floating-point numbers of 32 or 64 bits, and nothing else */
     bool holds_integers;
+    bool is_lone_product; /* of an instruction that runs once; so must the sums that it feeds */
 
     /* The stretch of code in which it was last compared, and the value that came of that. */
     uint32_t settled_in, settled;
@@ -66,10 +67,10 @@ bool rk_duplicate_is_free(const rk_ptx_insn *insn);
 
 /* duplicate_compare.c: compares a register's copies, or votes. Returns the register to go on with.
  */
-uint32_t rk_duplicate_settle(rk_duplicator *d, const rk_cursor *at, uint32_t reg);
+uint32_t rk_duplicate_settle(rk_duplicator *d, const rk_cursor *at, uint32_t number);
 /* Compares two copies by way of sums. ptxas folds a stride's multiplication into the additions that
  * use it, at half the cost, if it has no other use. */
-void rk_duplicate_compare_stride(rk_duplicator *d, const rk_cursor *at, uint32_t reg);
+void rk_duplicate_compare_stride(rk_duplicator *d, const rk_cursor *at, uint32_t number);
 /* Notes a mismatch, if the predicate holds. Two copies only. */
 void rk_duplicate_count(const rk_duplicator *d, const rk_cursor *at, rk_ptx_operand unequal);
 void rk_duplicate_start_counting(rk_duplicator *d, const rk_cursor *at);

@@ -1,0 +1,66 @@
+/* Takes from ptxas the choice of fusing, wherever it would not choose in one way throughout.
+ *
+ * Early on, it fuses each product whose uses are all sums in its own block. Any other it leaves
+ * alone, but if it later computes such a sum afresh, to save a register, it may fuse that one
+ * instance. One register then has two values, and any check of it fails. So those products get the
+ * rounding that they nearly always have. */
+#include "ptx/passes/check_support.h"
+
+enum {
+    MOST_COPIES = 8 /* moves and negations that are followed from a product */
+};
+
+static unsigned times_listed(const rk_reg_list *list, uint32_t reg)
+{
+    unsigned times = 0;
+    for (uint32_t i = 0; i < list->count; i++)
+        times += list->regs[i] == reg;
+    return times;
+}
+
+/* Whether the result of `maker` is used only by sums, before its block ends. ptxas also ends a
+ * block at a call, and at a guarded instruction that does more than compute. */
+static bool only_feeds_sums(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt *maker,
+                            unsigned copies)
+{
+    if (maker->insn.guard != RK_PTX_NO_REG || !maker->insn.operand_count ||
+        maker->insn.operands[0].kind != RK_OPERAND_REG || copies > MOST_COPIES)
+        return false;
+    const uint32_t reg = maker->insn.operands[0].reg;
+    bool is_parted = false;
+    rk_reg_list list;
+    for (const rk_ptx_stmt *stmt = maker->next; stmt != cfg->blocks[block].end; stmt = stmt->next) {
+        if (stmt->kind != RK_STMT_INSN)
+            continue;
+        const rk_ptx_insn *insn = &stmt->insn;
+        rk_check_list_read(insn, &list);
+        const unsigned uses = times_listed(&list, reg);
+        if (uses &&
+            (is_parted || uses > 1 ||
+             !(rk_check_is_unrounded_sum(insn->form) ||
+               (rk_check_forwards(insn->form) && only_feeds_sums(cfg, block, stmt, copies + 1)))))
+            return false;
+        rk_check_list_written(insn, &list);
+        if (times_listed(&list, reg) && insn->guard == RK_PTX_NO_REG)
+            return true;
+        is_parted |= times_listed(&list, reg) || insn->form->op == RK_OP_CALL ||
+                     (insn->guard != RK_PTX_NO_REG && (insn->form->effects & ~RK_EFFECT_CARRY));
+    }
+    return !rk_ptx_is_live_out(cfg, block, reg);
+}
+
+bool rk_check_round_products(rk_pass *pass, rk_ptx_func *func)
+{
+    rk_ptx_cfg cfg;
+    if (!rk_check_find_flow(pass, func, &cfg))
+        return false;
+    for (uint32_t b = 0; b < cfg.block_count; b++) {
+        for (rk_ptx_stmt *stmt = cfg.blocks[b].first; stmt != cfg.blocks[b].end;
+             stmt = stmt->next) {
+            if (stmt->kind == RK_STMT_INSN && stmt->insn.form->op == RK_OP_MUL &&
+                rk_check_may_fuse(stmt->insn.form) && !only_feeds_sums(&cfg, b, stmt, 0))
+                rk_cursor_respell(&(rk_cursor){pass, func, stmt}, "mul", "mul.rn");
+        }
+    }
+    return !pass->out_of_memory;
+}
