@@ -21,8 +21,8 @@ typedef struct rk_checks_request {
 } rk_checks_request;
 
 typedef struct rk_checks_findings {
-    /* `contain` was asked for and holds of every store. Without that, a rerun needs a checkpoint,
-     * and the runtime bounds the stores itself. */
+    /* `contain` was asked for and holds of every store. Without that, no thread runs again by
+     * itself, and a rerun needs a checkpoint. */
     bool contained;
 } rk_checks_findings;
 
