@@ -61,7 +61,8 @@ void measure_woven(const app::application &program, const std::vector<rk_scheme>
         const figure cost =
             ratio(text("%s %s, %s", program.name, extents.c_str(), name), times[i + 1], times[0]);
         json_object_set_new(json_object_get(column.get(), "ratios"), name, json_real(cost.value));
-        if (const double target = woven_target(program, schemes[i]))
+        const double target = woven_target(program, schemes[i]);
+        if (target > 0)
             out.add(cost, bound::at_most, target);
     }
 }

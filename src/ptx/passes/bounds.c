@@ -8,7 +8,9 @@ typedef struct bounder {
     rk_weaver weaver;
     unsigned ranges;
     bool communicates;
+    bool callees_exit;       /* a function that is called may end the thread */
     const rk_ptx_func *func; /* that `strayed` belongs to */
+    bool stores;             /* that function does */
     rk_ptx_operand strayed;
 } bounder;
 
@@ -24,6 +26,11 @@ static bool may_store_globally(const rk_ptx_insn *insn)
     if (form->op == RK_OP_CP && form->space == RK_SPACE_GENERIC)
         return false; /* It commits or awaits copies. */
     return form->space == RK_SPACE_GLOBAL || form->space == RK_SPACE_GENERIC;
+}
+
+static bool needs_bounds(const rk_ptx_stmt *stmt)
+{
+    return stmt->kind == RK_STMT_INSN && may_store_globally(&stmt->insn) && !rk_weave_signals(stmt);
 }
 
 static bool reaches_other_threads(const rk_ptx_form *form)
@@ -81,31 +88,47 @@ static bool bound(const bounder *b, const rk_cursor *at)
     return true;
 }
 
+static bool find_exits(void *user, rk_cursor *at)
+{
+    bounder *b = user;
+    b->callees_exit |= !at->func->is_kernel && at->stmt->insn.form->op == RK_OP_EXIT;
+    return true;
+}
+
+static void enter(bounder *b, const rk_cursor *at)
+{
+    const rk_cursor start = rk_cursor_add_prologue(at);
+    b->func = at->func;
+    b->strayed = RK_COMPUTE(&start, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(0));
+    b->stores = false;
+    for (const rk_ptx_stmt *stmt = at->func->first; stmt; stmt = stmt->next)
+        b->stores |= needs_bounds(stmt);
+}
+
 static bool visit(void *user, rk_cursor *at)
 {
     bounder *b = user;
-    if (b->func != at->func) {
-        const rk_cursor start = rk_cursor_add_prologue(at);
-        b->func = at->func;
-        b->strayed = RK_COMPUTE(&start, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(0));
-    }
+    if (b->func != at->func)
+        enter(b, at);
     const rk_ptx_insn *insn = &at->stmt->insn;
-    if (insn->form->op == RK_OP_CALL)
-        rk_weave_hand_on(&b->weaver, at);
-    /* A function that is called may end the thread. */
-    if (insn->form->op == RK_OP_CALL || insn->form->op == RK_OP_RET ||
-        insn->form->op == RK_OP_EXIT) {
-        rk_weave_raise(&b->weaver, at, RK_SIGNAL_STRAY, b->strayed);
+    const rk_ptx_op op = insn->form->op;
+    if (op == RK_OP_CALL || op == RK_OP_RET || op == RK_OP_EXIT) {
+        if (op == RK_OP_CALL)
+            rk_weave_hand_on(&b->weaver, at);
+        /* No more often than need be: a guarded store can part a product from its addition. */
+        if (b->stores && (op != RK_OP_CALL || b->callees_exit))
+            rk_weave_raise(&b->weaver, at, RK_SIGNAL_STRAY, b->strayed);
         return true;
     }
     b->communicates |= reaches_other_threads(insn->form);
-    return !may_store_globally(insn) || rk_weave_signals(at->stmt) || bound(b, at);
+    return !needs_bounds(at->stmt) || bound(b, at);
 }
 
 bool rk_pass_bounds(rk_pass *pass, unsigned ranges, bool *communicates)
 {
     bounder b = {.ranges = ranges};
-    if (!rk_weave_begin(pass, 2 * ranges, &b.weaver) || !rk_pass_each_insn(pass, visit, &b))
+    if (!rk_weave_begin(pass, 2 * ranges, &b.weaver) || !rk_pass_each_insn(pass, find_exits, &b) ||
+        !rk_pass_each_insn(pass, visit, &b))
         return false;
     *communicates = b.communicates;
     return true;
