@@ -46,6 +46,8 @@ subdir('profiles')
 subdir('selftest')
 subdir('translate')
 subdir('advise')
+subdir('compat')
+subdir('docs')
 subdir('runner')
 
 suites = []

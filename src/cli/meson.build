@@ -55,3 +55,4 @@ rk_exe = executable('rk', cli_sources,
   c_args: cli_args,
   link_depends: [emulator_libraries, preload_shim, run_agent, inject_agent],  # What rk puts under programs.
   install: true)
+install_man(meson.project_source_root() / 'docs/rk.1')

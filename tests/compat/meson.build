@@ -1,0 +1,1 @@
+program_tests += {'stored-formats': {'on': 'host', 'command': [files('formats.sh'), rk_exe, rk_app, quickstart]}}
