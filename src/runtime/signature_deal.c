@@ -129,6 +129,8 @@ static rk_status shape_rewritten(const rk_device *device, const rk_shape *plain,
     while (height > plain->block.y)
         height /= 2;
     const unsigned width = BLOCK_WARPS / height;
+    while (!loops && height < WARP_THREADS && divide_up(rows, height) > device->limits.grid[1])
+        height *= 2;
 
     uint64_t group_rows = 1;
     const uint64_t waves = deal->windows * rows / rk_resident_warps(device) * planes;

@@ -4,20 +4,8 @@
 # control is the same PTX with its hidden zero in plain sight, in which they must not be found.
 set -euo pipefail
 write_checked=$1
-PATH=$(dirname "$(realpath "$2")"):$(dirname "$2"):$PATH
-for tool in cuobjdump nvdisasm; do
-    command -v $tool >/dev/null || {
-        echo "no $tool (conda-forge has it as cuda-$tool)"
-        exit 77
-    }
-done
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-
-fail() {
-    echo "$*"
-    exit 1
-}
+# shellcheck source=tests/disassembler.sh
+source "$(dirname "$0")/../disassembler.sh" "$2"
 
 # assemble NAME KERNEL WEAVING [naive]
 assemble() {

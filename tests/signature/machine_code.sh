@@ -5,20 +5,8 @@
 # read back its stores.
 set -euo pipefail
 write_signed=$1 helped=$3
-PATH=$(dirname "$(realpath "$2")"):$(dirname "$2"):$PATH
-for tool in cuobjdump nvdisasm; do
-    command -v $tool >/dev/null || {
-        echo "no $tool (conda-forge has it as cuda-$tool)"
-        exit 77
-    }
-done
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-
-fail() {
-    echo "$*"
-    exit 1
-}
+# shellcheck source=tests/disassembler.sh
+source "$(dirname "$0")/../disassembler.sh" "$2"
 
 # Reads PTX, and prints the instructions that matter, in their order.
 outline() {

@@ -98,23 +98,20 @@ static rk_ptx_stmt *follow(const rk_ptx_block *block, bool *stored)
 }
 
 /* Sets *late to a load or call that some path reaches after a store, or to NULL. */
-static bool find_late_load(rk_pass *pass, rk_arena *arena, rk_ptx_stmt **late)
+static bool find_late_load(rk_pass *pass, const rk_ptx_cfg *cfg, rk_ptx_stmt **late)
 {
-    rk_ptx_cfg cfg;
-    if (!rk_ptx_build_cfg(pass->kernel, arena, &cfg, &pass->error))
-        return false;
-    bool *after_store = rk_pass_alloc(pass, cfg.block_count, sizeof *after_store);
-    uint32_t *waiting = rk_pass_alloc(pass, 2 * (size_t)cfg.block_count, sizeof *waiting);
+    bool *after_store = rk_pass_alloc(pass, cfg->block_count, sizeof *after_store);
+    uint32_t *waiting = rk_pass_alloc(pass, 2 * (size_t)cfg->block_count, sizeof *waiting);
     if (!after_store || !waiting)
         return false;
 
     /* Each block is followed once, and once more if it turns out to come after a store. */
     size_t count = 0;
-    for (uint32_t i = 0; i < cfg.block_count; i++)
+    for (uint32_t i = 0; i < cfg->block_count; i++)
         waiting[count++] = i;
     for (*late = NULL; count && !*late;) {
-        const rk_ptx_block *block = &cfg.blocks[waiting[--count]];
-        bool stored = after_store[block - cfg.blocks];
+        const rk_ptx_block *block = &cfg->blocks[waiting[--count]];
+        bool stored = after_store[block - cfg->blocks];
         *late = follow(block, &stored);
         for (uint32_t i = 0; stored && i < block->successor_count; i++) {
             if (!after_store[block->successors[i]])
@@ -125,18 +122,27 @@ static bool find_late_load(rk_pass *pass, rk_arena *arena, rk_ptx_stmt **late)
     return true;
 }
 
-static bool choose_way(rk_signature_job *job)
+static bool stores_in_a_loop(const rk_ptx_cfg *cfg)
+{
+    bool stored = false;
+    for (uint32_t i = 0; i < cfg->block_count && !stored; i++) {
+        if (cfg->blocks[i].in_loop)
+            follow(&cfg->blocks[i], &stored);
+    }
+    return stored;
+}
+
+static bool choose_way(rk_signature_job *job, const rk_ptx_cfg *cfg)
 {
     job->findings.way = RK_SIGNATURE_APART;
     if (!job->request.in_place)
         return true;
-    rk_arena arena = {0};
     rk_cursor late = {job->pass, job->pass->kernel, NULL};
-    const bool searched = find_late_load(job->pass, &arena, &late.stmt);
-    rk_arena_release(&arena);
+    if (!find_late_load(job->pass, cfg, &late.stmt))
+        return false;
     job->findings.way = late.stmt ? RK_SIGNATURE_ON_COPIES : RK_SIGNATURE_HANDED_OVER;
-    if (!searched || !late.stmt || job->request.copies)
-        return searched;
+    if (!late.stmt || job->request.copies)
+        return true;
     return rk_pass_refuse_at(
         &late, "it may read back what it has stored, so signature threads need copies of all that "
                "it updates, and that is not within 8 declared buffers");
@@ -149,10 +155,18 @@ bool rk_signature_survey(rk_signature_job *job)
     if (!rk_ske_survey(&remapped))
         return false;
     if (!rk_pass_each_insn(job->pass, survey_insn, NULL) ||
-        !rk_pass_each_operand(job->pass, survey_operand, NULL) || !choose_way(job))
+        !rk_pass_each_operand(job->pass, survey_operand, NULL))
         return false;
-    /* A turn is taken once. And ptxas may lift a product out of a loop, and so not fuse it. */
-    job->findings.loops =
-        job->findings.way != RK_SIGNATURE_HANDED_OVER && !remapped.findings.may_contract;
-    return true;
+
+    rk_arena arena = {0};
+    rk_ptx_cfg cfg;
+    const bool chosen = rk_ptx_build_cfg(job->pass->kernel, &arena, &cfg, &job->pass->error) &&
+                        choose_way(job, &cfg);
+    /* A turn is taken once. ptxas may lift a product out of a loop, and so not fuse it. And a
+     * thread that has many results already would gain little for the registers that a loop takes.
+     */
+    job->findings.loops = chosen && job->findings.way != RK_SIGNATURE_HANDED_OVER &&
+                          !remapped.findings.may_contract && !stores_in_a_loop(&cfg);
+    rk_arena_release(&arena);
+    return chosen;
 }
