@@ -36,7 +36,9 @@ static layout lay_out(const rk_deal *deal)
     layout l = {.pitch = (uint32_t)rk_round_up(deal->warps, RK_STRETCH_WARPS)};
     l.stretches = l.pitch / RK_STRETCH_WARPS;
     l.state = RK_SINK_BYTES + (rows * l.pitch * sizeof(uint32_t));
-    l.size = l.cleared = l.state + sizeof(rk_board_state) + (l.stretches * sizeof(uint32_t));
+    l.cleared = l.state + sizeof(rk_board_state) + (l.stretches * sizeof(uint32_t));
+    /* A fault can make the clearing run on to the end of a tile, or fill guard bands. */
+    l.size = l.cleared + RK_TILE_BYTES + RK_GUARD_BYTES;
     for (unsigned i = 0; i < deal->copy_count; i++) {
         const rk_area *area = deal->copied[i];
         l.copies[i] = rk_round_up(l.size, COPY_ALIGNMENT) + (area->base % COPY_ALIGNMENT);
@@ -75,7 +77,7 @@ static rk_status prepare(const lowering *l, rk_lane lane)
 {
     const uint64_t scratch = l->site->scratch;
     rk_move_span spans[1 + RK_SIGNATURE_MOST_COPIES] = {
-        {.to = scratch, .size = l->at.cleared, .kind = RK_MOVE_FILL}};
+        {.to = l->board, .size = l->at.cleared - RK_SINK_BYTES, .kind = RK_MOVE_FILL}};
     for (unsigned i = 0; i < l->deal.copy_count; i++) {
         const rk_area *area = l->deal.copied[i];
         spans[1 + i] = (rk_move_span){.to = scratch + l->at.copies[i],

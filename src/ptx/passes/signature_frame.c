@@ -9,6 +9,10 @@
  * A fault can strike the frame too. So the signature thread finds its column by the same
  * instructions as all others, and the hash ends with who has stored.
  *
+ * A bound that fails to hold may show only in the last columns, where no lane is compared. So in a
+ * kernel that is not in place, the first window's flag thread repeats the last column. It takes its
+ * hash away from its flag, and the original adds it back.
+ *
  * Needs: the survey. */
 #include "kernels/signature.h"
 #include "ptx/passes/signature_steps.h"
@@ -103,13 +107,28 @@ static rk_ptx_operand extent(const framer *f, const rk_cursor *at, unsigned axis
                INT(f->job->request.block[axis]));
 }
 
+static rk_ptx_operand last_column(const framer *f, const rk_cursor *at)
+{
+    return U32("sub.u32", extent(f, at, 0), INT(1));
+}
+
+static bool checks_edge(const rk_signature_job *job)
+{
+    return job->findings.way == RK_SIGNATURE_APART;
+}
+
 /* Gives each lane its column and its role. Lanes without a column go straight to the signing. */
 static void deal_lanes(framer *f, const rk_cursor *at, const place *p)
 {
     rk_signature_job *job = f->job;
     const rk_ptx_operand column = U32("mad.lo.u32", p->window, INT(RK_WINDOW_COLUMNS), p->lane);
     const rk_ptx_operand inside = PRED("setp.lt.u32", column, extent(f, at, 0));
-    restore_axis(f, at, 0, U32("selp.u32", column, INT(0), inside));
+    const rk_ptx_operand at_edge =
+        PRED("setp.eq.and.u32", p->lane, INT(RK_FLAG_LANE), PRED("setp.eq.u32", p->window, INT(0)));
+    rk_ptx_operand runs_as = U32("selp.u32", column, INT(0), inside);
+    if (checks_edge(job))
+        runs_as = U32("selp.u32", last_column(f, at), runs_as, at_edge);
+    restore_axis(f, at, 0, runs_as);
     restore_axis(f, at, 2, rk_cursor_read(at, RK_SREG_CTAID_Z));
 
     job->signs = PRED("setp.eq.u32", p->lane, INT(RK_SIGNATURE_LANE));
@@ -123,7 +142,9 @@ static void deal_lanes(framer *f, const rk_cursor *at, const place *p)
         job->turn = board_word(f, at, p, INT(RK_BOARD_TURNS));
     }
     const rk_ptx_operand repeats = PRED("and.pred", job->signs, PRED("or.pred", inside, p->last));
-    const rk_ptx_operand runs = PRED("or.pred", job->owns, repeats);
+    rk_ptx_operand runs = PRED("or.pred", job->owns, repeats);
+    if (checks_edge(job))
+        runs = PRED("or.pred", runs, at_edge);
     rk_ptx_stmt *idle = RK_EMIT(at, "bra", f->sign);
     rk_signature_guard(idle, rk_signature_not(runs));
     job->start = (rk_cursor){at->pass, at->func, idle};
@@ -160,8 +181,21 @@ static void loop_over_rows(framer *f, const rk_cursor *at, const place *p)
 static void hash_role(const rk_signature_job *job)
 {
     const rk_cursor *at = &job->end;
-    const rk_ptx_operand as_dealt = PRED("xor.pred", job->owns, job->signs);
+    const rk_ptx_operand as_dealt = PRED("setp.ge.xor.u32", rk_cursor_read(at, RK_SREG_TID_X),
+                                         INT(RK_WINDOW_COLUMNS), job->owns);
     RK_EMIT(at, "add.u32", job->hash, job->hash, U32("selp.u32", INT(2), INT(4), as_dealt));
+}
+
+static void sign_edge(const framer *f, const rk_cursor *at, const place *p)
+{
+    const rk_ptx_operand column = U32("mad.lo.u32", p->window, INT(RK_WINDOW_COLUMNS), p->lane);
+    const rk_ptx_operand is_last =
+        PRED("setp.eq.and.u32", column, last_column(f, at), f->job->owns);
+    place first = *p;
+    first.window = U32("mov.u32", INT(0));
+    rk_ptx_operand address = board_word(f, at, &first, INT(RK_BOARD_FLAGS));
+    const rk_ptx_operand target = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &address};
+    rk_signature_guard(RK_EMIT(at, "red.global.add.u32", target, f->job->hash), is_last);
 }
 
 /* The words are added, not stored, so that a warp which comes here twice spoils its flag. */
@@ -171,7 +205,11 @@ static void sign(const framer *f, const rk_cursor *at)
     const place p = find_place(f, at);
     const rk_ptx_operand intact =
         PRED("setp.eq.or.u32", job->lost, INT(0), rk_signature_not(job->owns));
-    const rk_ptx_operand flag = U32("vote.sync.ballot.b32", intact, INT(UINT32_MAX));
+    rk_ptx_operand flag = U32("vote.sync.ballot.b32", intact, INT(UINT32_MAX));
+    if (checks_edge(job)) {
+        flag = U32("sub.u32", flag, job->hash);
+        sign_edge(f, at, &p);
+    }
     const rk_ptx_operand flags = PRED("setp.eq.u32", p.lane, INT(RK_FLAG_LANE));
     const rk_ptx_operand word = U32("selp.u32", flag, U32("max.u32", job->hash, INT(1)), flags);
 
