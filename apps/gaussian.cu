@@ -13,6 +13,7 @@ namespace app
 {
 
 constexpr int column_threads = 512, tile = 16;
+constexpr int band = 2; /* diagonals on either side of the main one */
 
 /* A thread owns the multiplier of one row below the pivot. */
 __device__ inline void find_multiplier(point at, int n, int t, const float *a, float *m)
@@ -68,6 +69,17 @@ static void describe(shape size, workload &work)
     }
 }
 
+/* As a discretised equation gives it: each unknown meets only a few of its neighbours. */
+static void describe_band(shape size, workload &work)
+{
+    describe(size, work);
+    std::vector<float> &a = work.arrays.front().initial;
+    for (int row = 0; row < size.rows; row++)
+        for (int col = 0; col < size.rows; col++)
+            if (std::abs(row - col) > band)
+                a[(row * size.rows) + col] = 0;
+}
+
 static int on_cpu(shape size, doubles &arrays)
 {
     const size_t n = size.rows;
@@ -88,5 +100,7 @@ static int on_cpu(shape size, doubles &arrays)
 }
 
 const application gaussian = {"gaussian", {20, 20, 0}, {2048, 2048, 0}, describe, on_cpu};
+const application gaussian_band = {"gaussian-band", gaussian.small, gaussian.standard,
+                                   describe_band, on_cpu};
 
 } // namespace app

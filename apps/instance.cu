@@ -225,7 +225,7 @@ void require_clean(const rk_counts &counts, const protection &how, uint64_t laun
     };
     require("launches", counts.launches, launches);
     if (how.one_in == 0)
-        require("checked", counts.checked, how.scheme == RK_NONE ? 0 : launches);
+        require("checked", counts.checked, how.scheme == RK_NONE ? 0 : launches - counts.spared);
     require("skipped", counts.skipped, launches - counts.checked);
     require("mismatched", counts.mismatched, 0);
     require("corrected", counts.corrected, 0);

@@ -30,7 +30,8 @@ struct request {
     std::vector<const application *> programs;
     std::vector<const double_application *> double_programs;
     std::optional<rk_scheme> scheme;
-    uint64_t side = 0; /* a size given as a number */
+    uint64_t sample = 0; /* launches of each shape; 0 for all */
+    uint64_t side = 0;   /* a size given as a number */
     bool standard = false, region = false, matrix = false, check = true, help = false;
     uint64_t seed = 1;
 };
@@ -44,12 +45,14 @@ void print_help()
          "  --scheme NAME  protect each launch, such as with auto or lmkes\n"
          "  --region       protect all launches as one region (by default with auto)\n"
          "  --matrix       run every scheme, per launch and as a region, against the plain run\n"
+         "  --sample N     make only N launches of each shape, evenly spaced; implies --no-check\n"
          "  --seed N       choose the inputs (default 1)\n"
          "  --no-check     do not compare with the CPU reference\n");
     printf("Applications:");
     for (const application *program : applications())
         printf(" %s", program->name);
-    printf(", or all\nIn double precision, which also suits the scheme reduced:");
+    printf(", or all\nBeside those nine: gaussian gaussian-band pathfinder\nIn double precision, "
+           "which also suits the scheme reduced:");
     for (const auto &each : in_doubles)
         printf(" %s", each.name);
     puts("");
@@ -97,19 +100,27 @@ template <class Application> shape size_of(const Application &program, const req
 
 request parse(int argc, char **argv)
 {
-    static const option options[] = {
-        {"size", required_argument, nullptr, 'z'}, {"scheme", required_argument, nullptr, 's'},
-        {"region", no_argument, nullptr, 'r'},     {"matrix", no_argument, nullptr, 'm'},
-        {"seed", required_argument, nullptr, 'e'}, {"no-check", no_argument, nullptr, 'n'},
-        {"help", no_argument, nullptr, 'h'},       {nullptr, 0, nullptr, 0}};
+    static const option options[] = {{"size", required_argument, nullptr, 'z'},
+                                     {"scheme", required_argument, nullptr, 's'},
+                                     {"region", no_argument, nullptr, 'r'},
+                                     {"matrix", no_argument, nullptr, 'm'},
+                                     {"seed", required_argument, nullptr, 'e'},
+                                     {"no-check", no_argument, nullptr, 'n'},
+                                     {"sample", required_argument, nullptr, 'a'},
+                                     {"help", no_argument, nullptr, 'h'},
+                                     {nullptr, 0, nullptr, 0}};
     request asked;
     for (int key = 0; (key = next_option(argc, argv, options)) != -1;) {
         asked.region |= key == 'r';
         asked.matrix |= key == 'm';
-        asked.check &= key != 'n';
+        asked.check &= key != 'n' && key != 'a';
         asked.help |= key == 'h';
         if (key == 'z')
             take_size(optarg, asked);
+        if (key == 'a')
+            asked.sample = parse_number("--sample", optarg);
+        if (key == 'a' && asked.sample == 0)
+            throw usage_error("--sample takes at least 1");
         if (key == 'e')
             asked.seed = parse_number("--seed", optarg);
         if (key == 's' && rk_scheme_parse(optarg, &asked.scheme.emplace()) != RK_OK)
@@ -121,8 +132,8 @@ request parse(int argc, char **argv)
         throw usage_error("name an application, or 'all'");
     if (asked.matrix && (asked.scheme || asked.region))
         throw usage_error("--matrix runs every scheme both ways, so takes no --scheme or --region");
-    if (asked.matrix && !asked.double_programs.empty())
-        throw usage_error("--matrix is for the applications in single precision");
+    if ((asked.matrix || asked.sample) && !asked.double_programs.empty())
+        throw usage_error("--matrix and --sample are for the applications in single precision");
     return asked;
 }
 
@@ -154,6 +165,8 @@ void print_verdicts(const char *program, rk_scheme scheme)
 void run(const application &program, const request &asked)
 {
     instance loaded(program, size_of(program, asked), asked.seed);
+    if (asked.sample)
+        loaded.work.keep_sample(asked.sample);
     const rk_scheme scheme = asked.scheme.value_or(RK_AUTO);
     if (asked.scheme || asked.region) {
         loaded.enqueue({scheme, asked.region});

@@ -113,6 +113,9 @@ extern const application gaussian, pathfinder;
  * launch is of the same kernel without them. */
 extern const application matmul, matmul_unsigned;
 
+/* Gaussian on a matrix that is zero outside a band. Its kernels are the same. */
+extern const application gaussian_band;
+
 /* The nine. */
 const std::vector<const application *> &applications();
 

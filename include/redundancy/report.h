@@ -16,7 +16,10 @@ typedef struct rk_counts {
     uint64_t uncorrected; /**< The buffers hold replica 0, which may be wrong. */
     uint64_t refused;     /**< Calls that returned an error. */
     uint64_t fallbacks;   /**< Checks done in another way than their scheme's; see the log. */
-    uint64_t reserved[8];
+    /** Under the partial schemes, which leave the warps of reliable threads unchecked: */
+    uint64_t partial; /**< Of the checked launches, those that had such warps. */
+    uint64_t spared;  /**< Of the skipped, those that had no others. */
+    uint64_t reserved[6];
 } rk_counts;
 
 /** Why a kernel's replicas disagreed. Reruns of its next launch find out. */
@@ -61,8 +64,9 @@ typedef struct rk_report {
  * Replays of CUDA graphs that hold protected work belong to no thread, and are reported to each.
  *
  * RK_OK can be trusted alone: everything ran, and was either checked and is right, or was skipped
- * because the caller or the policy asked. Otherwise the gravest failure since the last wait is
- * returned, once, and rk_last_error() describes it. @p report may be NULL.
+ * because the caller or the policy asked, as they do of reliable warps by choosing a partial
+ * scheme. Otherwise the gravest failure since the last wait is returned, once, and rk_last_error()
+ * describes it. @p report may be NULL.
  *
  * @retval RK_ERR_CORRUPT    A mismatch was not corrected.
  * @retval RK_ERR_UNCHECKED  A comparison did not prove that it ran.

@@ -21,8 +21,8 @@ static const struct {
 #undef REASON
 };
 
-static const char *const count_keys[] = {"launches",  "checked",     "skipped",  "mismatched",
-                                         "corrected", "uncorrected", "fallbacks"};
+static const char *const count_keys[] = {"launches",  "checked",     "skipped",   "mismatched",
+                                         "corrected", "uncorrected", "fallbacks", "partial"};
 
 json_int_t rk_run_count(const json_t *object, const char *key)
 {
@@ -55,7 +55,7 @@ static json_t *describe_kernel(const rk_tally_row *row)
     const uint64_t corrected = row->corrected;
     const uint64_t uncorrected = row->uncorrected;
     const uint64_t counts[] = {launches,  checked,     launches - checked, corrected + uncorrected,
-                               corrected, uncorrected, row->fallbacks};
+                               corrected, uncorrected, row->fallbacks,     row->partial};
 
     json_t *kernel = json_pack("{so so}", "name", rk_json_text(row->text, SIZE_MAX), "symbol",
                                rk_json_text_or_null(rk_tally_symbol(row)));
@@ -144,6 +144,9 @@ static void print_remarks(const json_t *kernel, FILE *out)
     if (rk_run_count(kernel, "fallbacks"))
         fprintf(out, "%10s %10lld  checked in a weaker way than the scheme's\n", "",
                 (long long)rk_run_count(kernel, "fallbacks"));
+    if (rk_run_count(kernel, "partial"))
+        fprintf(out, "%10s %10lld  checked in part: the warps of reliable threads were not\n", "",
+                (long long)rk_run_count(kernel, "partial"));
     if (rk_run_count(kernel, "mismatched"))
         fprintf(out, "%10s %10lld  mismatched; %s: %s\n", "",
                 (long long)rk_run_count(kernel, "mismatched"), rk_json_text_at(kernel, "cause"),

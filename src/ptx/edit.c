@@ -171,6 +171,59 @@ rk_ptx_label *rk_ptx_insert_label(rk_ptx_func *func, rk_ptx_stmt *before)
                : NULL;
 }
 
+/* `twins` has the copy of each label, by the original's index, or NULL. */
+static void relabel(rk_ptx_operand *operands, size_t count, rk_ptx_label *const *twins)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (operands[i].kind == RK_OPERAND_LABEL && twins[operands[i].label->index])
+            operands[i].label = twins[operands[i].label->index];
+        else if (operands[i].count)
+            relabel(operands[i].items, operands[i].count, twins);
+    }
+}
+
+static bool repeat_stmt(rk_ptx_func *func, const rk_ptx_stmt *original, rk_ptx_label **twins)
+{
+    if (original->kind == RK_STMT_LABEL) {
+        const rk_ptx_label *label = original->label;
+        rk_ptx_label *twin = twins[label->index] = rk_ptx_insert_label(func, NULL);
+        if (!twin)
+            return false;
+        twin->kind = label->kind;
+        twin->text = label->text;
+        twin->target_count = label->target_count;
+        return (twin->targets = copy_operands(func, label->targets, label->target_count));
+    }
+    rk_ptx_stmt *stmt = insert_stmt(func, NULL, *original);
+    if (!stmt || stmt->kind != RK_STMT_INSN)
+        return stmt;
+    return (stmt->insn.operands =
+                copy_operands(func, stmt->insn.operands, stmt->insn.operand_count));
+}
+
+rk_ptx_label *rk_ptx_repeat(rk_ptx_func *func, const rk_ptx_stmt *first)
+{
+    rk_ptx_label *start = rk_ptx_insert_label(func, NULL);
+    rk_ptx_label **twins =
+        (rk_ptx_label **)rk_arena_alloc(arena_of(func), func->label_count, sizeof *twins);
+    if (!start || !twins)
+        return NULL;
+    unsigned depth = 0;
+    for (const rk_ptx_stmt *stmt = first; stmt != start->stmt; stmt = stmt->next) {
+        depth += stmt->kind == RK_STMT_OPEN;
+        depth -= stmt->kind == RK_STMT_CLOSE;
+        if ((depth || stmt->kind != RK_STMT_VAR) && !repeat_stmt(func, stmt, twins))
+            return NULL;
+    }
+    for (rk_ptx_stmt *stmt = start->stmt; stmt; stmt = stmt->next) {
+        if (stmt->kind == RK_STMT_INSN)
+            relabel(stmt->insn.operands, stmt->insn.operand_count, twins);
+        else if (stmt->kind == RK_STMT_LABEL)
+            relabel(stmt->label->targets, stmt->label->target_count, twins);
+    }
+    return start;
+}
+
 static bool copy_vars(rk_ptx_func *copy, rk_ptx_var *const *vars, uint32_t count, rk_ptx_var ***to,
                       uint32_t *to_count)
 {

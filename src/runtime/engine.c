@@ -102,9 +102,15 @@ static rk_ticket ticket_for(const rk_caller *caller, const rk_work *work, const 
     const uint64_t proof =
         work->write_only && !plan->replay ? proof_of(work, !plan->terms.comparisons) : 0;
     room->poison = proof && !rk_subject_proven(work->origin.subject, proof);
-    rk_ticket ticket = {work->origin,   caller->ledger,           plan->terms,
-                        work->launches, room->poison ? proof : 0, plan->fallback != NULL,
-                        plan->direct};
+    rk_ticket ticket = {.origin = work->origin,
+                        .ledger = caller->ledger,
+                        .terms = plan->terms,
+                        .launches = work->launches,
+                        .proof = room->poison ? proof : 0,
+                        .fallback = plan->fallback != NULL,
+                        .direct = plan->direct,
+                        .partial = work->partial,
+                        .spared = work->spared};
     ticket.terms.stamp += plan->direct ? room->stamp : 0;
     ticket.origin.file = rk_intern(work->origin.file);
     return ticket;

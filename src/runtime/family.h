@@ -35,6 +35,7 @@ typedef struct rk_woven {
     /* Why the launch is not checked in the scheme's own way, or NULL. It is counted, and logged
      * once for each such string, which is compared by address and lives as long as the process. */
     const char *fallback;
+    bool partial, spared; /* some of its warps go unchecked; all do */
 } rk_woven;
 
 /* Where that launch runs, and what its added parameters get. */

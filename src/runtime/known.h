@@ -22,6 +22,7 @@ typedef struct rk_known {
     atomic_bool needs_replay;
     atomic_uint vetted_threads; /* a block of so many is known to be within its limits */
     rk_variants variants;
+    _Atomic uint64_t build; /* as in rk_kernel_key, once a partial scheme has asked; else 0 */
 
     /* Private to known.c. */
     struct rk_known *next;

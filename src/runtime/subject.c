@@ -115,6 +115,8 @@ void rk_counts_add(rk_counts *sum, const rk_counts *counts)
     sum->uncorrected += counts->uncorrected;
     sum->refused += counts->refused;
     sum->fallbacks += counts->fallbacks;
+    sum->partial += counts->partial;
+    sum->spared += counts->spared;
 }
 
 rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts)

@@ -178,6 +178,8 @@ static void log_totals(void *unused, const rk_totals *totals)
     put_count(&line, "uncorrected", counts->uncorrected);
     put_count(&line, "refused", counts->refused);
     put_count(&line, "fallbacks", counts->fallbacks);
+    put_count(&line, "partial", counts->partial);
+    put_count(&line, "spared", counts->spared);
     put_string(&line, "cause", counts->mismatched ? rk_cause_name(totals->cause) : NULL);
     end_line(&line);
 }

@@ -211,10 +211,14 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
 {
     const rk_origin *origin = &ticket->origin;
     const uint64_t launches = times * ticket->launches;
+    const uint64_t spared = times * ticket->spared;
     rk_posting posting = {
         .counts = {.launches = launches,
-                   .checked = launches,
-                   .fallbacks = ticket->fallback ? times : 0},
+                   .checked = launches - spared,
+                   .skipped = spared,
+                   .fallbacks = ticket->fallback ? times : 0,
+                   .partial = times * ticket->partial,
+                   .spared = spared},
         .subject = origin->subject,
         .mismatch = mismatch_at(origin),
     };
@@ -232,7 +236,9 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
     rk_subject_learn(origin->subject, cost_ns, outcome, ticket->proof);
     if (outcome == RK_OUTCOME_CLEAN) {
         (void)post(origin, ticket->ledger, &posting);
-        emit(origin, RK_VERDICT_CLEAN, launches, &posting.mismatch, "");
+        if (!spared || spared < launches)
+            emit(origin, RK_VERDICT_CLEAN, launches - spared, &posting.mismatch,
+                 ticket->partial ? "the warps of reliable threads were not checked" : "");
         return;
     }
 

@@ -14,7 +14,8 @@ typedef struct rk_ticket {
     uint64_t launches;
     uint64_t proof; /* see rk_subject_learn() */
     bool fallback;
-    bool direct; /* see rk_plan */
+    bool direct;              /* see rk_plan */
+    uint64_t partial, spared; /* of the launches; see rk_counts */
 } rk_ticket;
 
 /* Copies a record out of a mailbox. False if it has not arrived whole. */

@@ -144,6 +144,8 @@ rk_status rk_weave_check(rk_work *work, const rk_step *step)
     work->demands.as_graph |= woven.as_graph;
     if (woven.fallback)
         work->demands.fallback = woven.fallback;
+    work->partial += woven.partial;
+    work->spared += woven.spared;
     if (woven.scratch_bytes > work->scratch_bytes)
         work->scratch_bytes = woven.scratch_bytes;
     if (woven.contain)

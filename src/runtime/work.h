@@ -98,7 +98,8 @@ typedef struct rk_work {
     RK_VECTOR(rk_step) steps;
     RK_VECTOR(unsigned char) params;
     RK_VECTOR(rk_link) links;
-    uint64_t launches; /* among the steps: kernels and callbacks */
+    uint64_t launches;        /* among the steps: kernels and callbacks */
+    uint64_t partial, spared; /* of those; see rk_counts */
     rk_demands demands;
     unsigned audits;      /* rk_audit_bit: what must be established before it is protected */
     unsigned features;    /* rk_feature, of all its kernels */

@@ -88,7 +88,10 @@ void rk_account_verdicts(const char *name, const char *mangled, const rk_counts 
     account->row->uncorrected += more->uncorrected;
     account->row->corrected += more->corrected;
     account->row->fallbacks += more->fallbacks;
+    account->row->partial += more->partial;
     account->row->checked += more->checked;
+    if (more->spared)
+        rk_tally_skip(account->row, RK_SKIP_RELIABLE, more->spared, NULL);
     account->uncorrected += more->uncorrected;
     account->corrected += more->corrected;
     if (account->varies)

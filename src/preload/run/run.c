@@ -261,7 +261,7 @@ static void on_library_count(const char *name, const char *mangled, const rk_cou
 {
     rk_tally_row *row = rk_account_get(name, mangled)->row;
     row->launches += more->launches;
-    rk_tally_skip(row, RK_SKIP_LIBRARY, more->skipped, NULL);
+    rk_tally_skip(row, RK_SKIP_LIBRARY, more->skipped - more->spared, NULL);
     rk_account_verdicts(name, mangled, more);
 }
 

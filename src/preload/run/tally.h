@@ -39,7 +39,7 @@ typedef struct rk_tally_times {
 typedef struct rk_tally_row {
     atomic_uint size;  /* with its text; 0 after the last row */
     atomic_uint ready; /* the text has been written */
-    _Atomic uint64_t launches, checked, corrected, uncorrected, fallbacks;
+    _Atomic uint64_t launches, checked, corrected, uncorrected, fallbacks, partial;
     _Atomic uint64_t skipped[RK_SKIPS];
     rk_tally_times times;
     atomic_uint cause;    /* the gravest rk_cause of its mismatches */

@@ -12,7 +12,7 @@ typedef enum rk_woven_word {
     RK_WOVEN_ZERO,    /* 0, which the compiler cannot know: it keeps a copy from being merged */
     RK_WOVEN_SCRATCH, /* the global address of the launch's scratch memory, if it asked for any */
     RK_WOVEN_EXTRA,   /* the first of the family's own */
-    RK_WOVEN_MOST_WORDS = RK_WOVEN_EXTRA + 10
+    RK_WOVEN_MOST_WORDS = RK_WOVEN_EXTRA + 11
 } rk_woven_word;
 
 /* Any thread of any kernel of the launch raises one by storing a word that is not 0. */

@@ -32,6 +32,9 @@ bool rk_ske_scale_bounds(rk_ske_job *job);
  * which would take the special registers that it reads for the kernel's own. */
 const rk_ske_prologue *rk_ske_prologue_of(const rk_ske_job *job, const rk_cursor *within);
 
+/* Whether it depends on which threads share a warp. */
+bool rk_ske_needs_whole_warps(const rk_ptx_insn *insn);
+
 /* Whether it is one of a block's sixteen barriers. */
 static inline bool rk_ske_is_barrier(const rk_ptx_form *form)
 {

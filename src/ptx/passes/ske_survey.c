@@ -66,7 +66,7 @@ static const char *fault_of_insn(const rk_ptx_insn *insn, bool threads)
 }
 
 /* Volatile accesses are how older code lets the lanes of a warp talk without a barrier. */
-static bool needs_whole_warps(const rk_ptx_insn *insn)
+bool rk_ske_needs_whole_warps(const rk_ptx_insn *insn)
 {
     const rk_ptx_form *form = insn->form;
     const bool claims_uniform =
@@ -93,7 +93,7 @@ static bool survey_insn(void *user, rk_cursor *at)
     const char *fault = fault_of_insn(insn, s->job->request.threads);
     if (fault)
         return rk_pass_refuse_at(at, fault);
-    if (!s->needs_warps.stmt && needs_whole_warps(insn))
+    if (!s->needs_warps.stmt && rk_ske_needs_whole_warps(insn))
         s->needs_warps = *at;
     s->loose_product |= (op == RK_OP_MUL || op == RK_OP_DIV) && is_loose(insn->form);
     s->loose_sum |= (op == RK_OP_ADD || op == RK_OP_SUB) && is_loose(insn->form);

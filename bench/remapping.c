@@ -1,0 +1,116 @@
+/* Watches launches as the library's examiner, and keeps each in two scripts. */
+#include "bench/remapping.h"
+
+#include "base/intern.h"
+#include "device/lanes.h"
+#include "ptx/passes/signals.h"
+#include "runtime/examiner.h"
+#include "runtime/partial_store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct remapping {
+    rk_partial_terms terms;
+    rk_device *device;
+    rk_script scripts[2]; /* plain, and renumbered */
+    rk_warp_counts counts;
+    rk_status status;
+};
+
+static remapping *recording;
+
+static const rk_rewrite rewrite = {.run = rk_pass_partial,
+                                   .request_size = sizeof(rk_partial_request)};
+
+static rk_status add_launch(rk_script *script, const rk_work *work, const rk_entry *entry,
+                            unsigned char **params)
+{
+    const rk_step *step = work->steps.items;
+    const rk_command command = {.kind = RK_COMMAND_LAUNCH, .shape = step->shape, .entry = entry};
+    RK_TRY(rk_script_add(script, command, params));
+    memcpy(*params, work->params.items + step->params, step->kernel->entry->param_bytes);
+    return RK_OK;
+}
+
+static rk_status add_renumbered(remapping *r, const rk_work *work, const rk_partial_choice *choice)
+{
+    rk_known *kernel = work->steps.items->kernel;
+    const rk_partial_layout *layout = choice->layout;
+    const rk_original original = {r->device, kernel->entry, rk_known_traits(kernel),
+                                  &kernel->variants};
+    rk_partial_request request = layout->request;
+    request.copies = 1;
+    request.table = (uintptr_t)layout;
+    rk_variant *variant = NULL;
+    RK_TRY(rk_variant_get(&original, &rewrite, &request, &variant));
+
+    rk_partial_guide guide = choice->launch->guide;
+    RK_TRY(rk_compiled_table(variant->loaded, r->device, layout->table.items,
+                             layout->table.count * sizeof *layout->table.items, &guide.table));
+    const rk_entry *entry = variant->loaded->entry;
+    unsigned char *params = NULL;
+    RK_TRY(add_launch(&r->scripts[1], work, entry, &params));
+    memcpy(params + entry->params[kernel->entry->param_count + RK_WOVEN_EXTRA].offset, &guide,
+           sizeof guide);
+    return RK_OK;
+}
+
+static rk_status record(remapping *r, const rk_work *work)
+{
+    const rk_step *step = work->steps.items;
+    rk_partial_choice choice;
+    RK_TRY(rk_partial_choose(r->terms, step->kernel, &step->shape,
+                             work->params.items + step->params, &choice));
+    if (choice.fallback)
+        return rk_fail(RK_ERR_UNSUPPORTED, "%s", choice.fallback);
+    r->device = work->origin.device;
+    rk_warp_counts_add(&r->counts, &choice.counts);
+
+    unsigned char *params = NULL;
+    RK_TRY(add_launch(&r->scripts[0], work, step->kernel->entry, &params));
+    return choice.launch ? add_renumbered(r, work, &choice)
+                         : add_launch(&r->scripts[1], work, step->kernel->entry, &params);
+}
+
+static bool examine(const rk_exam *exam)
+{
+    if (recording->status == RK_OK)
+        recording->status = record(recording, exam->work);
+    return false;
+}
+
+rk_status remapping_record(const char *profile, double threshold, void (*enqueue)(const void *user),
+                           const void *user, remapping **out)
+{
+    *out = recording = calloc(1, sizeof *recording);
+    if (!recording)
+        return rk_fail(RK_ERR_NOMEM, "no memory to record launches");
+    recording->terms = (rk_partial_terms){rk_intern(profile), threshold};
+    rk_examiner_set(examine);
+    enqueue(user);
+    rk_examiner_set(NULL);
+    return recording->status;
+}
+
+rk_status remapping_play(remapping *launches, bool renumbered)
+{
+    return rk_lanes_play(&(rk_lanes){0}, launches->device, &launches->scripts[renumbered], NULL);
+}
+
+reliable_shares remapping_shares(const remapping *launches)
+{
+    const rk_warp_counts *counts = &launches->counts;
+    return (reliable_shares){(double)counts->reliable_threads / (double)counts->threads,
+                             (double)counts->reliable_before / (double)counts->warps,
+                             (double)counts->reliable_after / (double)counts->warps};
+}
+
+void remapping_free(remapping *launches)
+{
+    if (!launches)
+        return;
+    rk_script_free(&launches->scripts[0]);
+    rk_script_free(&launches->scripts[1]);
+    free(launches);
+}

@@ -1,0 +1,37 @@
+/* Launches as they are, and with their threads renumbered as a partial scheme would, but with no
+ * checks. No scheme does that, so this reaches into the library. C, for its internal headers. */
+#ifndef BENCH_REMAPPING_H
+#define BENCH_REMAPPING_H
+
+#include <redundancy/status.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct remapping remapping;
+
+/* Shares of all the launches' threads and warps. */
+typedef struct reliable_shares {
+    double threads, warps_before, warps_after;
+} reliable_shares;
+
+/* Takes note of the launches under RK_NONE that `enqueue` makes. Free the result on failure too. */
+rk_status remapping_record(const char *profile, double threshold, void (*enqueue)(const void *user),
+                           const void *user, remapping **out);
+
+/* Queues them again, on the default stream. */
+rk_status remapping_play(remapping *launches, bool renumbered);
+
+reliable_shares remapping_shares(const remapping *launches);
+
+/* Accepts NULL. */
+void remapping_free(remapping *launches);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
