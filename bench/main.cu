@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <optional>
 #include <sstream>
 #include <strings.h>
@@ -39,6 +40,9 @@ std::vector<listed_part> all_parts(const std::vector<rk_scheme> &woven)
     for (const app::application *program : app::applications())
         parts.push_back({text("woven-%s", program->name), "woven",
                          [=](const part &out) { measure_woven(*program, woven, out); }});
+    for (const app::application *program : partial_applications())
+        parts.push_back({text("partial-%s", program->name), "partial",
+                         [program](const part &out) { measure_partial(*program, out); }});
     return parts;
 }
 
@@ -67,7 +71,8 @@ void print_help()
     for (const listed_part &each : all_parts({}))
         printf(" %s", each.name.c_str());
     puts("\n'targets' stands for the first seven, 'applications' for those named after one, and\n"
-         "'woven' for those that begin so.\n\n"
+         "'woven' and 'partial' for those that begin so. The last run fault campaigns, and only\n"
+         "if they are named.\n\n"
          "Exit status: 0 even if targets were missed; 1 if a part failed; 2 for a wrong command\n"
          "line; 3 if --stop-after left parts to do.");
 }
@@ -86,7 +91,7 @@ std::vector<listed_part> choose_parts(const std::vector<const char *> &words,
 
     std::vector<listed_part> chosen;
     for (const listed_part &each : all)
-        if (words.empty() ||
+        if ((words.empty() && strcmp(each.group, "partial") != 0) ||
             std::any_of(words.begin(), words.end(), [&](auto word) { return names(word, each); }))
             chosen.push_back(each);
     return chosen;

@@ -8,17 +8,20 @@ subdir('interpreter')
 
 # nvcc is run directly, so it has to be told where Jansson's header is.
 jansson_incdir = jansson_dep.get_variable(pkgconfig: 'includedir', default_value: '/usr/include')
-document_lib = static_library('document', cu.process('document.cu', extra_args: '-I' + jansson_incdir),
+document_lib = static_library('document', cu.process('document.cu', 'process.cu',
+                                                     extra_args: '-I' + jansson_incdir),
   link_language: 'c')
 rk_bench = executable('rk-bench',
   cu.process('applications.cu', 'baseline.cu', 'main.cu', 'part.cu', 'record.cu', 'resources.cu',
-             'reduced.cu', 'rewriting.cu', 'signature.cu', 'tables.cu', 'targets.cu', 'timing.cu', 'woven.cu',
+             'reduced.cu', 'rewriting.cu', 'signature.cu', 'tables.cu', 'targets.cu', 'timing.cu',
+             'woven.cu', 'campaigns.cu', 'partial.cu',
              extra_args: '-I' + jansson_incdir),
   cu.process('cost_chart.cu', extra_args: '-I' + jansson_incdir),
-  chart_sources, '../src/base/text.c',
-  include_directories: internal_inc,
-  link_with: document_lib,
-  dependencies: [apps_dep, jansson_dep, m_dep], link_language: 'c')
+  chart_sources,
+  'remapping.c',  # It needs the library's internals, so the library is linked statically.
+  link_with: [document_lib, apps_lib],
+  link_depends: [rk_exe, rk_app],  # The partial parts start them.
+  dependencies: [core_dep, cu_dep, jansson_dep], link_language: 'c')
 
 # It starts rk and rk-app, which it finds by their places in the build tree.
 rk_coverage = executable('rk-coverage',

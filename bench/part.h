@@ -71,6 +71,10 @@ std::vector<rk_scheme> usual_woven_schemes();
 void measure_woven(const app::application &program, const std::vector<rk_scheme> &schemes,
                    const part &out);
 
+/* partial.cu */
+std::vector<const app::application *> partial_applications();
+void measure_partial(const app::application &program, const part &out);
+
 /* reduced.cu */
 void measure_reduced(const part &out);
 

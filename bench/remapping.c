@@ -80,17 +80,20 @@ static bool examine(const rk_exam *exam)
     return false;
 }
 
-rk_status remapping_record(const char *profile, double threshold, void (*enqueue)(const void *user),
-                           const void *user, remapping **out)
+remapping *remapping_begin(const char *profile, double threshold)
 {
-    *out = recording = calloc(1, sizeof *recording);
-    if (!recording)
-        return rk_fail(RK_ERR_NOMEM, "no memory to record launches");
-    recording->terms = (rk_partial_terms){rk_intern(profile), threshold};
-    rk_examiner_set(examine);
-    enqueue(user);
+    recording = calloc(1, sizeof *recording);
+    if (recording) {
+        recording->terms = (rk_partial_terms){rk_intern(profile), threshold};
+        rk_examiner_set(examine);
+    }
+    return recording;
+}
+
+rk_status remapping_end(remapping *launches)
+{
     rk_examiner_set(NULL);
-    return recording->status;
+    return launches->status;
 }
 
 rk_status remapping_play(remapping *launches, bool renumbered)
@@ -110,6 +113,7 @@ void remapping_free(remapping *launches)
 {
     if (!launches)
         return;
+    rk_examiner_set(NULL);
     rk_script_free(&launches->scripts[0]);
     rk_script_free(&launches->scripts[1]);
     free(launches);

@@ -18,9 +18,9 @@ typedef struct reliable_shares {
     double threads, warps_before, warps_after;
 } reliable_shares;
 
-/* Takes note of the launches under RK_NONE that `enqueue` makes. Free the result on failure too. */
-rk_status remapping_record(const char *profile, double threshold, void (*enqueue)(const void *user),
-                           const void *user, remapping **out);
+/* Launches under RK_NONE between these two are recorded. NULL if memory runs out. */
+remapping *remapping_begin(const char *profile, double threshold);
+rk_status remapping_end(remapping *launches);
 
 /* Queues them again, on the default stream. */
 rk_status remapping_play(remapping *launches, bool renumbered);

@@ -137,6 +137,90 @@ std::string woven_table(const std::vector<json_t *> &columns)
            table("l" + std::string(columns.size(), 'r'), rows);
 }
 
+std::string percent(double share)
+{
+    return text("%.1f%%", 100 * share);
+}
+
+/* A kernel's SDCs in a campaign. */
+struct corruption {
+    double rate = 0, low = 0, high = 0, instructions = 0;
+
+    explicit corruption(json_t *found)
+    {
+        unpack(found, "{sF sF sF sF}", "rate", &rate, "low", &low, "high", &high, "instructions",
+               &instructions);
+    }
+
+    std::string interval() const
+    {
+        return percent(rate) + text(" (%.1f–%.1f)", 100 * low, 100 * high);
+    }
+
+    /* Checks add instructions, and so faults. */
+    std::string beside(const corruption &plain) const
+    {
+        return plain.rate > 0 ? percent(rate * instructions / (plain.rate * plain.instructions))
+                              : "";
+    }
+};
+
+/* The tables of partial protection, as they grow by a kernel at a time. */
+struct partial_tables {
+    std::vector<row> whole = {{"Kernel", "Plain, µs", "Every warp twice", "RK_DETECT",
+                               "Every warp thrice", "Three replicas", "SDC, unprotected"}};
+    std::vector<row> warps = {{"Kernel", "Threshold", "Reliable threads", "Reliable warps",
+                               "After remapping", "Remapping costs", "Saved, detect",
+                               "Saved, correct"}};
+    std::vector<row> remaining = {
+        {"Kernel", "Threshold", "SDC, detect", "Of unprotected", "SDC, correct", "Of unprotected"}};
+
+    void add(json_t *entry)
+    {
+        const char *kernel = nullptr;
+        double plain = 0, twice = 0, thrice = 0, two_runs = 0, three_runs = 0;
+        json_t *sdc = nullptr, *thresholds = nullptr;
+        unpack(entry, "{ss sF sF sF sF sF so so}", "kernel", &kernel, "plain_us", &plain,
+               "detect_us", &twice, "correct_us", &thrice, "two_runs_us", &two_runs,
+               "three_runs_us", &three_runs, "sdc", &sdc, "thresholds", &thresholds);
+        const corruption unprotected(sdc);
+        whole.push_back({kernel, figure(plain), figure(twice / plain), figure(two_runs / plain),
+                         figure(thrice / plain), figure(three_runs / plain),
+                         unprotected.interval()});
+        for (size_t i = 0; i < json_array_size(thresholds); i++)
+            add_threshold(kernel, json_array_get(thresholds, i), unprotected);
+    }
+
+    void add_threshold(const char *kernel, json_t *entry, const corruption &unprotected)
+    {
+        double threshold = 0, threads = 0, before = 0, after = 0, remapping = NAN;
+        unpack(entry, "{sF sF sF sF s?F}", "threshold", &threshold, "threads", &threads,
+               "warps_before", &before, "warps_after", &after, "remapping", &remapping);
+        remaining.push_back({kernel, text("%g%%", 100 * threshold)});
+        warps.push_back({kernel, remaining.back()[1], percent(threads), percent(before),
+                         percent(after),
+                         std::isnan(remapping) ? "none moves" : percent(remapping)});
+        for (const char *scheme : {"detect", "correct"}) {
+            double saved = 0;
+            json_t *sdc = nullptr;
+            unpack(entry, "{s{sF so}}", scheme, "saved", &saved, "sdc", &sdc);
+            warps.back().push_back(percent(saved));
+            remaining.back().push_back(corruption(sdc).interval());
+            remaining.back().push_back(corruption(sdc).beside(unprotected));
+        }
+    }
+
+    std::string markdown() const
+    {
+        if (whole.size() == 1)
+            return "";
+        return "\n### Full replication\n\nEach launch protected; × plain.\n\n" +
+               table("lrrrrrr", whole) + "\n### Reliable warps, and the time that they save\n\n" +
+               table("lrrrrrrr", warps) + "\n### The SDCs that remain\n\n" +
+               table("lrrrrr", remaining);
+    }
+};
+
 } // namespace
 
 std::string tables(json_t *record)
@@ -145,6 +229,7 @@ std::string tables(json_t *record)
     std::vector<row> failures = {{"Part", "Error"}};
     std::string applications;
     std::vector<json_t *> woven;
+    partial_tables partial;
 
     json_t *parts = json_object_get(record, "parts");
     for (void *at = json_object_iter(parts); at; at = json_object_iter_next(parts, at)) {
@@ -159,6 +244,9 @@ std::string tables(json_t *record)
             applications += scheme_table(name, part);
         if (json_t *column = json_object_get(part, "woven"))
             woven.push_back(column);
+        json_t *kernels = json_object_get(part, "partial");
+        for (size_t i = 0; i < json_array_size(kernels); i++)
+            partial.add(json_array_get(kernels, i));
         if (error)
             failures.push_back({name, error});
     }
@@ -170,7 +258,7 @@ std::string tables(json_t *record)
         result += "\n### Targets\n\n" + table("lrrlll", figures);
     if (!woven.empty())
         result += woven_table(woven);
-    return result + applications;
+    return result + partial.markdown() + applications;
 }
 
 } // namespace bench

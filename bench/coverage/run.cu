@@ -3,18 +3,18 @@
 #include "bench/coverage/run.h"
 
 #include "bench/document.h"
+#include "bench/process.h"
 
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <fcntl.h>
 #include <filesystem>
 #include <map>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 using app::fail;
+using bench::in_build_tree;
 namespace fs = std::filesystem;
 
 namespace coverage
@@ -32,26 +32,6 @@ double seconds_now()
 {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
         .count();
-}
-
-std::string in_build_tree(const char *path)
-{
-    return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / path;
-}
-
-/* The child of a fork. */
-[[noreturn]] void become(const words &command, const std::string &log)
-{
-    std::vector<char *> arguments;
-    for (const std::string &word : command)
-        arguments.push_back(const_cast<char *>(word.c_str()));
-    arguments.push_back(nullptr);
-    const int output = open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    if (output >= 0 && dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 &&
-        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0)
-        execvp(arguments[0], arguments.data());
-    perror(arguments[0]);
-    _exit(1);
 }
 
 class runner
@@ -159,12 +139,7 @@ class runner
             return false;
         const campaign &one = **next;
         waiting.erase(next);
-        const words command = command_of(one);
-        const pid_t child = fork();
-        if (child == 0)
-            become(command, file(one.name, ".log"));
-        if (child < 0)
-            fail("cannot start a process: %s", strerror(errno));
+        const pid_t child = bench::start_process(command_of(one), file(one.name, ".log"));
         running[child] = {&one, seconds_now()};
         spans.insert({one.part, {seconds_now(), 0}});
         return true;
