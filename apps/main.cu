@@ -51,7 +51,8 @@ void print_help()
     printf("Applications:");
     for (const application *program : applications())
         printf(" %s", program->name);
-    printf(", or all\nBeside those nine: gaussian gaussian-band pathfinder\nIn double precision, "
+    printf(", or all\nBeside those nine: gaussian gaussian-band pathfinder matmul\nIn double "
+           "precision, "
            "which also suits the scheme reduced:");
     for (const auto &each : in_doubles)
         printf(" %s", each.name);

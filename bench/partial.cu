@@ -15,10 +15,11 @@ namespace bench
 namespace
 {
 
-constexpr size_t sampled_launches = 8;
+/* With a power of two, Gaussian's busy threads would always end where a block does. */
+constexpr size_t sampled_launches = 7;
 
 /* The default, and a lax one. */
-constexpr double thresholds[] = {0.05, 0.25};
+constexpr double thresholds[] = {0.05, 0.10};
 
 const struct {
     rk_scheme scheme;

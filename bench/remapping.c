@@ -37,8 +37,10 @@ static rk_status add_renumbered(remapping *r, const rk_work *work, const rk_part
 {
     rk_known *kernel = work->steps.items->kernel;
     const rk_partial_layout *layout = choice->layout;
-    const rk_original original = {r->device, kernel->entry, rk_known_traits(kernel),
-                                  &kernel->variants};
+    const rk_original original = {.device = r->device,
+                                  .entry = kernel->entry,
+                                  .traits = rk_known_traits(kernel),
+                                  .variants = &kernel->variants};
     rk_partial_request request = layout->request;
     request.copies = 1;
     request.table = (uintptr_t)layout;

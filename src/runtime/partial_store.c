@@ -8,6 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    /* Unless one warp in so many is reliable, telling them apart costs more than it saves. */
+    WORTH_SPARING = 16
+};
+
 typedef struct stored_profile {
     struct stored_profile *next;
     const char *path;
@@ -169,7 +174,7 @@ rk_status rk_partial_choose(rk_partial_terms terms, rk_known *kernel, const rk_s
     choice->counts = launch->counts;
     if (launch->counts.reliable_threads) /* else nothing could have been spared */
         choice->fallback = stored->fallback;
-    if (stored->mixes && launch->counts.reliable_after)
+    if (stored->mixes && launch->counts.reliable_after * WORTH_SPARING >= launch->counts.warps)
         choice->launch = launch;
     return RK_OK;
 }

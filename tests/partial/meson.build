@@ -11,7 +11,7 @@ device_tests += {'partial': executable('test-partial',
 
 partial_subject = executable('partial-subject', cu.process('subject.cu'), dependencies: cu_dep,
                              link_language: 'c')
-print_variant = executable('print-variant', 'print_variant.c', dependencies: ptx_dep)
+print_variant = executable('print-variant', 'print_variant.c', dependencies: each_kernel_dep)
 program_tests += {
   'partial-campaign': {'on': 'host', 'command': [files('campaign.sh'), rk_exe, partial_subject]},
   'partial-machine-code': {'on': 'host', 'command': [files('machine_code.sh'), print_variant,

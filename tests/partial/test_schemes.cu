@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include "apps/instance.h"
+#include "emulator/control.h"
 #include "tests/integration/support.cuh"
 
 #include <fstream>
@@ -58,6 +59,29 @@ __global__ void index_in_callee(int *cells, int more)
     *cell_of(cells) += ask_index() + more;
 }
 
+/* A thread works for as long as its cell says. */
+__global__ void labour(int *cells, int factor)
+{
+    unsigned value = 1;
+    for (int round = *cell_of(cells); round > 0; round--)
+        value = (value * factor) ^ (value >> 5);
+    *cell_of(cells) = static_cast<int>(value);
+}
+
+/* A grid of 7 x 3 x 2 blocks, with a box of each kind and some blocks in none. In a block that is
+ * `o` the odd threads are reliable, and in one that is `e` the even ones. */
+uint32_t pictured(uint32_t block, uint32_t thread)
+{
+    static const char picture[] = "......."
+                                  ".##oo#."
+                                  ".##oo.."
+                                  ".e..#o."
+                                  ".#..ee."
+                                  ".......";
+    const char kind = picture[block];
+    return kind == '.' || kind == "eo"[thread % 2] ? RELIABLE : VULNERABLE;
+}
+
 uint32_t all_reliable(uint32_t, uint32_t)
 {
     return RELIABLE;
@@ -96,6 +120,11 @@ struct subject {
     rk_status launch(rk_scheme scheme, double threshold = 0) const
     {
         cells.reset();
+        return launch_as_it_is(scheme, threshold);
+    }
+
+    rk_status launch_as_it_is(rk_scheme scheme, double threshold = 0) const
+    {
         const rk_buffer buffer = cells.as(RK_INOUT);
         rk_options options = rk_options_of(scheme, &buffer, 1);
         options.profile = profile;
@@ -134,10 +163,39 @@ Test(partial, renumbered_threads_meet_at_barriers_in_any_shape)
     }
 }
 
+/* A thread is protected if a long task costs it nearly twice the instructions. */
+Test(partial, exactly_the_unreliable_threads_compute_twice)
+{
+    const rk_emulator_control *emulator = rk_emulator_find();
+    if (!emulator)
+        cr_skip_test("only the emulator counts instructions");
+    constexpr unsigned threads = 64;
+    const subject busy(labour, {7, 3, 2}, {16, 4}, pictured);
+    const auto instructions = [&](rk_scheme scheme, unsigned labourer, int rounds) {
+        CUDA_OK(cudaMemset(busy.cells.data(), 0, busy.cells.bytes()));
+        CUDA_OK(cudaMemcpy(busy.cells.data() + labourer, &rounds, sizeof rounds,
+                           cudaMemcpyHostToDevice));
+        const uint64_t before = emulator->counts().instructions;
+        ASSERT_OK(busy.launch_as_it_is(scheme));
+        WAIT(RK_OK);
+        return static_cast<double>(emulator->counts().instructions - before);
+    };
+    const double idle = instructions(RK_PARTIAL_DETECT, 0, 0);
+    const double task = instructions(RK_NONE, 0, 200) - instructions(RK_NONE, 0, 0);
+    for (unsigned block = 0; block < 7 * 3 * 2; block++) {
+        for (const unsigned thread : {6U, 57U}) {
+            const double cost =
+                instructions(RK_PARTIAL_DETECT, (block * threads) + thread, 200) - idle;
+            cr_expect_eq(cost > 1.5 * task, pictured(block, thread) == VULNERABLE,
+                         "block %u, thread %u: %g instructions for %g", block, thread, cost, task);
+        }
+    }
+}
+
 Test(partial, applications_keep_their_bits)
 {
     std::vector<const app::application *> programs = app::applications();
-    programs.insert(programs.end(), {&app::gaussian, &app::pathfinder});
+    programs.insert(programs.end(), {&app::gaussian, &app::gaussian_band, &app::pathfinder});
     for (const app::application *program : programs) {
         app::instance loaded(*program, program->small);
         const app::results plain = loaded.run_plain();
