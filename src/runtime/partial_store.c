@@ -70,7 +70,7 @@ static rk_status refuse_kernel(const rk_thread_profile *profile, const char *pat
 static const char *fallback_text(const char *effect, const char *reason)
 {
     char text[RK_MESSAGE_SIZE];
-    (void)snprintf(text, sizeof text, "%s, since %s", effect, reason);
+    (void)snprintf(text, sizeof text, "%s, so %s", reason, effect);
     return rk_intern(text);
 }
 
@@ -167,8 +167,8 @@ rk_status rk_partial_choose(rk_partial_terms terms, rk_known *kernel, const rk_s
 
     *choice = (rk_partial_choice){.layout = &stored->layout};
     if (launch->key.arguments != key.arguments) {
-        choice->fallback = "every warp is protected, since the thread profile has no launch with "
-                           "these arguments";
+        choice->fallback =
+            "the thread profile has no launch with these arguments, so every warp is protected";
         return RK_OK;
     }
     choice->counts = launch->counts;

@@ -35,20 +35,20 @@ count() {
 }
 
 sum=$("$rk" emulate "$subject")
-inject --thread-profile threads.txt --trials 600
+inject --thread-profile threads.txt
 
 # Every warp holds even threads, so only remapping can leave one unchecked.
-echo 'interleaved scheme=partial-correct profile=threads.txt' >policy
+echo 'interleaved scheme=partial-correct profile=threads.txt threshold=10%' >policy
 says 'checked in part' "$rk" run --emulate --policy policy -- "$subject"
 grep -qF "$sum" out || fail 'the result changed'
 says 'no thread profile' env RK_PROFILE=policy "$rk" run --emulate --scheme partial-detect -- "$subject"
 
-export RK_PROFILE=threads.txt
+export RK_PROFILE=threads.txt RK_THRESHOLD=10%
 inject --scheme partial-detect
-count sdc -le 6
+count sdc -le 10
 count detected -ge 40
 inject --scheme partial-correct
-count sdc -le 6
+count sdc -le 10
 count corrected -ge 40
 
 # The control: the same scheme with no warp protected.

@@ -3,10 +3,10 @@ partial_fixture = files('fixture.c')
 unit_tests += {'thread-profile': executable('test-thread-profile', 'test_profile.c', partial_fixture,
   dependencies: [criterion_dep, core_dep])}
 device_tests += {'partial': executable('test-partial',
-  cu.process('test_schemes.cu', extra_args: criterion_nvcc_args), partial_fixture,
+  cu.process('test_schemes.cu', extra_args: criterion_nvcc_args), 'test_random.c', partial_fixture,
   link_whole: support_lib,
   link_with: apps_lib,
-  dependencies: [criterion_dep, core_dep, cu_dep],
+  dependencies: [criterion_dep, core_dep, cu_dep, random_kernel_dep],
   link_language: 'c')}
 
 partial_subject = executable('partial-subject', cu.process('subject.cu'), dependencies: cu_dep,

@@ -240,7 +240,7 @@ Test(partial, kernels_that_could_tell_keep_their_order)
 {
     capture_log();
     ASSERT_COUNTED("checked partial fallback", subject(shuffle, 4, 128).counted(RK_PARTIAL_DETECT));
-    cr_assert_eq(logged("keep their order, since it relies on which threads share a warp"), 1);
+    cr_assert_eq(logged("which threads share a warp, so its threads keep their order"), 1);
     ASSERT_COUNTED("checked partial fallback",
                    subject(index_in_callee, 4, 128).counted(RK_PARTIAL_CORRECT));
     cr_assert_eq(logged("reads the thread's index"), 1);

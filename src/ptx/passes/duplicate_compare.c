@@ -87,14 +87,19 @@ static uint32_t vote(const rk_duplicator *d, const rk_cursor *at, const rk_shado
     const rk_ptx_operand third = differ(at, reg, 0, 2);
     RK_EMIT(at, "or.pred", d->mended, d->mended,
             RK_COMPUTE(at, RK_TYPE_PRED, "or.pred", second, third));
-    const rk_ptx_operand outvoted = RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", second, third);
     if (bits == RK_TYPE_PRED)
-        return RK_COMPUTE(at, bits, "xor.pred", copy_of(reg, 0), outvoted).reg;
+        return RK_COMPUTE(at, bits, "xor.pred", copy_of(reg, 0),
+                          RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", second, third))
+            .reg;
 
-    const rk_ptx_operand others = differ(at, reg, 1, 2);
+    /* The winner equals one of the first two, unless no two agree or the vote itself went wrong. */
+    rk_shadowed voted = *reg;
+    voted.copies[2] =
+        RK_COMPUTE(at, bits, choices[bits], copy_of(reg, 2), copy_of(reg, 0), second).reg;
+    const rk_ptx_operand not_first = differ(at, &voted, 2, 0);
     RK_EMIT(at, "or.pred", d->broken, d->broken,
-            RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", outvoted, others));
-    return RK_COMPUTE(at, bits, choices[bits], copy_of(reg, 2), copy_of(reg, 0), second).reg;
+            RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", not_first, differ(at, &voted, 2, 1)));
+    return voted.copies[2];
 }
 
 uint32_t rk_duplicate_settle(rk_duplicator *d, const rk_cursor *at, uint32_t number)
