@@ -39,9 +39,19 @@ void rk_estimate_add(rk_estimate *estimate, double weight, uint64_t hits, uint64
         estimate->unsampled += weight;
         return;
     }
+    const double rate = (double)hits / (double)trials;
+    const double spread = weight * weight / (double)trials;
     estimate->weight += weight;
-    estimate->hits += weight * ((double)hits / (double)trials);
-    estimate->spread += weight * weight / (double)trials;
+    estimate->hits += weight * rate;
+    estimate->spread += spread;
+    estimate->variance += spread * rate * (1 - rate);
+}
+
+static double effective_trials(const rk_estimate *estimate, double rate)
+{
+    const double of_one_trial = rate * (1 - rate);
+    const double spread = of_one_trial > 0 ? estimate->variance / of_one_trial : 0;
+    return estimate->weight * estimate->weight / fmax(estimate->spread, spread);
 }
 
 rk_rate rk_estimate_rate(const rk_estimate *estimate)
@@ -49,7 +59,8 @@ rk_rate rk_estimate_rate(const rk_estimate *estimate)
     const double weight = estimate->weight;
     if (weight <= 0)
         return rk_rate_of(0, 0);
-    rk_rate rate = rk_rate_of(estimate->hits / weight, weight * weight / estimate->spread);
+    const double mean = estimate->hits / weight;
+    rk_rate rate = rk_rate_of(mean, effective_trials(estimate, mean));
     const double unknown = estimate->unsampled / (weight + estimate->unsampled);
     rate.low -= unknown * rate.low;
     rate.high += unknown * (1 - rate.high);

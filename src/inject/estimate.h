@@ -22,13 +22,14 @@ typedef struct rk_estimate {
     double unsampled; /* the weight of those without */
     double hits;      /* the sum of weight * rate */
     double spread;    /* the sum of weight^2 / trials */
+    double variance;  /* the sum of weight^2 * rate * (1 - rate) / trials */
 } rk_estimate;
 
 void rk_estimate_add(rk_estimate *estimate, double weight, uint64_t hits, uint64_t trials);
 
-/* The weighted mean, with the interval of a plain sample that is as precise: Kish's effective size.
- * That ignores what stratifying gains, so it errs on the wide side. A stratum without trials may
- * have any rate, and widens the interval by its weight. */
+/* The weighted mean, with the interval of a plain sample that is as precise. Its size is Kish's,
+ * or Korn and Graubard's where that is less, as it is when the hits lie in a few heavy strata. A
+ * stratum without trials may have any rate, and widens the interval by its weight. */
 rk_rate rk_estimate_rate(const rk_estimate *estimate);
 
 #endif
