@@ -60,6 +60,14 @@ double rk_advice_share(const rk_advice *advice, const rk_advised *kernel)
     return kernel->exposure > 0 ? kernel->exposure / total : 0;
 }
 
+size_t rk_advice_unmeasured(const rk_advice *advice)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < advice->kernels.count; i++)
+        count += isnan(advice->kernels.items[i].exposure) || advice->kernels.items[i].unmeasured;
+    return count;
+}
+
 rk_offer *rk_advised_find(const rk_advised *kernel, rk_scheme scheme)
 {
     for (size_t i = 0; i < kernel->offers.count; i++) {

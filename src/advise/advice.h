@@ -24,7 +24,7 @@ typedef struct rk_advised {
     uint64_t launches;   /* 0 if only the campaigns' input launches it */
     double seconds;
     double exposure;  /* unprotected: executed instructions times SDC rate; NAN until measured */
-    char *unmeasured; /* why no fault could be injected into it, or NULL */
+    char *unmeasured; /* why some or all launches took no faults, or NULL */
     RK_VECTOR(rk_offer) offers;
 } rk_advised;
 
@@ -52,6 +52,9 @@ void rk_advice_free(rk_advice *advice);
 
 /* Of the program's SDCs; 0 for a kernel that was not measured. */
 double rk_advice_share(const rk_advice *advice, const rk_advised *kernel);
+
+/* How many kernels have launches whose SDCs are unknown, and so are in no coverage. */
+size_t rk_advice_unmeasured(const rk_advice *advice);
 
 /* NULL if there is none. */
 rk_offer *rk_advised_find(const rk_advised *kernel, rk_scheme scheme);

@@ -64,7 +64,8 @@ rk_status rk_candidates_choose(const char *list, rk_goal *goal)
     return RK_OK;
 }
 
-/* The share of the ACE instructions with a result that the scheme repeats. */
+/* The share of the ACE instructions with a result that the scheme repeats. If there are none, PVF
+ * tells nothing, and that is NAN. */
 static double repeated_share(rk_scheme scheme, const rk_pvf_kernel *profile)
 {
     static const struct {
@@ -82,13 +83,16 @@ static double repeated_share(rk_scheme scheme, const rk_pvf_kernel *profile)
         all += ace;
         repeated += scheme & results[i].repeated_by ? ace : 0;
     }
-    return all > 0 ? repeated / all : 0;
+    return all > 0 ? repeated / all : NAN;
 }
 
 const char *rk_candidate_futile(rk_scheme scheme, const rk_pvf_kernel *profile)
 {
     /* PVF says nothing of wrong jumps, and a replica covers everything. */
     if (!profile || !combines(scheme) || (scheme & RK_CONTROL_FLOW))
+        return NULL;
+    /* What a sample has not seen may be all that matters. */
+    if (profile->record.traced_instructions < profile->record.instructions)
         return NULL;
     const uint64_t length = scheme >> 16 ? (scheme >> 16) - 1 : 32; /* see RK_REGISTER_OVER() */
     const double in_ranges = scheme & RK_REGISTER ? rk_pvf_share_in_ranges(profile, length) : 0;

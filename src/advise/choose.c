@@ -84,7 +84,7 @@ static size_t pick(const search *s, const rk_goal *goal, bool *met)
     if (goal->target > 0) {
         while (at < last && links[at].point.coverage < goal->target - ROUNDING)
             at++;
-        *met = links[at].point.coverage >= goal->target - ROUNDING;
+        *met = links[at].point.coverage > 0 && links[at].point.coverage >= goal->target - ROUNDING;
         return at;
     }
     while (at < last && links[at + 1].point.cost <= goal->budget + ROUNDING)

@@ -78,6 +78,8 @@ void rk_explain_choice(const rk_case *decided, size_t index, char reason[RK_REAS
     }
 
     SAY("%.1f%% of the SDCs", 100 * rk_advice_share(decided->advice, kernel));
+    if (kernel->unmeasured)
+        SAY(", without some launches (%.200s)", kernel->unmeasured);
     if (!kernel->launches) {
         SAY("; only the campaigns' input launches it, so it was not timed");
         return;
@@ -91,19 +93,36 @@ void rk_explain_choice(const rk_case *decided, size_t index, char reason[RK_REAS
         say_why_none(kernel, goal, reason);
 }
 
+static bool has_sdcs(const rk_advice *advice)
+{
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        if (advice->kernels.items[i].exposure > 0)
+            return true;
+    }
+    return false;
+}
+
 void rk_explain_failure(const rk_case *decided, char reason[RK_REASON_SIZE])
 {
     const rk_goal *goal = decided->goal;
     const rk_point nearest = decided->decision->chosen;
     reason[0] = '\0';
+    if (!has_sdcs(decided->advice)) {
+        SAY("no fault that was injected caused an SDC, so there is nothing to choose by; try more "
+            "--trials");
+        return;
+    }
+    if (nearest.coverage <= 0) {
+        SAY("no scheme that was tried removes any SDC, at any cost");
+        return;
+    }
     if (goal->target > 0)
         SAY("no policy removes %g%% of the SDCs", 100 * goal->target);
     else
         SAY("no protection fits a budget of %g times the plain time", goal->budget);
-    if (nearest.coverage > 0)
-        SAY("; the %s removes %.1f%% at %.2f times",
-            goal->target > 0 ? "best" : "cheapest that was measured", 100 * nearest.coverage,
-            nearest.cost);
+    SAY("; the %s removes %.1f%% at %.2f times",
+        goal->target > 0 ? "best" : "cheapest that was measured", 100 * nearest.coverage,
+        nearest.cost);
 }
 
 /* A line break in a name must not start a rule, and the file must stay UTF-8. */
@@ -180,7 +199,9 @@ static void put_rule(const rk_case *decided, size_t index, FILE *out)
         fputs(spelling, out);
     else
         put_quoted(spelling, out);
-    fprintf(out, "  scheme=%s\n", rk_scheme_name(offer ? offer->scheme : RK_NONE));
+    /* As it was measured, whatever sampling the program or RK_SAMPLE asks for. */
+    fprintf(out, "  scheme=%s%s\n", rk_scheme_name(offer ? offer->scheme : RK_NONE),
+            offer ? "  sample=all" : "");
 }
 
 /* The first rule that matches wins, and an unmangled name such as `step` matches `ns::step` too. So
@@ -201,6 +222,9 @@ void rk_explain_policy(const rk_case *decided, FILE *out)
     fprintf(out, "# Predicted: %.1f%% of the SDCs %s, at %.2f times the plain time%s.\n",
             100 * chosen.coverage, goal->correct ? "corrected" : "detected or corrected",
             chosen.cost, decided->estimated ? " (an estimate from the emulator)" : "");
+    if (rk_advice_unmeasured(decided->advice))
+        fprintf(out, "# Kernels whose SDCs are unknown, and left out of that share: %zu.\n",
+                rk_advice_unmeasured(decided->advice));
     if (decided->memory_limit)
         fprintf(out, "# It needs no more than RK_MEMORY_LIMIT=%" PRIu64 ".\n",
                 decided->memory_limit);

@@ -49,7 +49,8 @@ static json_t *describe_kernel(const rk_case *decided, size_t index)
     const rk_advised *kernel = &decided->advice->kernels.items[index];
     const rk_offer *chosen = decided->decision->met ? decided->decision->offers[index] : NULL;
     char reason[RK_REASON_SIZE] = "";
-    if (decided->decision->met)
+    /* What came nearest is not the kernel's scheme, but why nothing came near is worth telling. */
+    if (decided->decision->met || decided->decision->chosen.coverage <= 0)
         rk_explain_choice(decided, index, reason);
     json_t *offers = json_array();
     for (size_t i = 0; i < kernel->offers.count; i++)

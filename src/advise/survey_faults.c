@@ -16,6 +16,14 @@ static rk_status run_campaign(const rk_survey *survey, rk_scheme scheme, rk_camp
     return rk_campaign_run(&options, result);
 }
 
+/* Why the campaign's trials do not stand for all of the kernel's launches, or NULL. */
+static const char *gap_in(const rk_kernel_result *found)
+{
+    if (found->not_injected)
+        return found->not_injected;
+    return found->counts.trials ? NULL : "no fault of this model fired in it";
+}
+
 static rk_status note_plain(const rk_campaign_result *result, rk_advice *advice)
 {
     for (size_t i = 0; i < result->kernel_count; i++) {
@@ -24,8 +32,7 @@ static rk_status note_plain(const rk_campaign_result *result, rk_advice *advice)
         RK_TRY(rk_advice_kernel(advice, found->name, found->symbol, &kernel));
         if (found->counts.trials)
             kernel->exposure = (double)found->instructions * found->sdc.rate;
-        else
-            RK_TRY(rk_advice_set_text(&kernel->unmeasured, found->not_injected));
+        RK_TRY(rk_advice_set_text(&kernel->unmeasured, gap_in(found)));
     }
     return RK_OK;
 }
@@ -39,8 +46,9 @@ static rk_status note_scheme(const rk_campaign_result *result, rk_scheme scheme,
         rk_offer *offer = rk_advised_find(kernel, scheme);
         if (!offer || offer->unfit || !(kernel->exposure > 0))
             continue;
-        if (found->not_injected || !found->counts.trials) {
-            RK_TRY(rk_advice_set_text(&offer->unfit, found->not_injected));
+        const char *flaw = found->not_protected ? found->not_protected : gap_in(found);
+        if (flaw) {
+            RK_TRY(rk_advice_set_text(&offer->unfit, flaw));
             continue;
         }
         const double growth = (double)found->instructions / kernel->exposure;
@@ -166,12 +174,19 @@ rk_status rk_survey_policy_faults(const rk_survey *survey, const char *policy, u
     double instructions = 0;
     for (size_t i = 0; i < advice->kernels.count; i++)
         plain += fmax(advice->kernels.items[i].exposure, 0);
-    for (size_t i = 0; i < result.kernel_count; i++)
-        instructions += (double)result.kernels[i].instructions;
+    /* What this campaign could not strike has not been shown to be removed. */
+    double struck = 0;
+    for (size_t i = 0; i < result.kernel_count; i++) {
+        const rk_kernel_result *found = &result.kernels[i];
+        const rk_advised *kernel = rk_advice_find(advice, found->name, found->symbol);
+        instructions += (double)found->instructions;
+        if (kernel && (kernel->unmeasured || !gap_in(found)))
+            struck += fmax(kernel->exposure, 0);
+    }
     const rk_rate left = failures(&result, goal);
-    trial->coverage = 1 - (instructions * left.rate / plain);
-    trial->low = 1 - (instructions * left.high / plain);
-    trial->high = 1 - (instructions * left.low / plain);
+    trial->coverage = (struck - (instructions * left.rate)) / plain;
+    trial->low = (struck - (instructions * left.high)) / plain;
+    trial->high = (struck - (instructions * left.low)) / plain;
     rk_campaign_result_free(&result);
     return RK_OK;
 }

@@ -183,8 +183,9 @@ static rk_status prune(const rk_survey *survey, rk_scheme scheme, rk_advice *adv
         if (!kernel->launches || rk_advised_find(kernel, scheme))
             continue;
         const char *futile =
-            kernel->symbol ? rk_candidate_futile(scheme, rk_pvf_find(survey->pvf, kernel->symbol))
-                           : NULL;
+            kernel->symbol && !*survey->pvf->incomplete
+                ? rk_candidate_futile(scheme, rk_pvf_find(survey->pvf, kernel->symbol))
+                : NULL;
         RK_TRY(rk_advised_offer(kernel, scheme, &offer));
         RK_TRY(rk_advice_set_text(&offer->unfit, futile));
         *wanted |= !futile;

@@ -48,19 +48,17 @@ static int settle_environment(const rk_advise_request *request)
     return RK_ADVISE_GO_ON;
 }
 
-static bool clashes(const char *output, const char *other)
-{
-    return output && other && (strcmp(output, other) == 0 || rk_cli_is_same_file(output, other));
-}
-
 static int check_outputs(const rk_advise_request *request)
 {
     const char *const outputs[] = {request->policy, request->json};
-    if (clashes(request->policy, request->json) || clashes(request->policy, request->from))
+    if (rk_cli_overwrites(request->policy, request->json) ||
+        rk_cli_overwrites(request->policy, request->from))
         return rk_cli_usage_error("advise", "the policy would overwrite a report");
     for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
-        if (outputs[i] && rk_cli_is_same_file(outputs[i], request->survey.timing.command[0]))
-            return rk_cli_usage_error("advise", "%s would overwrite the program", outputs[i]);
+        if (rk_cli_overwrites_word(outputs[i], request->survey.timing.command) ||
+            rk_cli_overwrites_word(outputs[i], request->survey.campaign.command))
+            return rk_cli_usage_error(
+                "advise", "%s would overwrite the program or one of its files", outputs[i]);
         if (outputs[i] && !rk_cli_can_write(outputs[i]))
             return rk_cli_fail("cannot write %s: %s", outputs[i], strerror(errno));
     }
@@ -147,6 +145,11 @@ static int conclude(const rk_advise_request *request, const rk_case *decided)
     char reason[RK_REASON_SIZE];
     if (tried)
         warn_of_trial(decided->goal, &trial);
+    if (rk_advice_unmeasured(decided->advice))
+        fprintf(
+            stderr,
+            "rk advise: kernels whose SDCs are unknown, and left out of the coverage: %zu of %zu\n",
+            rk_advice_unmeasured(decided->advice), decided->advice->kernels.count);
     if (!decided->decision->met) {
         rk_explain_failure(decided, reason);
         fprintf(stderr, "rk advise: %s. No policy was written.\n", reason);

@@ -212,8 +212,8 @@ int rk_advise_parse(int argc, char **argv, rk_advise_request *request)
                                             {0}};
     pending later = {.memory_limit = getenv("RK_MEMORY_LIMIT")};
     *request = (rk_advise_request){.survey.runs = DEFAULT_RUNS};
-    request->survey.campaign =
-        (rk_campaign_options){.sampling = RK_SAMPLE_KERNELS, .trials = DEFAULT_TRIALS};
+    request->survey.campaign = (rk_campaign_options){
+        .sampling = RK_SAMPLE_KERNELS, .trials = DEFAULT_TRIALS, .skips_varying = true};
 
     for (int key, index = 0; (key = getopt_long(argc, argv, "+:ho:", options, &index)) != -1;) {
         if (key == 'h') {

@@ -20,22 +20,14 @@ bool rk_cli_prepare_injection(bool emulate)
     return (!emulate || rk_cli_use_emulator()) && rk_cli_use_agent(RK_INJECT_AGENT);
 }
 
-static bool is_same(const char *a, const char *b)
-{
-    return a && b && (strcmp(a, b) == 0 || rk_cli_is_same_file(a, b));
-}
-
 /* Before the campaign, so that its work is not lost, nor a file that it needs. */
 static int check_output(const rk_inject_command *asked, const char *path, const char *other_output)
 {
     const rk_campaign_options *options = &asked->options;
     if (!path)
         return 0;
-    bool taken = is_same(path, other_output) || is_same(path, options->file) ||
-                 is_same(path, options->policy);
-    for (size_t i = 0; i < (asked->merge ? asked->word_count : 1); i++)
-        taken |= is_same(path, options->command[i]);
-    if (taken)
+    if (rk_cli_overwrites(path, other_output) || rk_cli_overwrites(path, options->file) ||
+        rk_cli_overwrites(path, options->policy) || rk_cli_overwrites_word(path, options->command))
         return rk_cli_usage_error("inject", "%s is given for two purposes, and would be lost",
                                   path);
     return rk_cli_can_write(path) ? 0 : rk_cli_fail("cannot write %s: %s", path, strerror(errno));

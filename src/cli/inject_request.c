@@ -246,6 +246,10 @@ static int complete(const bool given[UCHAR_MAX], rk_inject_command *asked)
         options->sampling = RK_SAMPLE_THREADS;
     options->scheme = options->scheme ? options->scheme : variable("RK_SCHEME");
     options->policy = options->policy ? options->policy : variable("RK_POLICY");
+    const char *typed = variable("RK_SAMPLE");
+    rk_sample sample = {0};
+    if (typed && rk_value_sample(rk_text_of(typed), &sample) == RK_OK && sample.budget > 0)
+        return refuse("RK_SAMPLE " RK_SAMPLES_BY_TIME);
     options->prepare = rk_cli_prepare_injection;
     options->show_progress = isatty(STDERR_FILENO) && !options->show_output;
     return options->shards || asked->only ? 0 : take_rank(asked);

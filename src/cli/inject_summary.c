@@ -122,7 +122,7 @@ static void print_place(const json_t *site, FILE *out)
     print_field(" in ", site, "code", out);
 }
 
-static void print_lines(const json_t *kernel, FILE *out)
+static void print_lines(const json_t *kernel, bool by_threads, FILE *out)
 {
     const json_t *lines = json_object_get(kernel, "lines");
     if (json_array_size(lines))
@@ -135,6 +135,9 @@ static void print_lines(const json_t *kernel, FILE *out)
         fputc('\n', out);
     }
     print_rest(json_array_size(lines), out);
+    if (by_threads && json_array_size(lines))
+        fputs("These counts are not weighted: the lines of short or rare threads rank too high.\n",
+              out);
 }
 
 static void print_escapes(const json_t *report, FILE *out)
@@ -174,7 +177,7 @@ void rk_inject_print_report(const json_t *report, FILE *out)
     for (size_t i = 0; i < json_array_size(kernels); i++)
         print_kernel(json_array_get(kernels, i), out);
     if (!json_array_size(json_object_get(report, "escapes")))
-        print_lines(json_array_get(kernels, 0), out);
+        print_lines(json_array_get(kernels, 0), rk_field_is(report, "sampling", "threads"), out);
     print_escapes(report, out);
 }
 
@@ -190,7 +193,8 @@ static const char *meaning_of(const json_t *account)
         [RK_TRIAL_MISFIRED] = "no fault fired, so this trial does not count"};
     if (rk_field_is(account, "outcome", "sdc") && rk_field_is_true(account, "stray"))
         return "it stored outside the launch's buffers, and no error was reported";
-    if (rk_field_is_true(account, "real") || rk_field_count(account, "status"))
+    if (rk_field_is_true(account, "real") ||
+        (rk_field_count(account, "status") && rk_field_is(account, "outcome", "crash")))
         return rk_field_is(account, "outcome", "hang") ? "the program was killed for its silence"
                                                        : "the program failed";
     for (size_t i = 0; i < RK_COUNT_OF(meanings); i++) {

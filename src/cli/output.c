@@ -2,10 +2,13 @@
 #include "cli/output.h"
 
 #include "cli/cli.h"
+#include "cli/options.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool conclude(FILE *file, bool written, const char *path)
@@ -39,4 +42,34 @@ bool rk_cli_can_write(const char *path)
         return false;
     const int existing = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     return existing < 0 ? errno == ENXIO : close(existing) == 0; /* ENXIO: a pipe, not yet read */
+}
+
+/* Returns the path's last part. */
+static const char *split_path(const char *path, char directory[PATH_MAX])
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    snprintf(directory, PATH_MAX, "%.*s.", (int)(name - path), path);
+    return name;
+}
+
+bool rk_cli_overwrites(const char *output, const char *other)
+{
+    char here[PATH_MAX];
+    char there[PATH_MAX];
+    if (!output || !other)
+        return false;
+    return rk_cli_is_same_file(output, other) ||
+           (strcmp(split_path(output, here), split_path(other, there)) == 0 &&
+            rk_cli_is_same_file(here, there));
+}
+
+bool rk_cli_overwrites_word(const char *output, char *const *command)
+{
+    struct stat about;
+    if (!output || stat(output, &about) != 0 || !S_ISREG(about.st_mode))
+        return false;
+    while (*command && !rk_cli_is_same_file(output, *command))
+        command++;
+    return *command != NULL;
 }

@@ -9,6 +9,12 @@
 /* Whether the file could be written, for asking before a long run. If not, errno says why. */
 bool rk_cli_can_write(const char *path);
 
+/* Whether writing `output` would replace `other`, which need not exist yet. Either may be NULL. */
+bool rk_cli_overwrites(const char *output, const char *other);
+
+/* Whether it would replace an existing file that a word of the command names. */
+bool rk_cli_overwrites_word(const char *output, char *const *command);
+
 /* On failure each has said why. */
 bool rk_cli_write_json(const json_t *report, const char *path);
 bool rk_cli_write_text(const char *text, const char *path);

@@ -31,6 +31,7 @@ typedef struct rk_campaign_options {
     const char *model;  /* by name; a single bit by default */
     const char *group;  /* by name; all instructions by default */
     const char *kernel; /* only the kernels that match this pattern, as in a policy */
+    bool skips_varying; /* a kernel whose controls differ is not injected, and stops nothing */
     bool program_level;
     rk_sampling sampling;
     uint64_t seed;

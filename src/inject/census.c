@@ -83,7 +83,7 @@ static rk_status take_unit(taker *self, const rk_message *message)
 
     note(self, unit->state);
     note(self, unit->scheme);
-    if (unit->state == RK_UNIT_VARIES)
+    if (unit->state == RK_UNIT_VARIES && !self->options->skips_varying)
         return rk_fail(RK_ERR_UNSUPPORTED,
                        "the controls of %.300s failed, with no fault injected: %s. --kernel can "
                        "leave it out",

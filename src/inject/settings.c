@@ -111,6 +111,25 @@ static rk_status find_program(const char *name, char path[PATH_MAX])
     return rk_fail(RK_ERR_INVALID, "cannot run %s: it is not on PATH", name);
 }
 
+/* Every run reads the policy anew, and must check the same launches. */
+static rk_status check_policy(const char *path)
+{
+    struct stat about;
+    if (stat(path, &about) == 0 && !S_ISREG(about.st_mode))
+        return rk_fail(RK_ERR_INVALID, "%s is not a regular file, and every run must read it",
+                       path);
+    rk_policy *policy = NULL;
+    RK_TRY(rk_policy_read(path, &policy));
+    rk_status status = RK_OK;
+    for (size_t i = 0; i < policy->count && status == RK_OK; i++) {
+        const rk_rule *rule = &policy->rules[i];
+        if (rule->choice.has_sample && rule->choice.sample.budget > 0)
+            status = rk_fail(RK_ERR_INVALID, "%s:%u " RK_SAMPLES_BY_TIME, path, rule->line);
+    }
+    rk_policy_free(policy);
+    return status;
+}
+
 static rk_status hash_inputs(const rk_campaign_options *options, uint64_t *program, uint64_t *rules)
 {
     char path[PATH_MAX];
@@ -119,9 +138,7 @@ static rk_status hash_inputs(const rk_campaign_options *options, uint64_t *progr
         RK_TRY(hash_file(path, program));
     if (!options->policy)
         return RK_OK;
-    rk_policy *policy = NULL;
-    RK_TRY(rk_policy_read(options->policy, &policy));
-    rk_policy_free(policy);
+    RK_TRY(check_policy(options->policy));
     return hash_file(options->policy, rules);
 }
 

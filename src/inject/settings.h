@@ -5,6 +5,10 @@
 #include "inject/campaign.h"
 #include "inject/protocol.h"
 
+/* Why a setting is refused, to follow its name. */
+#define RK_SAMPLES_BY_TIME \
+    "samples by time, so each run would check other launches; write a count, such as 1/50"
+
 /* By rk_sampling. */
 extern const char *const rk_sampling_names[3];
 

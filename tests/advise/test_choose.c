@@ -1,4 +1,5 @@
 /* The advisor's choice and its policy, from figures made up here. */
+#include "advise/candidates.h"
 #include "advise/explain.h"
 #include "runtime/pattern.h"
 #include "runtime/policy_file.h"
@@ -118,6 +119,17 @@ Test(choose, never_takes_what_is_unfit_unmeasured_forbidden_or_only_detects)
     goal.correct = true;
     decide(&goal);
     cr_assert_eq(chosen(0), RK_AUTO);
+}
+
+Test(choose, prunes_only_by_a_whole_trace_that_found_something)
+{
+    rk_pvf_kernel profile = {.record = {.instructions = 100, .traced_instructions = 100}};
+    cr_assert_null(rk_candidate_futile(RK_INSTRUCTION_FLOAT, &profile));
+    profile.record.sums.ace[RK_PVF_INTEGER] = 50;
+    cr_assert_not_null(rk_candidate_futile(RK_INSTRUCTION_FLOAT, &profile));
+    cr_assert_null(rk_candidate_futile(RK_INSTRUCTION_INTEGER, &profile));
+    profile.record.traced_instructions = 99;
+    cr_assert_null(rk_candidate_futile(RK_INSTRUCTION_FLOAT, &profile));
 }
 
 static double draw(unsigned *seed)

@@ -61,7 +61,7 @@ Test(advise, measures_chooses_and_tries_a_policy_that_rk_run_follows)
     cr_assert_eq(count(measured, "unchecked"), 0);
     cr_assert(strstr(o->out, "estimated cost") && strstr(o->out, "an estimate from the emulator"));
     cr_assert(strstr(o->out, "# app::bicg_kernel2: ") &&
-                  strstr(o->out, "\napp::bicg_kernel2  scheme=instruction\n"),
+                  strstr(o->out, "\napp::bicg_kernel2  scheme=instruction  sample=all\n"),
               "%s", o->out);
     cr_assert(strstr(o->err, "100.0%  (all)"), "%s", o->err);
 }
@@ -134,6 +134,55 @@ Test(advise, says_so_and_keeps_the_old_policy_when_nothing_fits)
     cr_assert(json_is_false(json_object_get(o->report, "met")));
 }
 
+/* Runs the campaigns on tests/inject/actor.c, whose `heavy` has an exposure of 180 and `light` one
+ * of 100. The times come from a report, which also gives `heavy` these figures. */
+static const outcome *advise_actor(const char *variables, const char *exposure, const char *removed,
+                                   const char *options)
+{
+    return shell(
+        "cat >from <<END\n"
+        "{\"format\": \"rk-advise\", \"version\": 1, \"command\": [\"./actor\"], "
+        "\"campaign_command\": [\"./actor\"], \"emulated\": false, \"memory_limit\": null, "
+        "\"model\": \"bit\", \"level\": \"kernel\", \"trials\": 50, \"plain_seconds\": 1, "
+        "\"kernels\": [{\"name\": \"heavy\", \"symbol\": null, \"launches\": 2, \"seconds\": 1, "
+        "\"exposure\": %s, \"unmeasured\": null, \"options\": [{\"scheme\": \"auto\", \"cost\": 1, "
+        "\"removed\": %s, \"corrected\": null, \"memory\": 0, \"unfit\": null}]}]}\nEND\n"
+        "ln -s \"$BUILD/tests/inject/actor\" . && %s \"$RK\" advise --from from --trials 50 "
+        "--schemes auto --budget 9 -o p --json .json %s ./actor",
+        exposure, removed, variables, options);
+}
+
+Test(advise, credits_no_scheme_that_did_not_serve_its_campaign)
+{
+    const outcome *o = advise_actor("", "900", "null", "--no-trial");
+    cr_assert_str_eq(text(kernel_at(o, 0), "scheme"), "auto");
+    o = advise_actor("UNSERVED=1", "900", "null", "--no-trial");
+    cr_assert_eq(o->status, NOT_MET, "%s", o->err);
+    cr_assert(strstr(o->out, "no scheme serves it (auto: its own reason)"), "%s", o->out);
+}
+
+Test(advise, lists_and_counts_the_kernels_that_it_cannot_measure)
+{
+    const outcome *o = advise_actor("VARY=1", "null", "1", "--no-trial");
+    cr_assert_eq(o->status, 0, "%s", o->err);
+    cr_assert_str_eq(text(kernel_at(o, 1), "unmeasured"), "its own reason");
+    cr_assert(strstr(o->err, "left out of the coverage: 2 of 3"), "%s", o->err);
+}
+
+Test(advise, counts_as_removed_nothing_that_the_policys_trial_could_not_strike)
+{
+    const outcome *o = advise_actor("SHUT=1", "900", "1", "");
+    cr_assert_eq(o->status, 0, "%s", o->err);
+    cr_assert_leq(number(json_object_get(o->report, "measured"), "coverage"), 0);
+}
+
+Test(advise, says_so_when_no_fault_caused_an_sdc)
+{
+    const outcome *o = advise_actor("", "0", "null", "");
+    cr_assert_eq(o->status, NOT_MET, "%s", o->err);
+    cr_assert(strstr(o->err, "no fault that was injected caused an SDC"), "%s", o->err);
+}
+
 Test(advise, refuses_what_is_wrong_and_says_why)
 {
     static const struct {
@@ -154,6 +203,9 @@ Test(advise, refuses_what_is_wrong_and_says_why)
         {"--budget 2 -o p --memory-limit lots true", 2, "lots"},
         {"--budget 2 -o p --campaign-args \"it's\" true", 2, "not closed"},
         {"--budget 2 -o p --json p true", 2, "overwrite"},
+        {"--budget 2 -o p --json ./p true", 2, "overwrite"},
+        {"--budget 2 -o $(echo 1 >in; echo in) true ./in", 2, "overwrite"},
+        {"--budget 2 -o $(echo 1 >in; echo in) --campaign-args in true", 2, "overwrite"},
         {"--budget 2 -o none/p true", 1, "cannot write none/p"},
         {"--budget 2 -o p true", 1, "launched no kernel"},
         {"--budget 2 -o p sh -c 'echo broken; exit 3'", 1, "status 3, after printing:\nbroken"},

@@ -10,8 +10,9 @@
  *   KILL_RK_IN         It kills rk there.
  *   KILLED_IN          It is killed there as if from outside, if it can remove a file "once".
  *   ALWAYS_KILLED_IN   Or in any case.
- * These are switches: MISFIRE (no fault in `light` fires), VARY (the controls of `light` differ)
- * and CHANGE (`light` has another identity). */
+ * These are switches: MISFIRE (no fault in `light` fires), VARY (the controls of `light` differ),
+ * CHANGE (`light` has another identity) and UNSERVED (no scheme serves `heavy`). With SHUT, a
+ * policy keeps `heavy` from being injected. */
 #include "inject/protocol.h"
 
 #include <fcntl.h>
@@ -33,7 +34,7 @@ static void send(rk_message message)
         _exit(1);
 }
 
-static void take_census(void)
+static void take_census(const rk_job *job)
 {
     static const char *const names[] = {"heavy", "light<\"\033[31m\xff\">", "heavy", "closed"};
     send((rk_message){RK_MESSAGE_DEVICE, .texts = {"Actor"}});
@@ -46,8 +47,11 @@ static void take_census(void)
             unit.instructions = 100;
         }
         unit.state = i == CLOSED ? RK_UNIT_UNFIT : unit.state;
+        if (i != LIGHT && getenv("SHUT") && getenv("RK_POLICY"))
+            unit.state = RK_UNIT_UNFIT;
+        const bool has_reason = unit.state || (i != LIGHT && job->protects && getenv("UNSERVED"));
         send((rk_message){RK_MESSAGE_UNIT, .unit = unit,
-                          .texts = {names[i], "", unit.state ? "its own reason" : ""}});
+                          .texts = {names[i], "", has_reason ? "its own reason" : ""}});
     }
 }
 
@@ -91,10 +95,12 @@ int main(void)
     rk_job *job = NULL;
     const char *path = getenv(RK_MESSAGES_VARIABLE);
     messages = path ? open(path, O_WRONLY) : -1;
+    if (!path) /* It is being timed. */
+        return 0;
     if (messages < 0 || rk_job_read(getenv(RK_JOB_VARIABLE), &job) != RK_OK)
         return 1;
     if (job->task == RK_TASK_CENSUS)
-        take_census();
+        take_census(job);
     for (size_t i = 0; i < job->order_count; i++)
         run_trial(&job->orders[i], i == 0);
     if (job->task == RK_TASK_TRIALS)

@@ -32,6 +32,18 @@ Test(intervals, of_strata_follow_their_weights_and_admit_what_was_not_sampled)
     cr_expect_float_eq(rk_estimate_rate(&estimate).high, (1 + pooled.high) / 2, 1e-12);
 }
 
+/* The mean is a tenth of the heavy stratum's rate, and so is its error. */
+Test(intervals, of_strata_are_wide_enough_when_one_holds_all_the_hits)
+{
+    rk_estimate estimate = {0};
+    rk_estimate_add(&estimate, 100, 200, 400);
+    for (int i = 0; i < 900; i++)
+        rk_estimate_add(&estimate, 1, 0, 400);
+    const rk_rate got = rk_estimate_rate(&estimate);
+    cr_expect_float_eq(got.rate, 0.05, 1e-12);
+    cr_expect_float_eq((got.high - got.low) / 2, 1.96 * 0.025 / 10, 1e-5);
+}
+
 Test(sampling, follows_executed_instructions)
 {
     const json_t *report = report_of("inject --trials 4000 actor");
@@ -271,6 +283,11 @@ Test(command_line, mistakes_are_explained)
         {"inject --merge --seed 1 r", "no --seed"},
         {"inject --merge absent", "cannot read absent"},
         {"inject --thread-profile p --scheme auto actor", "unprotected"},
+        {"inject --results new --json ./new actor", "two purposes"},
+        {"echo 1 >input; inject --json input actor ./input", "two purposes"},
+        {"echo '* scheme=auto sample=2%' >p; inject --policy p actor", "p:1 samples by time"},
+        {"RK_SAMPLE=2% inject actor", "RK_SAMPLE samples by time"},
+        {"echo '* scheme=auto' | inject --policy /dev/stdin actor", "not a regular file"},
         {"inject ./absent", "cannot run ./absent"},
         {"cp $BUILD/tests/inject/actor here; inject here", "did you mean ./here"},
     };

@@ -18,6 +18,18 @@ Test(programs, have_sdcs_that_a_scheme_removes)
     cr_expect_str_eq(text(report, "scheme"), "lmke");
 }
 
+Test(programs, are_protected_as_a_policy_says)
+{
+    const json_t *report = report_of(
+        "printf 'bicg_kernel1 scheme=lmke\\n* scheme=none\\n' >p; inject --policy p --sampling "
+        "kernels --group fp32 --trials 15 -- $app bicg --size 6 --no-check");
+    const json_t *plain = row(report, "kernels", 0);
+    const json_t *guarded = row(report, "kernels", 1);
+    cr_expect_str_eq(text(guarded, "name"), "app::bicg_kernel1");
+    cr_expect(count(guarded, "sdc") == 0 && count(guarded, "corrected") > 7);
+    cr_expect(count(plain, "sdc") > 7 && count(plain, "corrected") == 0);
+}
+
 Test(programs, give_the_same_result_in_shards_and_alone)
 {
     expect_same("inject --trials 60" GEMM, "for i in 0 1; do inject --trials 60 --shard $i/2 "
@@ -59,7 +71,8 @@ Test(programs, have_their_threads_profiled_by_group)
     char path[] = "/tmp/rk-test-profile-XXXXXX";
     char commands[192];
     cr_assert_eq(close(mkstemp(path)), 0);
-    snprintf(commands, sizeof commands, "inject --thread-profile %s --trials 90" GEMM, path);
+    snprintf(commands, sizeof commands,
+             "inject --thread-profile %s --trials 90" GEMM " | grep 'not weighted'", path);
     const json_t *shape = row(row(report_of(commands), "kernels", 0), "threads", 0);
     const json_t *busy = row(shape, "groups", 0);
     const json_t *idle = row(shape, "groups", 1);
