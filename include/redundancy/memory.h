@@ -9,6 +9,7 @@
 /**
  * Keep at most @p bytes of copies on each device; 0, the default, sets no limit. Streams share
  * copies when they must, and a launch that cannot fit by itself is refused with RK_ERR_NOMEM.
+ * Once this has been called, RK_MEMORY_LIMIT no longer counts.
  * @since 0.1
  */
 RK_API void rk_memory_set_limit(size_t bytes);

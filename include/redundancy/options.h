@@ -5,29 +5,33 @@
 #include <redundancy/buffer.h>
 #include <redundancy/scheme.h>
 
+/** For rk_options.flags. They lie high, so that RK_AUTO | RK_REPLAY is no other scheme. */
 enum {
     /**
      * Run every replica at the buffers' own addresses, one after another, restoring them between.
      * The library chooses this itself when it sees pointer tables, globals or callbacks.
      */
-    RK_REPLAY = 1 << 0,
+    RK_REPLAY = 1 << 20,
     /**
      * When no two replicas agree entirely, take each byte from the two that agree on it. Only for
      * kernels known to be reproducible: of any other, the mixture may be no valid result.
      */
-    RK_VOTE_ELEMENTS = 1 << 1,
+    RK_VOTE_ELEMENTS = 1 << 21,
     /** Launch as cudaLaunchCooperativeKernel does. */
-    RK_COOPERATIVE = 1 << 2,
+    RK_COOPERATIVE = 1 << 22,
     /** Accept a kernel that may call printf. Every replica prints. */
-    RK_ALLOW_PRINTF = 1 << 3,
+    RK_ALLOW_PRINTF = 1 << 23,
     /** Under RK_REDUCED, first learn `losses` from trial runs. Never sampled out. */
-    RK_CALIBRATING = 1 << 4,
+    RK_CALIBRATING = 1 << 24,
     /**
      * Give each replica the whole GPU in turn, because the kernel's blocks wait on each other. The
      * library chooses this itself if the kernel has PTX.
      */
-    RK_WHOLE_GPU = 1 << 5,
+    RK_WHOLE_GPU = 1 << 25,
 };
+
+/** The threshold under which no thread is left unprotected. */
+#define RK_EVERY_THREAD (-1.0)
 
 typedef struct rk_loss rk_loss;
 
@@ -73,7 +77,7 @@ typedef struct rk_options {
      * `profile` and RK_PROFILE override it. */
     const char *profile;
     /** A thread is left unprotected if at most this share of its faults corrupt the result; 0.05.
-     * Any negative value stands for 0. The policy's `threshold` and RK_THRESHOLD override it. */
+     * For 0, write RK_EVERY_THREAD. The policy's `threshold` and RK_THRESHOLD override it. */
     double threshold;
 } rk_options;
 

@@ -18,6 +18,7 @@
 #include <redundancy/region.h>
 #include <redundancy/report.h>
 #include <redundancy/scheme.h>
+#include <redundancy/signature.h>
 #include <redundancy/ske.h>
 #include <redundancy/status.h>
 #include <redundancy/telemetry.h>

@@ -66,6 +66,9 @@ Test(refusals, bad_options)
     };
     ASSERT_REFUSED(RK_ERR_INVALID, "unknown scheme 99",
                    changed([](rk_options &o) { o.scheme = static_cast<rk_scheme>(99); }));
+    ASSERT_REFUSED(RK_ERR_INVALID, "unknown scheme", changed([](rk_options &o) {
+                       o.scheme = static_cast<rk_scheme>(RK_AUTO + static_cast<int>(RK_REPLAY));
+                   }));
     ASSERT_REFUSED(RK_ERR_INVALID, "unknown flags",
                    changed([](rk_options &o) { o.flags = 1U << 30; }));
     ASSERT_REFUSED(RK_ERR_INVALID, "rk_options.size is 3",
