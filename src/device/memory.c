@@ -1,6 +1,7 @@
 /* Allocates device and pinned memory, and finds what an address belongs to. */
 #include "device/memory.h"
 
+#include "base/vector.h"
 #include "device/driver.h"
 
 #include <stdlib.h>
@@ -91,7 +92,7 @@ rk_status rk_mailbox_create(size_t size, rk_mailbox *mailbox)
 {
     /* Whole pages: two registrations may not share one. */
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size = (size + page - 1) / page * page;
+    size = rk_round_up(size, page);
     void *host = aligned_alloc(page, size);
     if (!host)
         return rk_fail(RK_ERR_NOMEM, "no memory for verdicts");

@@ -24,6 +24,12 @@ static bool repeats(rk_probe *probe)
     return rk_probe_agree(probe);
 }
 
+/* Whether the run in slot 1 left it as it was, though a plain run changes the buffers. */
+static bool copy_was_idle(rk_probe *probe, rk_print plain)
+{
+    return rk_probe_print(probe, 1).all == probe->start.all && plain.all != probe->start.all;
+}
+
 /* The copy runs while the original holds the finished result, so a kernel that reads or writes the
  * original behind our back gives itself away. Slot 0 holds a plain result before and after. */
 static bool works_on_copies(rk_probe *probe, rk_print plain)
@@ -33,8 +39,7 @@ static bool works_on_copies(rk_probe *probe, rk_print plain)
         rk_probe_run(probe, 0, RK_LANE_MAIN);
         return false;
     }
-    const bool idle =
-        rk_probe_print(probe, 1).all == probe->start.all && plain.all != probe->start.all;
+    const bool idle = copy_was_idle(probe, plain);
     /* If two plain runs differ as well, the copy is not to blame. */
     if (rk_probe_agree(probe) || (!idle && !repeats(probe)))
         return true;
@@ -45,8 +50,7 @@ static bool works_on_copies(rk_probe *probe, rk_print plain)
 static void check_fused(rk_probe *probe, rk_print plain, unsigned layout)
 {
     rk_probe_run_fused(probe, layout);
-    const bool idle =
-        rk_probe_print(probe, 1).all == probe->start.all && plain.all != probe->start.all;
+    const bool idle = copy_was_idle(probe, plain);
     const bool same = rk_probe_print(probe, 0).compared == plain.compared && rk_probe_agree(probe);
     if (same)
         return;
@@ -106,8 +110,7 @@ static void remember(const rk_work *work, unsigned audits, bool needs_replay)
             kernel->needs_replay = true;
         const unsigned fresh = audits & ~atomic_fetch_or(&kernel->audited, audits);
         const rk_kernel_traits *traits = rk_known_traits(kernel);
-        if ((fresh & RK_AUDIT_WRITES) &&
-            (!traits || ((traits->indirect | traits->unsure) & RK_ACCESS_WRITE))) {
+        if ((fresh & RK_AUDIT_WRITES) && rk_reach_hides_writes(traits)) {
             rk_log(RK_LOG_WARNING,
                    "%s: its writes cannot be traced (%s); an audited launch kept to the declared "
                    "buffers, so the declaration is trusted from now on",

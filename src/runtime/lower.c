@@ -72,13 +72,19 @@ static rk_status launch(rk_script *script, const rk_entry *entry, rk_lane lane, 
     return RK_OK;
 }
 
+static rk_status launch_rows(const rk_device *device, rk_builtin builtin, rk_lane lane,
+                             const uint64_t *sizes, size_t count, const void *args, size_t size,
+                             rk_script *script)
+{
+    const rk_shape shape = shape_for(device->sms[lane] * RK_BLOCKS_PER_SM, sizes, count);
+    return launch(script, device->builtins[builtin], lane, shape, args, size);
+}
+
 rk_status rk_lower_builtin(const rk_device *device, rk_builtin builtin, rk_lane lane,
                            const uint64_t *sizes, size_t count, const void *args, rk_script *script)
 {
-    const rk_entry *entry = device->builtins[builtin];
-    return launch(script, entry, lane,
-                  shape_for(device->sms[lane] * RK_BLOCKS_PER_SM, sizes, count), args,
-                  entry->param_bytes);
+    return launch_rows(device, builtin, lane, sizes, count, args,
+                       device->builtins[builtin]->param_bytes, script);
 }
 
 static size_t batch_size(size_t first, size_t count)
@@ -98,9 +104,7 @@ rk_status rk_lower_moves(const rk_device *device, rk_lane lane, const rk_move_sp
         memcpy(args.spans, spans + first, size * sizeof *spans);
         for (size_t i = 0; i < size; i++)
             sizes[i] = args.spans[i].kind == RK_MOVE_NONE ? 0 : args.spans[i].size;
-        RK_TRY(launch(script, device->builtins[builtin], lane,
-                      shape_for(device->sms[lane] * RK_BLOCKS_PER_SM, sizes, size), &args,
-                      sizeof args));
+        RK_TRY(launch_rows(device, builtin, lane, sizes, size, &args, sizeof args, script));
     }
     return RK_OK;
 }
@@ -116,9 +120,8 @@ rk_status rk_lower_checksums(const rk_device *device, rk_lane lane, const rk_dig
             args.spans[i] = spans[first + i];
             sizes[i] = args.spans[i].size;
         }
-        RK_TRY(launch(script, device->builtins[RK_BUILTIN_CHECKSUM], lane,
-                      shape_for(device->sms[lane] * RK_BLOCKS_PER_SM, sizes, size), &args,
-                      sizeof args));
+        RK_TRY(launch_rows(device, RK_BUILTIN_CHECKSUM, lane, sizes, size, &args, sizeof args,
+                           script));
     }
     return RK_OK;
 }
@@ -177,18 +180,18 @@ static rk_status lower_checksum(const lowering *l, const rk_op *op)
     return rk_lower_checksums(l->device, op->lane, spans, count, l->script);
 }
 
-/* `ske` is what the kernel's rk_ske parameter gets, if it has one. */
+/* One replica's launch. An rk_ske parameter tells it only which replica it is. */
 static rk_status lower_launch(const lowering *l, const rk_step *step, rk_lane lane, unsigned slot,
-                              const rk_shape *shape, const rk_ske *ske)
+                              unsigned replica)
 {
     const rk_entry *entry = step->kernel->entry;
     const rk_command command = {
-        .kind = RK_COMMAND_LAUNCH, .lane = lane, .shape = *shape, .entry = entry};
+        .kind = RK_COMMAND_LAUNCH, .lane = lane, .shape = step->shape, .entry = entry};
     unsigned char *params = NULL;
     RK_TRY(rk_script_add(l->script, command, &params));
     memcpy(params, l->work->params.items + step->params, entry->param_bytes);
     if (step->ske != RK_NO_SKE)
-        memcpy(params + step->ske, ske, sizeof *ske);
+        memcpy(params + step->ske, &(rk_ske){.first_ = replica}, sizeof(rk_ske));
     for (size_t i = 0; i < step->link_count; i++) {
         const rk_link *link = &l->work->links.items[step->links + i];
         uint64_t pointer = 0;
@@ -207,7 +210,7 @@ static rk_status lower_step(const lowering *l, const rk_step *step, const rk_op 
     if (l->plan->reduced && replica == 1)
         return rk_reduced_lower_step(l->work, l->room, step, lane, l->script);
     if (step->kind == RK_STEP_LAUNCH)
-        return lower_launch(l, step, lane, slot, &step->shape, &(rk_ske){.first_ = replica});
+        return lower_launch(l, step, lane, slot, replica);
     if (step->kind == RK_STEP_CALL) {
         const rk_command call = {
             .kind = RK_COMMAND_CALL, .lane = lane, .work = step->work, .user = step->user};

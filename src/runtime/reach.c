@@ -7,6 +7,7 @@
 
 #include "device/memory.h"
 #include "runtime/fuse.h"
+#include "runtime/words.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -106,15 +107,8 @@ static rk_status resolve_end(const tracer *t, const word *w, int ended, int *buf
 static unsigned pointers_into(const tracer *t, uint64_t base, uint64_t size)
 {
     unsigned count = 0;
-    for (size_t param = 0; param < t->step->kernel->entry->param_count; param++) {
-        const rk_arg *arg = &t->args[param];
-        for (size_t offset = 0; offset + sizeof(uint64_t) <= arg->size;
-             offset += sizeof(uint64_t)) {
-            uint64_t value = 0;
-            memcpy(&value, (const char *)arg->value + offset, sizeof value);
-            count += value - base < size;
-        }
-    }
+    for (rk_words each = rk_words_of(t->work, t->step); rk_words_next(&each);)
+        count += each.value - base < size;
     return count;
 }
 
@@ -214,19 +208,21 @@ unsigned rk_reach_access(const rk_kernel_traits *traits, size_t param, uint32_t 
     return access;
 }
 
+bool rk_reach_hides_writes(const rk_kernel_traits *traits)
+{
+    return !traits || ((traits->indirect | traits->unsure) & RK_ACCESS_WRITE);
+}
+
 static rk_status trace_arguments(const tracer *t)
 {
     t->step->links = t->work->links.count;
-    for (size_t param = 0; param < t->step->kernel->entry->param_count; param++) {
-        const rk_arg *arg = &t->args[param];
-        if (arg->kind == RK_ARG_FLOAT || arg->kind == RK_ARG_SKE)
+    for (rk_words each = rk_words_of(t->work, t->step); rk_words_next(&each);) {
+        const rk_arg_kind kind = t->args[each.param].kind;
+        if (kind == RK_ARG_FLOAT || kind == RK_ARG_SKE)
             continue;
-        for (uint32_t offset = 0; offset + sizeof(uint64_t) <= arg->size;
-             offset += sizeof(uint64_t)) {
-            word w = {param, offset, arg->kind, 0, rk_reach_access(t->traits, param, offset)};
-            memcpy(&w.value, (const char *)arg->value + offset, sizeof w.value);
-            RK_TRY(trace_word(t, &w));
-        }
+        const word w = {each.param, each.offset, kind, each.value,
+                        rk_reach_access(t->traits, each.param, each.offset)};
+        RK_TRY(trace_word(t, &w));
     }
     return RK_OK;
 }
@@ -274,14 +270,14 @@ rk_status rk_reach_trace(rk_work *work, rk_step *step, const rk_arg *args)
         /* Within one launch a texture may not alias the output, but it may an earlier step's. */
         if ((traits->features & RK_USES_TEXTURES) && work->region)
             demand_replay(&t, "a kernel of the region reads textures");
-        work->opaque |= ((traits->indirect | traits->unsure) & RK_ACCESS_WRITE) != 0;
+        work->opaque |= rk_reach_hides_writes(traits);
     } else {
         work->opaque |= (work->options.flags & RK_REPLAY) != 0;
     }
     if (step->kernel->needs_replay)
         demand_replay(&t, "an audit found that the kernel does not work on copies");
 
-    if (!traits || ((traits->indirect | traits->unsure) & RK_ACCESS_WRITE))
+    if (rk_reach_hides_writes(traits))
         demand_audit(&t, RK_AUDIT_WRITES);
     if (!t.precise)
         demand_audit(&t, RK_AUDIT_REDIRECT);

@@ -5,7 +5,8 @@
 
 #include "runtime/work.h"
 
-/* Adds the step's links, demands and audits to the work, or refuses it. */
+/* Adds the step's links, demands and audits to the work, or refuses it. The step's arguments have
+ * been packed; `args` gives their kinds. */
 rk_status rk_reach_trace(rk_work *work, rk_step *step, const rk_arg *args);
 
 /* After the last step: refuses work whose comparison would say nothing about it. */
@@ -14,6 +15,8 @@ rk_status rk_reach_finish(rk_work *work);
 /* How a word of a parameter is followed: rk_access bits. `traits` may be NULL. */
 unsigned rk_reach_access(const rk_kernel_traits *traits, size_t param, uint32_t offset);
 
+/* Whether the kernel may write where its PTX does not show. One without PTX, NULL, may. */
+bool rk_reach_hides_writes(const rk_kernel_traits *traits);
 /* The first buffer that should have been reached and has not, or RK_NO_BUFFER. */
 int rk_reach_missing(const rk_work *work);
 

@@ -1,5 +1,5 @@
-/* The environment variables, and the policy in force. A policy's rule beats RK_SCHEME and
- * RK_SAMPLE, which beat what the program asks for. */
+/* The environment variables, and the policy in force. A policy's rule beats RK_SCHEME,
+ * RK_SAMPLE, RK_PROFILE and RK_THRESHOLD, which beat what the program asks for. */
 #include "runtime/settings.h"
 
 #include "base/log.h"

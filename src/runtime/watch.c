@@ -1,6 +1,8 @@
 /* Follows pointers from a launch's arguments, and checksums what they lead to. */
 #include "runtime/watch.h"
 
+#include "runtime/words.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -52,16 +54,9 @@ static rk_status follow_variables(rk_watch *watch, rk_known *kernel)
 
 static rk_status follow_arguments(rk_watch *watch, const rk_work *work, const rk_step *step)
 {
-    const rk_entry *entry = step->kernel->entry;
-    for (size_t param = 0; param < entry->param_count; param++) {
-        const unsigned char *value =
-            work->params.items + step->params + entry->params[param].offset;
-        for (size_t at = 0; at + sizeof(uint64_t) <= entry->params[param].size;
-             at += sizeof(uint64_t)) {
-            uint64_t pointer = 0;
-            memcpy(&pointer, value + at, sizeof pointer);
-            RK_TRY(follow(watch, work, pointer, (rk_trail){step->kernel, .argument = param + 1}));
-        }
+    for (rk_words word = rk_words_of(work, step); rk_words_next(&word);) {
+        const rk_trail trail = {step->kernel, .argument = word.param + 1};
+        RK_TRY(follow(watch, work, word.value, trail));
     }
     return RK_OK;
 }
