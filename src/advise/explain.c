@@ -32,6 +32,15 @@ static const rk_offer *cheapest(const rk_advised *kernel, const rk_goal *goal)
     return found;
 }
 
+static const rk_offer *first_unfit(const rk_advised *kernel)
+{
+    for (size_t i = 0; i < kernel->offers.count; i++) {
+        if (kernel->offers.items[i].unfit)
+            return &kernel->offers.items[i];
+    }
+    return NULL;
+}
+
 #define SAY(...) \
     (void)snprintf(reason + strlen(reason), RK_REASON_SIZE - strlen(reason), __VA_ARGS__)
 
@@ -43,6 +52,7 @@ static void say_offer(const rk_offer *offer, const rk_goal *goal, const char *mo
 
 static void say_why_none(const rk_advised *kernel, const rk_goal *goal, char *reason)
 {
+    const rk_offer *unfit = first_unfit(kernel);
     const rk_offer *offer = cheapest(kernel, goal);
     if (offer && isnan(rk_offer_removes(offer, goal))) {
         SAY("; the cheapest scheme, %s, would take %.1f%% more time", rk_scheme_name(offer->scheme),
@@ -51,13 +61,8 @@ static void say_why_none(const rk_advised *kernel, const rk_goal *goal, char *re
         SAY("; no scheme that was tried removes any");
     } else {
         SAY("; no scheme serves it");
-        for (size_t i = 0; i < kernel->offers.count; i++) {
-            offer = &kernel->offers.items[i];
-            if (offer->unfit) {
-                SAY(" (%s: %s)", rk_scheme_name(offer->scheme), offer->unfit);
-                break;
-            }
-        }
+        if (unfit)
+            SAY(" (%s: %s)", rk_scheme_name(unfit->scheme), unfit->unfit);
     }
 }
 
@@ -133,7 +138,7 @@ static void put_comment(const char *text, FILE *out)
         if (!length || (unsigned char)*text < ' ' || *text == 0x7f)
             fputc('?', out);
         else
-            fwrite(text, 1, length, out);
+            (void)fwrite(text, 1, length, out);
         text += length ? length : 1;
     }
 }
@@ -173,7 +178,7 @@ static void put_quoted(const char *name, FILE *out)
         else if (!length || *name == '"' || (unsigned char)*name < ' ')
             fputc('?', out);
         else
-            fwrite(name, 1, length, out);
+            (void)fwrite(name, 1, length, out);
         name += length ? length : 1;
     }
     fputc('"', out);

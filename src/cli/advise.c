@@ -111,8 +111,10 @@ static rk_status try_policy(const rk_advise_request *request, const rk_case *dec
     return status;
 }
 
-static void warn_of_trial(const rk_goal *goal, const rk_trial_of_policy *trial)
+static void warn_of_trial(const rk_case *decided, const rk_trial_of_policy *trial)
 {
+    static const double negligible = 0.01;
+    const rk_goal *goal = decided->goal;
     if (trial->unchecked)
         fprintf(stderr, "rk advise: %" PRIu64 " launches that the policy protects went unchecked\n",
                 trial->unchecked);
@@ -120,6 +122,10 @@ static void warn_of_trial(const rk_goal *goal, const rk_trial_of_policy *trial)
         fputs("rk advise: the measured cost is over the budget\n", stderr);
     if (goal->target > 0 && trial->coverage < goal->target)
         fputs("rk advise: the measured coverage is under the target\n", stderr);
+    if (trial->high < decided->decision->chosen.coverage - negligible)
+        fputs("rk advise: the measured coverage does not bear the prediction out; give the "
+              "campaigns more --trials, or a larger input\n",
+              stderr);
 }
 
 /* The measurements are reported even if the policy cannot be written or tried. */
@@ -137,14 +143,14 @@ static int conclude(const rk_advise_request *request, const rk_case *decided)
     if (!record)
         return rk_cli_fail("no memory for the report");
     rk_advice_print(record, strcmp(request->policy, "/dev/stdout") == 0 ? stderr : stdout);
-    fflush(stdout);
+    (void)fflush(stdout); /* before the warnings; main() looks for errors */
     if (request->json && !rk_cli_write_json(record, request->json))
         status = RK_EXIT_FAILURE;
     json_decref(record);
 
     char reason[RK_REASON_SIZE];
     if (tried)
-        warn_of_trial(decided->goal, &trial);
+        warn_of_trial(decided, &trial);
     if (rk_advice_unmeasured(decided->advice))
         fprintf(
             stderr,

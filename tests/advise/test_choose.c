@@ -221,7 +221,7 @@ Test(choose, writes_a_policy_that_gives_each_kernel_its_own_scheme)
     char path[] = "/tmp/rk-advise-test-XXXXXX";
     FILE *file = fdopen(mkstemp(path), "w");
     rk_explain_policy(&(rk_case){&advice, &goal, &decision, false, 0}, file);
-    fclose(file);
+    cr_assert_eq(fclose(file), 0);
     rk_policy *policy = NULL;
     const rk_status status = rk_policy_read(path, &policy);
     unlink(path);

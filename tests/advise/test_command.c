@@ -59,6 +59,7 @@ Test(advise, measures_chooses_and_tries_a_policy_that_rk_run_follows)
     cr_assert_gt(number(measured, "coverage"), 0.7);
     cr_assert_gt(number(measured, "cost"), 0);
     cr_assert_eq(count(measured, "unchecked"), 0);
+    cr_assert_null(strstr(o->err, "SDCs are unknown"), "%s", o->err);
     cr_assert(strstr(o->out, "estimated cost") && strstr(o->out, "an estimate from the emulator"));
     cr_assert(strstr(o->out, "# app::bicg_kernel2: ") &&
                   strstr(o->out, "\napp::bicg_kernel2  scheme=instruction  sample=all\n"),
@@ -174,6 +175,7 @@ Test(advise, counts_as_removed_nothing_that_the_policys_trial_could_not_strike)
     const outcome *o = advise_actor("SHUT=1", "900", "1", "");
     cr_assert_eq(o->status, 0, "%s", o->err);
     cr_assert_leq(number(json_object_get(o->report, "measured"), "coverage"), 0);
+    cr_assert(strstr(o->err, "does not bear the prediction out"), "%s", o->err);
 }
 
 Test(advise, says_so_when_no_fault_caused_an_sdc)
