@@ -1,4 +1,5 @@
 /* A function's body: statements, instructions and operands. */
+#include "ptx/edit.h"
 #include "ptx/parser.h"
 
 #include <string.h>
@@ -11,13 +12,10 @@ static rk_ptx_operand parse_operand(rk_parser *p, bool in_call);
 
 static rk_ptx_stmt *add_stmt(rk_parser *p, rk_ptx_stmt_kind kind)
 {
-    rk_ptx_func *func = p->func;
     rk_ptx_stmt *stmt = rk_parse_alloc(p, sizeof *stmt);
     stmt->kind = kind;
     stmt->line = p->line;
-    stmt->prev = func->last;
-    *(func->last ? &func->last->next : &func->first) = stmt;
-    func->last = stmt;
+    rk_ptx_link(p->func, NULL, stmt);
     return stmt;
 }
 

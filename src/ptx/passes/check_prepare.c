@@ -65,7 +65,6 @@ static bool widen_scopes(rk_pass *pass, rk_ptx_func *func)
 static void unguard_ways_out(rk_pass *pass, rk_ptx_func *func, rk_ptx_stmt *from)
 {
     const rk_cursor end = {pass, func, NULL};
-    const rk_ptx_operand none = {0};
     rk_ptx_label *out = NULL;
     for (rk_ptx_stmt *stmt = from ? from : func->first; stmt; stmt = stmt->next) {
         if (!rk_check_is_way_out(stmt) || stmt->insn.guard == RK_PTX_NO_REG)
@@ -73,7 +72,7 @@ static void unguard_ways_out(rk_pass *pass, rk_ptx_func *func, rk_ptx_stmt *from
         if (!out) {
             out = rk_ptx_insert_label(func, NULL);
             pass->out_of_memory |= !out;
-            rk_cursor_emit(&end, "ret", &none, 0);
+            rk_cursor_emit(&end, "ret", NULL, 0);
         }
         const rk_ptx_stmt *branch =
             RK_EMIT(&end, "bra", (rk_ptx_operand){.kind = RK_OPERAND_LABEL, .label = out});

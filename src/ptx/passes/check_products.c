@@ -1,4 +1,5 @@
-/* Takes from ptxas the choice of fusing, wherever it would not choose in one way throughout.
+/* Finds the products that ptxas may fuse into sums, and takes that choice from it wherever it would
+ * not choose in one way throughout.
  *
  * Early on, it fuses each product whose uses are all sums in its own block. Any other it leaves
  * alone, but if it later computes such a sum afresh, to save a register, it may fuse that one
@@ -9,6 +10,83 @@
 enum {
     MOST_COPIES = 8 /* moves and negations that are followed from a product */
 };
+
+/* ---- Where it may fuse ---- */
+
+bool rk_check_forwards(const rk_ptx_form *form)
+{
+    return form->op == RK_OP_MOV || (form->op == RK_OP_NEG && rk_ptx_type_is_float(form->types[0]));
+}
+
+bool rk_check_may_fuse(const rk_ptx_form *form)
+{
+    return rk_form_is_unrounded_product(form) || rk_check_forwards(form) ||
+           rk_form_is_unrounded_sum(form);
+}
+
+static bool ends_or_begins_block(const rk_ptx_stmt *stmt)
+{
+    return stmt->kind == RK_STMT_LABEL ||
+           (stmt->kind == RK_STMT_INSN && (stmt->insn.form->effects & RK_EFFECT_BRANCH));
+}
+
+/* Whether the value that `reader` finds in `reg` is made in the same block, before `place`. */
+static bool is_made_before(const rk_ptx_stmt *place, const rk_ptx_stmt *reader, uint32_t reg)
+{
+    bool is_before = false;
+    rk_reg_list written;
+    for (const rk_ptx_stmt *stmt = reader->prev; stmt && !ends_or_begins_block(stmt);
+         stmt = stmt->prev) {
+        is_before |= stmt == place;
+        if (stmt->kind != RK_STMT_INSN)
+            continue;
+        rk_check_list_written(&stmt->insn, &written);
+        if (rk_check_lists(&written, written.count, reg))
+            return is_before;
+    }
+    return false;
+}
+
+bool rk_check_parts_fusing(const rk_ptx_stmt *stmt, const bool *products, uint32_t reg_count)
+{
+    rk_reg_list read;
+    for (const rk_ptx_stmt *sum = stmt->next; sum && !ends_or_begins_block(sum); sum = sum->next) {
+        if (sum->kind != RK_STMT_INSN ||
+            !(rk_check_forwards(sum->insn.form) || rk_form_is_unrounded_sum(sum->insn.form)))
+            continue;
+        rk_check_list_read(&sum->insn, &read);
+        for (uint32_t i = 0; i < read.count; i++)
+            if (read.regs[i] < reg_count && products[read.regs[i]] &&
+                is_made_before(stmt, sum, read.regs[i]))
+                return true;
+    }
+    return false;
+}
+
+bool *rk_check_find_products(rk_pass *pass, const rk_ptx_func *func)
+{
+    bool *products = rk_pass_alloc(pass, func->reg_count + 1, sizeof *products);
+    rk_reg_list list;
+    for (bool grew = products != NULL; grew;) {
+        grew = false;
+        for (const rk_ptx_stmt *stmt = func->first; stmt; stmt = stmt->next) {
+            if (stmt->kind != RK_STMT_INSN)
+                continue;
+            bool yields = rk_form_is_unrounded_product(stmt->insn.form);
+            rk_check_list_read(&stmt->insn, &list);
+            for (uint32_t i = 0; i < list.count && rk_check_forwards(stmt->insn.form); i++)
+                yields |= products[list.regs[i]];
+            rk_check_list_written(&stmt->insn, &list);
+            for (uint32_t i = 0; i < list.count && yields; i++) {
+                grew |= !products[list.regs[i]];
+                products[list.regs[i]] = true;
+            }
+        }
+    }
+    return products;
+}
+
+/* ---- Taking the choice away ---- */
 
 static unsigned times_listed(const rk_reg_list *list, uint32_t reg)
 {
@@ -37,7 +115,7 @@ static bool only_feeds_sums(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_
         const unsigned uses = times_listed(&list, reg);
         if (uses &&
             (is_parted || uses > 1 ||
-             !(rk_check_is_unrounded_sum(insn->form) ||
+             !(rk_form_is_unrounded_sum(insn->form) ||
                (rk_check_forwards(insn->form) && only_feeds_sums(cfg, block, stmt, copies + 1)))))
             return false;
         rk_check_list_written(insn, &list);

@@ -4,6 +4,7 @@
 #define RK_PTX_PASSES_CHECK_SUPPORT_H
 
 #include "ptx/cfg.h"
+#include "ptx/passes/forms.h"
 #include "ptx/passes/woven.h"
 
 /* Refuses what cannot be checked. Otherwise, with no change to any result, makes it so that:
@@ -21,7 +22,7 @@ bool *rk_check_find_products(rk_pass *pass, const rk_ptx_func *func);
 
 /* Whether it is a product, a copy or a sum through which that fusing can reach. */
 bool rk_check_may_fuse(const rk_ptx_form *form);
-bool rk_check_is_unrounded_sum(const rk_ptx_form *form);
+/* Whether it is such a copy: a move or a negation. */
 bool rk_check_forwards(const rk_ptx_form *form);
 
 /* Gives a rounding mode to the products that ptxas would not fuse for certain. A pass that compares

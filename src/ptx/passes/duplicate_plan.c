@@ -76,7 +76,7 @@ static bool fuses_lone_product(const rk_duplicator *d, const rk_ptx_insn *insn)
     for (unsigned i = 1; i < insn->operand_count; i++)
         if (insn->operands[i].kind == RK_OPERAND_REG &&
             d->regs[insn->operands[i].reg].is_lone_product &&
-            (rk_check_is_unrounded_sum(insn->form) || rk_check_forwards(insn->form)))
+            (rk_form_is_unrounded_sum(insn->form) || rk_check_forwards(insn->form)))
             return true;
     return false;
 }

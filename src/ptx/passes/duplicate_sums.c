@@ -47,7 +47,7 @@ static bool is_fused_alike(const rk_duplicator *d, const rk_ptx_stmt *sum, uint3
 bool rk_duplicate_may_round_apart(const rk_duplicator *d, const rk_ptx_stmt *stmt)
 {
     const rk_ptx_insn *insn = &stmt->insn;
-    if (!rk_check_is_unrounded_sum(insn->form) || insn->operand_count != 3)
+    if (!rk_form_is_unrounded_sum(insn->form) || insn->operand_count != 3)
         return false;
     const bool left = is_product(d, &insn->operands[1]);
     const bool right = is_product(d, &insn->operands[2]);

@@ -96,9 +96,7 @@ static bool list_code(rk_inject_body *body)
 static bool may_fuse(const rk_ptx_form *form)
 {
     return (form->op == RK_OP_MUL || form->op == RK_OP_ADD || form->op == RK_OP_SUB) &&
-           rk_ptx_type_is_float(form->types[0]) && !rk_ptx_has(form, RK_MOD_RN) &&
-           !rk_ptx_has(form, RK_MOD_RZ) && !rk_ptx_has(form, RK_MOD_RM) &&
-           !rk_ptx_has(form, RK_MOD_RP);
+           rk_form_is_unrounded(form);
 }
 
 /* Takes from the compiler two freedoms. Whether it fuses a multiplication and an addition would

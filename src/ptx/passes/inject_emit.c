@@ -21,11 +21,10 @@ rk_ptx_operand rk_inject_test(const rk_cursor *at, const char *test, rk_ptx_oper
 
 rk_ptx_operand rk_inject_label_ahead(rk_cursor *at)
 {
-    rk_ptx_label *label = rk_ptx_insert_label(at->func, at->stmt);
-    at->pass->out_of_memory |= !label;
-    if (label)
-        at->stmt = label->stmt;
-    return (rk_ptx_operand){.kind = RK_OPERAND_LABEL, .label = label};
+    const rk_ptx_operand ahead = rk_cursor_label(at);
+    if (ahead.label)
+        at->stmt = ahead.label->stmt;
+    return ahead;
 }
 
 rk_ptx_operand rk_inject_active_lanes(const rk_cursor *at)

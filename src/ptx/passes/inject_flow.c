@@ -29,8 +29,8 @@ void rk_inject_skip(rk_inject_body *body, uint32_t index, rk_ptx_operand here, u
         else
             clear_once(body, regs[i]);
     }
-    rk_stmt_guard(
-        at.stmt, rk_inject_test(&at, "ne", here, RK_INT(nth), rk_inject_condition(&at.stmt->insn)));
+    rk_stmt_guard(at.stmt,
+                  rk_inject_test(&at, "ne", here, RK_INT(nth), rk_condition_of(&at.stmt->insn)));
 }
 
 /* ---- The second copy ---- */
@@ -63,7 +63,7 @@ static void copy_insn(const jumps *j, uint32_t index, rk_ptx_label *const *label
     rk_inject_insn *code = rk_pass_grow(end.pass, body->code, body->count, sizeof *code);
     if (!copy.stmt || !code)
         return;
-    rk_stmt_guard(copy.stmt, rk_inject_condition(insn));
+    rk_stmt_guard(copy.stmt, rk_condition_of(insn));
     relabel(copy.stmt->insn.operands, insn->operand_count, labels);
     body->code = code;
     code[body->count++] = copy;
@@ -86,7 +86,7 @@ static void copy_label(const jumps *j, const rk_ptx_label *label, rk_ptx_label *
 
 static rk_ptx_operand label_at_end(const rk_inject_body *body)
 {
-    return rk_inject_label_ahead(&(rk_cursor){body->job->pass, body->func, NULL});
+    return rk_cursor_label(&(rk_cursor){body->job->pass, body->func, NULL});
 }
 
 /* What is declared among the code belongs to a call's scope, and is declared again in its copy. */

@@ -273,7 +273,7 @@ void rk_inject_guard_addresses(rk_inject_body *body)
         const unsigned count = accesses_of(&at.stmt->insn, found);
         if (!count)
             continue;
-        const rk_ptx_operand when = rk_inject_condition(&at.stmt->insn);
+        const rk_ptx_operand when = rk_condition_of(&at.stmt->insn);
         rk_ptx_operand made = when;
         for (unsigned j = 0; j < count; j++)
             made = check(&g, at, &found[j], made);

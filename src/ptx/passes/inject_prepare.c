@@ -99,7 +99,7 @@ static const char *fault_of_insn(const rk_ptx_insn *insn)
 static const char *fault_of_barrier(survey *s, const rk_ptx_insn *insn)
 {
     const bool reduces = rk_ptx_has(insn->form, RK_MOD_RED);
-    const bool counted = rk_inject_is_counted_barrier(insn);
+    const bool counted = rk_insn_is_counted_barrier(insn);
     if (!counted && insn->operand_count != (reduces ? 3 : 1))
         return "a barrier has the wrong number of operands";
     if (reduces && counted && insn->operands[3].kind != RK_OPERAND_REG)
@@ -120,7 +120,7 @@ static bool survey_insn(void *user, rk_cursor *at)
     const rk_ptx_insn *insn = &at->stmt->insn;
     const rk_ptx_form *form = insn->form;
     const char *fault =
-        rk_inject_is_block_barrier(form) ? fault_of_barrier(s, insn) : fault_of_insn(insn);
+        rk_form_is_block_barrier(form) ? fault_of_barrier(s, insn) : fault_of_insn(insn);
     if (fault)
         return rk_pass_refuse_at(at, fault);
 
@@ -225,9 +225,8 @@ static void close_end(rk_pass *pass, rk_ptx_func *func)
     if (last && last->kind == RK_STMT_INSN && last->insn.guard == RK_PTX_NO_REG &&
         (last->insn.form->op == RK_OP_RET || last->insn.form->op == RK_OP_EXIT))
         return;
-    const rk_ptx_operand none = {0};
     rk_cursor_emit(&(rk_cursor){pass, func, NULL},
-                   rk_ptx_find_tuning(func, ".noreturn") ? "exit" : "ret", &none, 0);
+                   rk_ptx_find_tuning(func, ".noreturn") ? "exit" : "ret", NULL, 0);
 }
 
 /* ---- The module ---- */

@@ -181,8 +181,7 @@ static void add_transient(rk_inject_body *body, uint32_t first, uint32_t end, ui
 {
     const rk_inject_model model = body->job->request.model;
     const rk_cursor at = rk_inject_before(body, first);
-    const rk_ptx_operand here =
-        rk_inject_count(body, &at, sites, rk_inject_condition(&at.stmt->insn));
+    const rk_ptx_operand here = rk_inject_count(body, &at, sites, rk_condition_of(&at.stmt->insn));
     for (uint32_t i = first, nth = 0; i < end; i++) {
         if (!is_site(body, i))
             continue;
@@ -234,7 +233,7 @@ static bool is_first_of_opcode(const rk_inject_job *job, uint32_t opcode)
 static void confirm(const rk_inject_body *body, const unit *u, const rk_cursor *at, uint32_t opcode)
 {
     const rk_ptx_operand met =
-        rk_inject_test(at, "eq", u->faulty, RK_INT(opcode), rk_inject_condition(&at->stmt->insn));
+        rk_inject_test(at, "eq", u->faulty, RK_INT(opcode), rk_condition_of(&at->stmt->insn));
     RK_EMIT_IF(at, met, "st.local.u32", RK_IN_THREAD(body, met),
                RK_INT(body->job->position_count + 1));
 }
@@ -244,7 +243,7 @@ static void add_permanent(rk_inject_body *body, const unit *u, uint32_t first, u
 {
     rk_inject_job *job = body->job;
     rk_cursor at = rk_inject_before(body, first);
-    const rk_ptx_operand when = rk_inject_condition(&at.stmt->insn);
+    const rk_ptx_operand when = rk_condition_of(&at.stmt->insn);
     const rk_ptx_operand counted = rk_inject_test(&at, "ne", u->counting, RK_INT(0), when);
     RK_EMIT_IF(&at, counted, "red.global.add.u64",
                RK_AT(u->counts, job->slot_count * sizeof(uint64_t)), RK_INT(sites));

@@ -3,8 +3,9 @@
 #define RK_PTX_PASSES_INJECT_STEPS_H
 
 #include "ptx/cfg.h"
+#include "ptx/passes/emit.h"
+#include "ptx/passes/forms.h"
 #include "ptx/passes/inject.h"
-#include "ptx/passes/pass.h"
 
 /* ---- On the device ---- */
 
@@ -185,18 +186,6 @@ void rk_inject_set_address(const rk_cursor *at, rk_ptx_operand *operand, rk_ptx_
 /* What lanes wait for at an instruction, as a number that is not 0; else 0. */
 uint32_t rk_inject_wait_of(const rk_ptx_insn *insn);
 
-static inline bool rk_inject_is_block_barrier(const rk_ptx_form *form)
-{
-    return (form->op == RK_OP_BAR || form->op == RK_OP_BARRIER) && !rk_ptx_has(form, RK_MOD_WARP) &&
-           !rk_ptx_has(form, RK_MOD_CLUSTER);
-}
-
-static inline bool rk_inject_is_counted_barrier(const rk_ptx_insn *insn)
-{
-    return rk_inject_is_block_barrier(insn->form) &&
-           insn->operand_count == (rk_ptx_has(insn->form, RK_MOD_RED) ? 4 : 2);
-}
-
 /* 0 if the barrier only waits, else which reduction it makes. */
 static inline unsigned rk_inject_barrier_mode(const rk_ptx_form *form)
 {
@@ -206,38 +195,14 @@ static inline unsigned rk_inject_barrier_mode(const rk_ptx_form *form)
 
 /* ---- Writing code ---- */
 
-#define RK_INT(value) rk_ptx_int_operand((int64_t)(value))
-#define RK_AT(base, bytes)                               \
-    ((rk_ptx_operand){.kind = RK_OPERAND_ADDRESS,        \
-                      .count = 1,                        \
-                      .items = (rk_ptx_operand[]){base}, \
-                      .offset = (int64_t)(bytes)})
-#define RK_PAIR(a, b) \
-    ((rk_ptx_operand){.kind = RK_OPERAND_VECTOR, .count = 2, .items = (rk_ptx_operand[]){a, b}})
 #define RK_IN_THREAD(body, member) RK_AT((body)->thread, offsetof(rk_inject_thread, member))
 
-/* A condition is a predicate register, perhaps negated, or this. */
-#define RK_ALWAYS rk_ptx_reg_operand(RK_PTX_NO_REG)
-
-#define RK_EMIT_IF(at, when, ...) rk_stmt_guard(RK_EMIT(at, __VA_ARGS__), when)
 #define RK_CALL_IF(body, at, when, routine, ...) \
     rk_stmt_guard(rk_inject_call((body)->job, at, routine, NULL, RK_OPERANDS(__VA_ARGS__)), when)
 
 /* A member of the rk_inject_fault, which the function's prologue loads. */
 #define RK_FAULT(body, member, type) \
     rk_inject_fault_member(body, offsetof(rk_inject_fault, member), type)
-
-static inline rk_ptx_operand rk_inject_condition(const rk_ptx_insn *insn)
-{
-    return (rk_ptx_operand){
-        .kind = RK_OPERAND_REG, .negated = insn->guard_negated, .reg = insn->guard};
-}
-
-static inline rk_ptx_operand rk_inject_not(rk_ptx_operand condition)
-{
-    condition.negated = !condition.negated;
-    return condition;
-}
 
 static inline rk_cursor rk_inject_before(const rk_inject_body *body, uint32_t index)
 {

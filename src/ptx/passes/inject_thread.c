@@ -13,11 +13,6 @@ typedef struct hull {
     bool any;
 } hull;
 
-static rk_ptx_operand variable(rk_ptx_var *var)
-{
-    return (rk_ptx_operand){.kind = RK_OPERAND_VAR, .var = var};
-}
-
 static void widen(const rk_cursor *at, hull *h, rk_ptx_operand start, rk_ptx_operand size)
 {
     const rk_ptx_operand end = RK_COMPUTE(at, RK_TYPE_B32, "add.u32", start, size);
@@ -129,7 +124,7 @@ static void note_kernel_windows(rk_inject_body *body)
 static rk_ptx_operand load_param(const rk_inject_body *body, uint32_t from_end)
 {
     rk_ptx_var *param = body->func->params[body->func->param_count - from_end];
-    return RK_COMPUTE(&body->prologue, RK_TYPE_B64, "ld.param.u64", RK_AT(variable(param), 0));
+    return RK_COMPUTE(&body->prologue, RK_TYPE_B64, "ld.param.u64", RK_AT(RK_VAR(param), 0));
 }
 
 static void enter_kernel(rk_inject_body *body)
@@ -218,8 +213,7 @@ static void return_to_caller(const rk_inject_body *body, const rk_cursor *at)
 {
     save_counters(body, at);
     if (body->frame.reg != RK_PTX_NO_REG) {
-        RK_EMIT_IF(at, rk_inject_condition(&at->stmt->insn), "st.local.u64",
-                   RK_IN_THREAD(body, frames),
+        RK_EMIT_IF(at, rk_condition_of(&at->stmt->insn), "st.local.u64", RK_IN_THREAD(body, frames),
                    RK_COMPUTE(at, RK_TYPE_B64, "ld.local.u64",
                               RK_AT(body->frame, offsetof(rk_inject_frame, outer))));
     }
@@ -236,7 +230,7 @@ void rk_inject_leave(rk_inject_body *body)
         } else if (op == RK_OP_RET && !body->func->is_kernel) {
             return_to_caller(body, &at);
         } else if (op == RK_OP_RET || op == RK_OP_EXIT) {
-            RK_CALL_IF(body, &at, rk_inject_condition(insn), RK_INJECT_CALL_FINISH, body->thread,
+            RK_CALL_IF(body, &at, rk_condition_of(insn), RK_INJECT_CALL_FINISH, body->thread,
                        body->left, body->fuel);
         }
     }

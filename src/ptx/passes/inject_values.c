@@ -106,7 +106,7 @@ void rk_inject_strike_result(rk_inject_body *body, uint32_t index, rk_ptx_operan
                              uint32_t nth)
 {
     const rk_cursor before = rk_inject_before(body, index);
-    const rk_ptx_operand when = rk_inject_condition(&before.stmt->insn);
+    const rk_ptx_operand when = rk_condition_of(&before.stmt->insn);
     uint32_t regs[RK_INJECT_MOST_RESULTS];
     const unsigned count = rk_inject_results(body->func, &before.stmt->insn, regs);
     const rk_cursor at = place_of_strike(body, index, (search){regs, count, false});

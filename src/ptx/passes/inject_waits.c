@@ -31,11 +31,11 @@ uint32_t rk_inject_wait_of(const rk_ptx_insn *insn)
 {
     const rk_ptx_form *form = insn->form;
     const bool whole_warp = (form->effects & RK_EFFECT_WARP) && rk_ptx_has(form, RK_MOD_SYNC);
-    if (rk_inject_is_counted_barrier(insn))
+    if (rk_insn_is_counted_barrier(insn))
         return COUNTED_BARRIER;
-    if (rk_inject_is_block_barrier(form) && !rk_ptx_has(form, RK_MOD_RED))
+    if (rk_form_is_block_barrier(form) && !rk_ptx_has(form, RK_MOD_RED))
         return BARRIER;
-    return rk_inject_is_block_barrier(form) || has_members(insn) || whole_warp
+    return rk_form_is_block_barrier(form) || has_members(insn) || whole_warp
                ? OTHER_WAITS + form->index
                : 0;
 }
@@ -80,7 +80,7 @@ static void fold(const rk_inject_body *body, rk_ptx_operand *operand)
  * together can be compared without waiting. */
 static void compare_members(const rk_inject_body *body, const rk_cursor *at, rk_ptx_operand members)
 {
-    const rk_ptx_operand when = rk_inject_condition(&at->stmt->insn);
+    const rk_ptx_operand when = rk_condition_of(&at->stmt->insn);
     const rk_ptx_operand here = rk_inject_active_lanes(at);
     const rk_ptx_operand present =
         when.reg == RK_PTX_NO_REG ? here
@@ -100,7 +100,7 @@ static void compare_members(const rk_inject_body *body, const rk_cursor *at, rk_
  * same one, and a thread is stopped if another is about to use a higher mode. */
 static void compare_modes(const rk_inject_body *body, const rk_cursor *at)
 {
-    const rk_ptx_operand when = rk_inject_condition(&at->stmt->insn);
+    const rk_ptx_operand when = rk_condition_of(&at->stmt->insn);
     const unsigned own = rk_inject_barrier_mode(at->stmt->insn.form);
     const uint32_t modes = body->job->barrier_modes;
     for (uint32_t higher = modes & (modes - 1); higher; higher &= higher - 1) {
@@ -114,13 +114,13 @@ static void compare_modes(const rk_inject_body *body, const rk_cursor *at)
 
 static void meet(const rk_inject_body *body, const rk_cursor *at, rk_ptx_operand members)
 {
-    const rk_ptx_operand when = rk_inject_condition(&at->stmt->insn);
+    const rk_ptx_operand when = rk_condition_of(&at->stmt->insn);
     rk_ptx_operand results[2];
     results[0] = RK_COMPUTE(at, RK_TYPE_B32, "mov.u32", RK_INT(rk_inject_wait_of(&at->stmt->insn)));
     results[1] = RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", RK_INT(1));
     const rk_ptx_operand both = {.kind = RK_OPERAND_PAIR, .count = 2, .items = results};
     RK_EMIT_IF(at, when, "match.all.sync.b32", both, results[0], members);
-    stop_if(body, at, rk_inject_not(results[1]), RK_INJECT_DEADLOCK);
+    stop_if(body, at, rk_condition_not(results[1]), RK_INJECT_DEADLOCK);
 }
 
 /* bar.sync number, count;  bar.arrive number, count;  bar.red.OP result, number, count, {!}vote */
@@ -132,13 +132,13 @@ static void replace_counted(const rk_inject_body *body, rk_cursor at)
     const bool all = rk_ptx_has(insn->form, RK_MOD_AND);
     const rk_ptx_operand past = rk_inject_label_ahead(&at);
     if (insn->guard != RK_PTX_NO_REG)
-        RK_EMIT_IF(&at, rk_inject_not(rk_inject_condition(insn)), "bra", past);
+        RK_EMIT_IF(&at, rk_condition_not(rk_condition_of(insn)), "bra", past);
 
     /* All agree if none dissents. */
     rk_ptx_operand votes = RK_COMPUTE(&at, RK_TYPE_B32, "mov.u32", RK_INT(0));
     if (reduces) {
         const rk_ptx_operand vote = insn->operands[3];
-        RK_EMIT_IF(&at, all ? rk_inject_not(vote) : vote, "mov.u32", votes, RK_INT(1));
+        RK_EMIT_IF(&at, all ? rk_condition_not(vote) : vote, "mov.u32", votes, RK_INT(1));
     }
     RK_EMIT(&at, "st.local.u32", RK_IN_THREAD(body, fuel), body->fuel);
     rk_inject_call(body->job, &at, RK_INJECT_CALL_BARRIER, &votes,
@@ -164,9 +164,9 @@ static void guard_wait(const rk_inject_body *body, const rk_cursor *at)
         compare_members(body, at, members);
     if (body->job->waits_differ)
         meet(body, at, members);
-    if (!rk_inject_is_block_barrier(insn->form))
+    if (!rk_form_is_block_barrier(insn->form))
         return;
-    if (rk_inject_is_counted_barrier(insn)) {
+    if (rk_insn_is_counted_barrier(insn)) {
         replace_counted(body, *at);
         return;
     }
@@ -217,7 +217,7 @@ static void guard_call(const rk_inject_body *body, uint32_t index)
                body->code[first - 1].stmt->insn.form->op == RK_OP_ST)
             first--;
         const rk_cursor at = rk_inject_before(body, first);
-        stop_if(body, &at, rk_inject_condition(insn), RK_INJECT_TRAP);
+        stop_if(body, &at, rk_condition_of(insn), RK_INJECT_TRAP);
     }
 }
 
@@ -226,7 +226,7 @@ void rk_inject_guard_flow(rk_inject_body *body)
     for (uint32_t i = 0; i < body->count; i++) {
         const rk_cursor at = rk_inject_before(body, i);
         const rk_ptx_insn *insn = &at.stmt->insn;
-        const rk_ptx_operand when = rk_inject_condition(insn);
+        const rk_ptx_operand when = rk_condition_of(insn);
         if (insn->form->op == RK_OP_TRAP) {
             stop_if(body, &at, when, RK_INJECT_TRAP);
         } else if (insn->form->op == RK_OP_BRX && insn->operand_count == 2 &&

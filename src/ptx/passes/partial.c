@@ -13,8 +13,8 @@
  *
  * Needs: nothing. On failure, the caller discards the module. */
 #include "ptx/passes/duplicate.h"
+#include "ptx/passes/forms.h"
 #include "ptx/passes/partial_steps.h"
-#include "ptx/passes/ske_steps.h"
 
 enum {
     GUIDE_WORDS = sizeof(rk_partial_guide) / sizeof(uint64_t),
@@ -26,7 +26,7 @@ static bool loosen_barrier(void *user, rk_cursor *at)
 {
     (void)user;
     const rk_ptx_form *form = at->stmt->insn.form;
-    if (!rk_ske_is_barrier(form) || rk_ptx_has(form, RK_MOD_CLUSTER))
+    if (!rk_form_is_block_barrier(form))
         return true;
     if (form->op == RK_OP_BAR)
         rk_cursor_respell(at, "bar", "barrier");

@@ -5,11 +5,6 @@
  * Needs: the woven parameters. Leaves: any index that a later pass reads is the hardware's. */
 #include "ptx/passes/partial_steps.h"
 
-#define U32(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_B32, mnemonic, __VA_ARGS__)
-#define U64(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_B64, mnemonic, __VA_ARGS__)
-#define PRED(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_PRED, mnemonic, __VA_ARGS__)
-#define INT rk_ptx_int_operand
-
 enum {
     AXES = 3
 };
@@ -18,14 +13,8 @@ enum {
 static rk_ptx_operand guide_field(const rk_partial_job *job, const rk_cursor *at, size_t offset)
 {
     const size_t word = RK_WOVEN_EXTRA + (offset / sizeof(uint64_t));
-    rk_ptx_operand param = {.kind = RK_OPERAND_VAR,
-                            .var =
-                                at->func->params[at->func->param_count - job->weaver.words + word]};
-    const rk_ptx_operand place = {.kind = RK_OPERAND_ADDRESS,
-                                  .count = 1,
-                                  .items = &param,
-                                  .offset = (int64_t)(offset % sizeof(uint64_t))};
-    return U32("ld.param.b32", place);
+    rk_ptx_var *param = at->func->params[at->func->param_count - job->weaver.words + word];
+    return U32("ld.param.b32", RK_AT(RK_VAR(param), offset % sizeof(uint64_t)));
 }
 
 /* The table's word number `index` from the byte `offset` on. */
@@ -33,27 +22,21 @@ static rk_ptx_operand table_word(const rk_partial_job *job, const rk_cursor *at,
                                  rk_ptx_operand offset, rk_ptx_operand index)
 {
     const rk_ptx_operand table = rk_weave_word(&job->weaver, at, RK_WOVEN_EXTRA, RK_TYPE_B64);
-    const rk_ptx_operand byte = U32("mad.lo.u32", index, INT(sizeof(uint32_t)), offset);
-    rk_ptx_operand address = U64("add.u64", table, U64("cvt.u64.u32", byte));
-    const rk_ptx_operand place = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &address};
-    return U32("ld.global.nc.b32", place);
+    const rk_ptx_operand byte = U32("mad.lo.u32", index, RK_INT(sizeof(uint32_t)), offset);
+    const rk_ptx_operand address = U64("add.u64", table, U64("cvt.u64.u32", byte));
+    return U32("ld.global.nc.b32", RK_AT(address, 0));
 }
 
 rk_cursor rk_partial_open_stretch(const rk_cursor *at, rk_ptx_label **end)
 {
-    *end = rk_ptx_insert_label(at->func, at->stmt);
-    at->pass->out_of_memory |= !*end;
+    *end = rk_cursor_label(at).label;
     return (rk_cursor){at->pass, at->func, *end ? (*end)->stmt : at->stmt};
 }
 
 void rk_partial_jump_if(const rk_cursor *at, rk_ptx_operand when, bool is, rk_ptx_label *label)
 {
-    rk_ptx_stmt *jump =
-        RK_EMIT(at, "bra", (rk_ptx_operand){.kind = RK_OPERAND_LABEL, .label = label});
-    if (jump) {
-        jump->insn.guard = when.reg;
-        jump->insn.guard_negated = !is;
-    }
+    when.negated = !is;
+    RK_EMIT_IF(at, when, "bra", (rk_ptx_operand){.kind = RK_OPERAND_LABEL, .label = label});
 }
 
 static rk_ptx_operand find_row(const rk_partial_job *job, const rk_cursor *at)
@@ -69,7 +52,7 @@ void rk_partial_jump_by_box(const rk_partial_job *job, const rk_cursor *at, rk_b
                             bool is, rk_ptx_label *label)
 {
     const rk_partial_request *request = job->request;
-    rk_ptx_operand inside = PRED("mov.pred", INT(request->has_box[box] ? -1 : 0));
+    rk_ptx_operand inside = PRED("mov.pred", RK_INT(request->has_box[box] ? -1 : 0));
     for (size_t edge = 0; edge < RK_EDGES && request->has_box[box]; edge++) {
         if (!request->has_edge[box][edge])
             continue;
@@ -94,13 +77,13 @@ rk_plan_regs rk_partial_find_plan(const rk_partial_job *job, const rk_cursor *pl
         guide_field(job, at, offsetof(rk_partial_guide, mixed.protected_warps)),
         guide_field(job, at, offsetof(rk_partial_guide, mixed.order))};
     rk_partial_jump_by_box(job, at, RK_BOX_MIXED, true, found);
-    rk_plan_regs other = {INT(-1), INT(0)};
+    rk_plan_regs other = {RK_INT(-1), RK_INT(0)};
     if (job->request->has_rows) {
         const rk_ptx_operand rows = guide_field(job, at, offsetof(rk_partial_guide, rows));
         const rk_ptx_operand plans = table_word(job, at, rows, find_row(job, at));
-        const rk_ptx_operand first = U32("shl.b32", rk_cursor_read(at, RK_SREG_CTAID_X), INT(1));
+        const rk_ptx_operand first = U32("shl.b32", rk_cursor_read(at, RK_SREG_CTAID_X), RK_INT(1));
         other.protected_warps = table_word(job, at, plans, first);
-        other.order = table_word(job, at, plans, U32("add.u32", first, INT(1)));
+        other.order = table_word(job, at, plans, U32("add.u32", first, RK_INT(1)));
     }
     RK_EMIT(at, "mov.b32", plan.protected_warps, other.protected_warps);
     RK_EMIT(at, "mov.b32", plan.order, other.order);
@@ -112,10 +95,10 @@ rk_ptx_operand rk_partial_find_thread(const rk_partial_job *job, const rk_cursor
     const uint32_t *block = job->request->block;
     rk_ptx_operand thread = rk_cursor_read(at, RK_SREG_TID_X);
     if (block[1] > 1)
-        thread = U32("mad.lo.u32", rk_cursor_read(at, RK_SREG_TID_Y), INT(block[0]), thread);
+        thread = U32("mad.lo.u32", rk_cursor_read(at, RK_SREG_TID_Y), RK_INT(block[0]), thread);
     if (block[2] > 1)
         thread = U32("mad.lo.u32", rk_cursor_read(at, RK_SREG_TID_Z),
-                     INT((int64_t)block[0] * block[1]), thread);
+                     RK_INT((int64_t)block[0] * block[1]), thread);
     return thread;
 }
 
@@ -134,24 +117,19 @@ void rk_partial_renumber(const rk_partial_job *job, const rk_cursor *at, rk_ptx_
     for (unsigned axis = 0; axis < AXES; axis++) {
         if (job->request->block[axis] > 1)
             RK_EMIT(at, "and.b32", indices->along[axis],
-                    U32("shr.u32", word, INT((int64_t)axis * RK_PARTIAL_AXIS_BITS)),
-                    INT((1 << RK_PARTIAL_AXIS_BITS) - 1));
+                    U32("shr.u32", word, RK_INT((int64_t)axis * RK_PARTIAL_AXIS_BITS)),
+                    RK_INT((1 << RK_PARTIAL_AXIS_BITS) - 1));
     }
 }
 
 static void replace_indices(const rk_cursor *at, rk_ptx_operand *operands, unsigned count,
                             const rk_ptx_operand *indices)
 {
-    const rk_ptx_form *form = at->stmt->insn.form;
     for (rk_ptx_operand *operand = operands; operand < operands + count; operand++) {
         if (operand->count)
             replace_indices(at, operand->items, operand->count, indices);
-        if (operand->kind != RK_OPERAND_SREG || operand->sreg > RK_SREG_TID_Z)
-            continue;
-        *operand = indices[operand->sreg - RK_SREG_TID_X];
-        /* Old PTX may read the low half of these registers with a 16-bit move. */
-        if (form->op == RK_OP_MOV && rk_ptx_type_size(form->types[0]) == 2)
-            *operand = RK_COMPUTE(at, RK_TYPE_B16, "cvt.u16.u32", *operand);
+        if (operand->kind == RK_OPERAND_SREG && operand->sreg <= RK_SREG_TID_Z)
+            rk_cursor_replace_sreg(at, operand, indices[operand->sreg - RK_SREG_TID_X]);
     }
 }
 

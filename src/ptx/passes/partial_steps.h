@@ -2,6 +2,7 @@
 #ifndef RK_PTX_PASSES_PARTIAL_STEPS_H
 #define RK_PTX_PASSES_PARTIAL_STEPS_H
 
+#include "ptx/passes/emit.h"
 #include "ptx/passes/partial.h"
 #include "ptx/passes/woven.h"
 

@@ -39,7 +39,7 @@ static bool survey_operand(void *user, rk_cursor *at, rk_ptx_operand *operand,
 {
     (void)parent;
     rk_partial_limits *limits = user;
-    if (operand->kind == RK_OPERAND_NAME && strcmp(operand->name, "WARP_SZ") != 0)
+    if (operand->kind == RK_OPERAND_NAME)
         limits->no_renumbering = "it reads a special register that the library does not know";
     if (operand->kind != RK_OPERAND_SREG)
         return true;

@@ -6,8 +6,6 @@
  * Needs: the frame. */
 #include "ptx/passes/signature_steps.h"
 
-#define U64(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_B64, mnemonic, __VA_ARGS__)
-
 bool rk_signature_address(const rk_cursor *at, const rk_ptx_operand *operand,
                           rk_ptx_operand *address)
 {
@@ -43,10 +41,7 @@ rk_ptx_operand rk_signature_divert(const rk_signature_job *job, const rk_cursor 
 
 static rk_ptx_operand field(const rk_cursor *at, rk_ptx_var *param, size_t offset)
 {
-    rk_ptx_operand name = {.kind = RK_OPERAND_VAR, .var = param};
-    const rk_ptx_operand address = {
-        .kind = RK_OPERAND_ADDRESS, .count = 1, .items = &name, .offset = (int64_t)offset};
-    return U64("ld.param.u64", address);
+    return U64("ld.param.u64", RK_AT(RK_VAR(param), offset));
 }
 
 static bool add_params(rk_signature_job *job)

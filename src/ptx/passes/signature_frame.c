@@ -17,10 +17,6 @@
 #include "kernels/signature.h"
 #include "ptx/passes/signature_steps.h"
 
-#define U32(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_B32, mnemonic, __VA_ARGS__)
-#define PRED(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_PRED, mnemonic, __VA_ARGS__)
-#define INT(value) rk_ptx_int_operand(value)
-
 enum {
     SHAPE_REGISTERS = RK_SREG_NCTAID_Z + 1
 };
@@ -39,17 +35,9 @@ typedef struct place {
     rk_ptx_operand last; /* predicate: the window is the last of its rows */
 } place;
 
-rk_ptx_operand rk_signature_label(const rk_cursor *at)
-{
-    rk_ptx_label *label = rk_ptx_insert_label(at->func, at->stmt);
-    at->pass->out_of_memory |= !label;
-    return (rk_ptx_operand){.kind = RK_OPERAND_LABEL, .label = label};
-}
-
 static rk_ptx_operand param(const framer *f, const rk_cursor *at, rk_signature_param which)
 {
-    rk_ptx_operand name = {.kind = RK_OPERAND_VAR, .var = f->params[which]};
-    const rk_ptx_operand address = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &name};
+    const rk_ptx_operand address = RK_AT(RK_VAR(f->params[which]), 0);
     return which == RK_SIGNATURE_BOARD ? RK_COMPUTE(at, RK_TYPE_B64, "ld.param.u64", address)
                                        : U32("ld.param.u32", address);
 }
@@ -67,7 +55,7 @@ static place find_place(const framer *f, const rk_cursor *at)
     place p = {.lane = rk_cursor_read(at, RK_SREG_TID_X)};
     p.window = global_index(at, RK_SREG_CTAID_X, RK_SREG_NTID_Z, RK_SREG_TID_Z);
     p.group = global_index(at, RK_SREG_CTAID_Y, RK_SREG_NTID_Y, RK_SREG_TID_Y);
-    const rk_ptx_operand next = U32("add.u32", p.window, INT(1));
+    const rk_ptx_operand next = U32("add.u32", p.window, RK_INT(1));
     p.last = PRED("setp.eq.u32", next, param(f, at, RK_SIGNATURE_WINDOWS));
     return p;
 }
@@ -77,13 +65,14 @@ static place find_place(const framer *f, const rk_cursor *at)
 static rk_ptx_operand board_word(const framer *f, const rk_cursor *at, const place *p,
                                  rk_ptx_operand row)
 {
-    const rk_ptx_operand next = U32("selp.u32", INT(0), U32("add.u32", p->window, INT(1)), p->last);
+    const rk_ptx_operand next =
+        U32("selp.u32", RK_INT(0), U32("add.u32", p->window, RK_INT(1)), p->last);
     const rk_ptx_operand window = U32("selp.u32", next, p->window, f->job->signs);
     const rk_ptx_operand plane = rk_cursor_read(at, RK_SREG_CTAID_Z);
     rk_ptx_operand word = U32("mad.lo.u32", plane, param(f, at, RK_SIGNATURE_GROUPS), p->group);
     word = U32("mad.lo.u32", word, param(f, at, RK_SIGNATURE_WINDOWS), window);
     word = U32("mad.lo.u32", row, param(f, at, RK_SIGNATURE_PITCH), word);
-    return RK_COMPUTE(at, RK_TYPE_B64, "mad.wide.u32", word, INT(sizeof(uint32_t)),
+    return RK_COMPUTE(at, RK_TYPE_B64, "mad.wide.u32", word, RK_INT(sizeof(uint32_t)),
                       param(f, at, RK_SIGNATURE_BOARD));
 }
 
@@ -94,22 +83,22 @@ static void restore_axis(framer *f, const rk_cursor *at, unsigned axis, rk_ptx_o
     /* ptxas would divide even by a power of two. */
     const bool shifts = (size & (size - 1)) == 0;
     f->plain[RK_SREG_TID_X + axis] =
-        shifts ? U32("and.b32", index, INT(size - 1)) : U32("rem.u32", index, INT(size));
-    f->plain[RK_SREG_CTAID_X + axis] =
-        shifts ? U32("shr.u32", index, INT(__builtin_ctz(size))) : U32("div.u32", index, INT(size));
-    f->plain[RK_SREG_NTID_X + axis] = U32("mov.u32", INT(size));
+        shifts ? U32("and.b32", index, RK_INT(size - 1)) : U32("rem.u32", index, RK_INT(size));
+    f->plain[RK_SREG_CTAID_X + axis] = shifts ? U32("shr.u32", index, RK_INT(__builtin_ctz(size)))
+                                              : U32("div.u32", index, RK_INT(size));
+    f->plain[RK_SREG_NTID_X + axis] = U32("mov.u32", RK_INT(size));
     f->plain[RK_SREG_NCTAID_X + axis] = param(f, at, RK_SIGNATURE_GRID_X + axis);
 }
 
 static rk_ptx_operand extent(const framer *f, const rk_cursor *at, unsigned axis)
 {
     return U32("mul.lo.u32", param(f, at, RK_SIGNATURE_GRID_X + axis),
-               INT(f->job->request.block[axis]));
+               RK_INT(f->job->request.block[axis]));
 }
 
 static rk_ptx_operand last_column(const framer *f, const rk_cursor *at)
 {
-    return U32("sub.u32", extent(f, at, 0), INT(1));
+    return U32("sub.u32", extent(f, at, 0), RK_INT(1));
 }
 
 static bool checks_edge(const rk_signature_job *job)
@@ -121,32 +110,32 @@ static bool checks_edge(const rk_signature_job *job)
 static void deal_lanes(framer *f, const rk_cursor *at, const place *p)
 {
     rk_signature_job *job = f->job;
-    const rk_ptx_operand column = U32("mad.lo.u32", p->window, INT(RK_WINDOW_COLUMNS), p->lane);
+    const rk_ptx_operand column = U32("mad.lo.u32", p->window, RK_INT(RK_WINDOW_COLUMNS), p->lane);
     const rk_ptx_operand inside = PRED("setp.lt.u32", column, extent(f, at, 0));
-    const rk_ptx_operand at_edge =
-        PRED("setp.eq.and.u32", p->lane, INT(RK_FLAG_LANE), PRED("setp.eq.u32", p->window, INT(0)));
-    rk_ptx_operand runs_as = U32("selp.u32", column, INT(0), inside);
+    const rk_ptx_operand at_edge = PRED("setp.eq.and.u32", p->lane, RK_INT(RK_FLAG_LANE),
+                                        PRED("setp.eq.u32", p->window, RK_INT(0)));
+    rk_ptx_operand runs_as = U32("selp.u32", column, RK_INT(0), inside);
     if (checks_edge(job))
         runs_as = U32("selp.u32", last_column(f, at), runs_as, at_edge);
     restore_axis(f, at, 0, runs_as);
     restore_axis(f, at, 2, rk_cursor_read(at, RK_SREG_CTAID_Z));
 
-    job->signs = PRED("setp.eq.u32", p->lane, INT(RK_SIGNATURE_LANE));
-    job->owns = PRED("setp.lt.and.u32", p->lane, INT(RK_WINDOW_COLUMNS), inside);
+    job->signs = PRED("setp.eq.u32", p->lane, RK_INT(RK_SIGNATURE_LANE));
+    job->owns = PRED("setp.lt.and.u32", p->lane, RK_INT(RK_WINDOW_COLUMNS), inside);
     job->sink = RK_COMPUTE(at, RK_TYPE_B64, "sub.u64", param(f, at, RK_SIGNATURE_BOARD),
-                           INT(RK_SINK_BYTES));
-    job->hash = U32("mov.u32", INT(0));
-    job->lost = U32("mov.u32", INT(0));
+                           RK_INT(RK_SINK_BYTES));
+    job->hash = U32("mov.u32", RK_INT(0));
+    job->lost = U32("mov.u32", RK_INT(0));
     if (job->findings.way == RK_SIGNATURE_HANDED_OVER) {
-        job->undecided = PRED("setp.eq.or.u32", p->lane, INT(0), job->signs);
-        job->turn = board_word(f, at, p, INT(RK_BOARD_TURNS));
+        job->undecided = PRED("setp.eq.or.u32", p->lane, RK_INT(0), job->signs);
+        job->turn = board_word(f, at, p, RK_INT(RK_BOARD_TURNS));
     }
     const rk_ptx_operand repeats = PRED("and.pred", job->signs, PRED("or.pred", inside, p->last));
     rk_ptx_operand runs = PRED("or.pred", job->owns, repeats);
     if (checks_edge(job))
         runs = PRED("or.pred", runs, at_edge);
     rk_ptx_stmt *idle = RK_EMIT(at, "bra", f->sign);
-    rk_signature_guard(idle, rk_signature_not(runs));
+    rk_stmt_guard(idle, rk_condition_not(runs));
     job->start = (rk_cursor){at->pass, at->func, idle};
 }
 
@@ -155,7 +144,7 @@ static void dismiss_spare_warps(const framer *f, const rk_cursor *at, const plac
 {
     rk_ptx_operand spare = PRED("setp.ge.u32", p->window, param(f, at, RK_SIGNATURE_WINDOWS));
     spare = PRED("setp.ge.or.u32", p->group, param(f, at, RK_SIGNATURE_GROUPS), spare);
-    rk_signature_guard(rk_cursor_emit(at, "ret", NULL, 0), spare);
+    rk_stmt_guard(rk_cursor_emit(at, "ret", NULL, 0), spare);
 }
 
 static void loop_over_rows(framer *f, const rk_cursor *at, const place *p)
@@ -168,13 +157,13 @@ static void loop_over_rows(framer *f, const rk_cursor *at, const place *p)
     const rk_ptx_operand row = U32("mul.lo.u32", p->group, count);
     const rk_ptx_operand beyond = U32("add.u32", row, count);
     const rk_ptx_operand end = U32("min.u32", beyond, extent(f, at, 1));
-    const rk_ptx_operand again = rk_signature_label(at);
+    const rk_ptx_operand again = rk_cursor_label(at);
     restore_axis(f, at, 1, row);
 
     at = &f->job->end;
-    RK_EMIT(at, "add.u32", row, row, INT(1));
+    RK_EMIT(at, "add.u32", row, row, RK_INT(1));
     const rk_ptx_operand more = PRED("setp.lt.u32", row, end);
-    rk_signature_guard(RK_EMIT(at, "bra", again), more);
+    rk_stmt_guard(RK_EMIT(at, "bra", again), more);
 }
 
 /* Of an original and its signature thread exactly one has stored, so both add the same. */
@@ -182,20 +171,19 @@ static void hash_role(const rk_signature_job *job)
 {
     const rk_cursor *at = &job->end;
     const rk_ptx_operand as_dealt = PRED("setp.ge.xor.u32", rk_cursor_read(at, RK_SREG_TID_X),
-                                         INT(RK_WINDOW_COLUMNS), job->owns);
-    RK_EMIT(at, "add.u32", job->hash, job->hash, U32("selp.u32", INT(2), INT(4), as_dealt));
+                                         RK_INT(RK_WINDOW_COLUMNS), job->owns);
+    RK_EMIT(at, "add.u32", job->hash, job->hash, U32("selp.u32", RK_INT(2), RK_INT(4), as_dealt));
 }
 
 static void sign_edge(const framer *f, const rk_cursor *at, const place *p)
 {
-    const rk_ptx_operand column = U32("mad.lo.u32", p->window, INT(RK_WINDOW_COLUMNS), p->lane);
+    const rk_ptx_operand column = U32("mad.lo.u32", p->window, RK_INT(RK_WINDOW_COLUMNS), p->lane);
     const rk_ptx_operand is_last =
         PRED("setp.eq.and.u32", column, last_column(f, at), f->job->owns);
     place first = *p;
-    first.window = U32("mov.u32", INT(0));
-    rk_ptx_operand address = board_word(f, at, &first, INT(RK_BOARD_FLAGS));
-    const rk_ptx_operand target = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &address};
-    rk_signature_guard(RK_EMIT(at, "red.global.add.u32", target, f->job->hash), is_last);
+    first.window = U32("mov.u32", RK_INT(0));
+    const rk_ptx_operand address = board_word(f, at, &first, RK_INT(RK_BOARD_FLAGS));
+    rk_stmt_guard(RK_EMIT(at, "red.global.add.u32", RK_AT(address, 0), f->job->hash), is_last);
 }
 
 /* The words are added, not stored, so that a warp which comes here twice spoils its flag. */
@@ -204,39 +192,33 @@ static void sign(const framer *f, const rk_cursor *at)
     const rk_signature_job *job = f->job;
     const place p = find_place(f, at);
     const rk_ptx_operand intact =
-        PRED("setp.eq.or.u32", job->lost, INT(0), rk_signature_not(job->owns));
-    rk_ptx_operand flag = U32("vote.sync.ballot.b32", intact, INT(UINT32_MAX));
+        PRED("setp.eq.or.u32", job->lost, RK_INT(0), rk_condition_not(job->owns));
+    rk_ptx_operand flag = U32("vote.sync.ballot.b32", intact, RK_INT(UINT32_MAX));
     if (checks_edge(job)) {
         flag = U32("sub.u32", flag, job->hash);
         sign_edge(f, at, &p);
     }
-    const rk_ptx_operand flags = PRED("setp.eq.u32", p.lane, INT(RK_FLAG_LANE));
-    const rk_ptx_operand word = U32("selp.u32", flag, U32("max.u32", job->hash, INT(1)), flags);
+    const rk_ptx_operand flags = PRED("setp.eq.u32", p.lane, RK_INT(RK_FLAG_LANE));
+    const rk_ptx_operand word = U32("selp.u32", flag, U32("max.u32", job->hash, RK_INT(1)), flags);
 
     /* Lane 0 has row 0 of the board, and the last two lanes the rows after it. */
     const rk_ptx_operand row =
-        U32("max.s32", U32("sub.s32", p.lane, INT(RK_WINDOW_COLUMNS - 1)), INT(0));
-    rk_ptx_operand address = board_word(f, at, &p, row);
+        U32("max.s32", U32("sub.s32", p.lane, RK_INT(RK_WINDOW_COLUMNS - 1)), RK_INT(0));
+    const rk_ptx_operand address = board_word(f, at, &p, row);
     const rk_ptx_operand writes =
-        PRED("setp.ge.u32", U32("sub.u32", p.lane, INT(1)), INT(RK_WINDOW_COLUMNS - 1));
-    const rk_ptx_operand target = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &address};
-    rk_signature_guard(RK_EMIT(at, "red.global.add.u32", target, word), writes);
+        PRED("setp.ge.u32", U32("sub.u32", p.lane, RK_INT(1)), RK_INT(RK_WINDOW_COLUMNS - 1));
+    rk_stmt_guard(RK_EMIT(at, "red.global.add.u32", RK_AT(address, 0), word), writes);
     rk_cursor_emit(at, "ret", NULL, 0);
 }
 
 static void restore_operands(const framer *f, const rk_cursor *at, rk_ptx_operand *operands,
                              size_t count)
 {
-    const rk_ptx_form *form = at->stmt->insn.form;
     for (rk_ptx_operand *operand = operands; count-- > 0; operand++) {
         if (operand->count)
             restore_operands(f, at, operand->items, operand->count);
-        if (operand->kind != RK_OPERAND_SREG)
-            continue;
-        /* Old PTX may read the low half of these registers with a 16-bit move. */
-        *operand = f->plain[operand->sreg];
-        if (form->op == RK_OP_MOV && rk_ptx_type_size(form->types[0]) == 2)
-            *operand = RK_COMPUTE(at, RK_TYPE_B16, "cvt.u16.u32", *operand);
+        if (operand->kind == RK_OPERAND_SREG)
+            rk_cursor_replace_sreg(at, operand, f->plain[operand->sreg]);
     }
 }
 
@@ -250,8 +232,7 @@ static void adapt_body(const framer *f)
         restore_operands(f, &at, insn->operands, insn->operand_count);
         if (insn->form->op != RK_OP_RET && insn->form->op != RK_OP_EXIT)
             continue;
-        const rk_ptx_operand when = {.reg = insn->guard, .negated = insn->guard_negated};
-        rk_signature_guard(RK_EMIT(&at, "bra", f->next_row), when);
+        RK_EMIT_IF(&at, rk_condition_of(insn), "bra", f->next_row);
         rk_ptx_remove(at.func, at.stmt);
     }
 }
@@ -278,8 +259,8 @@ bool rk_signature_frame(rk_signature_job *job)
     }
     const rk_cursor after = {pass, pass->kernel, NULL};
     const rk_cursor before = rk_cursor_add_prologue(&after);
-    f.next_row = rk_signature_label(&after);
-    f.sign = rk_signature_label(&after);
+    f.next_row = rk_cursor_label(&after);
+    f.sign = rk_cursor_label(&after);
     if (pass->out_of_memory || !rk_pass_each_insn(pass, drop_uniformity, NULL))
         return false;
     f.body = before.stmt;

@@ -2,7 +2,7 @@
 #ifndef RK_PTX_PASSES_SIGNATURE_STEPS_H
 #define RK_PTX_PASSES_SIGNATURE_STEPS_H
 
-#include "ptx/passes/pass.h"
+#include "ptx/passes/emit.h"
 #include "ptx/passes/signature.h"
 
 typedef struct rk_signature_job {
@@ -60,23 +60,5 @@ static inline bool rk_signature_may_see_stores(const rk_ptx_form *form)
 {
     return form->op == RK_OP_LD && rk_signature_is_public(form) && !rk_ptx_has(form, RK_MOD_NC);
 }
-
-/* Makes an instruction from RK_EMIT() depend on a predicate, which may be negated. */
-static inline void rk_signature_guard(rk_ptx_stmt *stmt, rk_ptx_operand when)
-{
-    if (stmt) {
-        stmt->insn.guard = when.reg;
-        stmt->insn.guard_negated = when.negated;
-    }
-}
-
-static inline rk_ptx_operand rk_signature_not(rk_ptx_operand predicate)
-{
-    predicate.negated = !predicate.negated;
-    return predicate;
-}
-
-/* A new label before the cursor, as an operand. */
-rk_ptx_operand rk_signature_label(const rk_cursor *at);
 
 #endif

@@ -18,9 +18,6 @@
 #include <redundancy/signature.h>
 #include <stdio.h>
 
-#define U32(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_B32, mnemonic, __VA_ARGS__)
-#define INT(value) rk_ptx_int_operand(value)
-
 enum {
     MOST_WORDS = 8, /* in one store; an element of one or two bytes counts as a word */
     WORD_BYTES = 4,
@@ -69,10 +66,10 @@ static void add_element(const rk_cursor *at, rk_ptx_operand value, store *s)
     if (size != WORD_BYTES)
         low = U32(size == 2 ? "cvt.u32.u16" : "cvt.u32.u64", bits);
     if (s->size < WORD_BYTES)
-        low = U32("and.b32", low, INT((1 << (8 * s->size)) - 1));
+        low = U32("and.b32", low, RK_INT((1 << (8 * s->size)) - 1));
     s->words[s->count++] = low;
     if (s->size > WORD_BYTES) {
-        bits = RK_COMPUTE(at, RK_TYPE_B64, "shr.u64", bits, INT(32));
+        bits = RK_COMPUTE(at, RK_TYPE_B64, "shr.u64", bits, RK_INT(32));
         s->words[s->count++] = U32("cvt.u32.u64", bits);
     }
 }
@@ -114,7 +111,7 @@ static void restrict_to(const rk_signature_job *job, const store *what, rk_ptx_s
                         unsigned which, rk_ptx_operand when)
 {
     if (!access || !what->unguardable) {
-        rk_signature_guard(access, when);
+        rk_stmt_guard(access, when);
         return;
     }
     const rk_cursor at = {job->pass, job->pass->kernel, access};
@@ -130,13 +127,12 @@ static void restrict_to(const rk_signature_job *job, const store *what, rk_ptx_s
  * both have done their loads. A third arrival, after a wrong jump, leaves two owners. */
 static void take_turn(const rk_signature_job *job, const rk_cursor *at, const store *what)
 {
-    rk_ptx_operand turn = job->turn;
-    const rk_ptx_operand word = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &turn};
-    const rk_ptx_operand earlier = U32("mov.u32", INT(0));
-    restrict_to(job, what, RK_EMIT(at, "atom.release.gpu.global.add.u32", earlier, word, INT(1)), 1,
-                job->undecided);
-    rk_signature_guard(RK_EMIT(at, "setp.ne.u32", job->owns, earlier, INT(0)), job->undecided);
-    RK_EMIT(at, "mov.pred", job->undecided, INT(0));
+    const rk_ptx_operand word = RK_AT(job->turn, 0);
+    const rk_ptx_operand earlier = U32("mov.u32", RK_INT(0));
+    restrict_to(job, what, RK_EMIT(at, "atom.release.gpu.global.add.u32", earlier, word, RK_INT(1)),
+                1, job->undecided);
+    rk_stmt_guard(RK_EMIT(at, "setp.ne.u32", job->owns, earlier, RK_INT(0)), job->undecided);
+    RK_EMIT(at, "mov.pred", job->undecided, RK_INT(0));
 }
 
 static void note_loss(const signer *s, const rk_cursor *at, unsigned words)
@@ -150,15 +146,15 @@ static void note_loss(const signer *s, const rk_cursor *at, unsigned words)
 static void mix(const rk_signature_job *job, const rk_cursor *at, rk_ptx_operand word)
 {
     const rk_ptx_operand turned =
-        U32("shf.l.wrap.b32", job->hash, job->hash, INT(RK_SIGNER_ROTATION_));
-    RK_EMIT(at, "mad.lo.u32", job->hash, turned, INT(RK_SIGNER_FACTOR_), word);
+        U32("shf.l.wrap.b32", job->hash, job->hash, RK_INT(RK_SIGNER_ROTATION_));
+    RK_EMIT(at, "mad.lo.u32", job->hash, turned, RK_INT(RK_SIGNER_FACTOR_), word);
 }
 
 static void hash_store(signer *s, const rk_cursor *at, const store *what)
 {
     for (; s->words < what->count; s->words++) {
-        s->put[s->words] = RK_COMPUTE(&s->job->start, RK_TYPE_B32, "mov.u32", INT(0));
-        s->got[s->words] = RK_COMPUTE(&s->job->start, RK_TYPE_B32, "mov.u32", INT(0));
+        s->put[s->words] = RK_COMPUTE(&s->job->start, RK_TYPE_B32, "mov.u32", RK_INT(0));
+        s->got[s->words] = RK_COMPUTE(&s->job->start, RK_TYPE_B32, "mov.u32", RK_INT(0));
     }
     note_loss(s, at, what->count);
     RK_EMIT(at, "add.u32", s->job->hash, s->job->hash, U32("cvt.u32.u64", what->address));
@@ -169,7 +165,7 @@ static void hash_store(signer *s, const rk_cursor *at, const store *what)
 }
 
 /* Relaxed, so that the compiler asks memory; at the block's scope, so that L1 may answer. */
-static rk_ptx_stmt *load_back(signer *s, const rk_cursor *at, store *what, bool generic)
+static rk_ptx_stmt *load_back(signer *s, const rk_cursor *at, const store *what, bool generic)
 {
     char vector[MNEMONIC_SIZE / 3] = "";
     char load[MNEMONIC_SIZE];
@@ -179,8 +175,7 @@ static rk_ptx_stmt *load_back(signer *s, const rk_cursor *at, store *what, bool 
              8 * (what->size < WORD_BYTES ? what->size : WORD_BYTES));
     const rk_ptx_operand all = {
         .kind = RK_OPERAND_VECTOR, .count = (uint16_t)what->count, .items = s->got};
-    const rk_ptx_operand from = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &what->address};
-    return RK_EMIT(at, load, what->count > 1 ? all : s->got[0], from);
+    return RK_EMIT(at, load, what->count > 1 ? all : s->got[0], RK_AT(what->address, 0));
 }
 
 /* Lets the lanes whose guard fails pass the store by. So do those whose generic address leads to
@@ -188,17 +183,14 @@ static rk_ptx_stmt *load_back(signer *s, const rk_cursor *at, store *what, bool 
 static rk_ptx_stmt *pass_by(const rk_cursor *at, const store *what)
 {
     rk_ptx_insn *insn = &at->stmt->insn;
-    const rk_ptx_operand done =
-        rk_signature_label(&(rk_cursor){at->pass, at->func, at->stmt->next});
-    if (insn->guard != RK_PTX_NO_REG) {
-        const rk_ptx_operand unless = {.reg = insn->guard, .negated = !insn->guard_negated};
-        rk_signature_guard(RK_EMIT(at, "bra", done), unless);
-    }
+    const rk_ptx_operand done = rk_cursor_label(&(rk_cursor){at->pass, at->func, at->stmt->next});
+    if (insn->guard != RK_PTX_NO_REG)
+        RK_EMIT_IF(at, rk_condition_not(rk_condition_of(insn)), "bra", done);
     if (insn->form->space == RK_SPACE_GENERIC) {
         const rk_ptx_operand own = RK_COMPUTE(at, RK_TYPE_PRED, "isspacep.local", what->address);
-        rk_signature_guard(
-            rk_cursor_emit(at, insn->form->mnemonic, insn->operands, insn->operand_count), own);
-        rk_signature_guard(RK_EMIT(at, "bra", done), own);
+        rk_stmt_guard(rk_cursor_emit(at, insn->form->mnemonic, insn->operands, insn->operand_count),
+                      own);
+        rk_stmt_guard(RK_EMIT(at, "bra", done), own);
     }
     return done.label ? done.label->stmt : NULL;
 }

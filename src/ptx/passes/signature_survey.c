@@ -37,7 +37,7 @@ static const char *fault_of_insn(const rk_ptx_insn *insn, bool in_kernel)
     const rk_ptx_form *form = insn->form;
     if (form->space == RK_SPACE_SHARED)
         return uses_shared;
-    if (rk_ske_is_barrier(form))
+    if (rk_form_is_block_barrier(form))
         return "it has a barrier" NEEDS_HELPERS;
     if ((form->effects & RK_EFFECT_WARP) || rk_ptx_has(form, RK_MOD_WARP))
         return "it uses warp operations, which need all 32 lanes";
@@ -66,7 +66,7 @@ static const char *fault_of_operand(const rk_ptx_operand *operand, bool in_kerne
     if (operand->kind == RK_OPERAND_VAR && operand->var->space == RK_SPACE_SHARED)
         return uses_shared;
     if ((operand->kind == RK_OPERAND_SREG && operand->sreg > RK_SREG_NCTAID_Z) ||
-        (operand->kind == RK_OPERAND_NAME && strcmp(operand->name, "WARP_SZ") != 0))
+        operand->kind == RK_OPERAND_NAME)
         return "it asks where or when it runs, which differs for a signature thread";
     if (operand->kind == RK_OPERAND_SREG && !in_kernel)
         return "a function that is not inlined asks for the thread's index";

@@ -54,14 +54,6 @@ static const rk_ptx_operand *literal_of(const rk_ptx_func *func, const rk_ptx_op
     return literal;
 }
 
-static void guard(rk_ptx_stmt *stmt, uint32_t predicate, bool negated)
-{
-    if (stmt) {
-        stmt->insn.guard = predicate;
-        stmt->insn.guard_negated = negated;
-    }
-}
-
 /* The aligned form promises that a warp's threads arrive together, which two replicas need not. */
 static void wait_for_all(const separator *s, const rk_cursor *at)
 {
@@ -80,13 +72,12 @@ static void count_votes(separator *s, const rk_cursor *at)
     const bool all = rk_ptx_has(insn->form, RK_MOD_AND);
     if (!s->votes && !(s->votes = rk_pass_add_shared(at->pass, 4, 4)))
         return;
-    rk_ptx_operand base = rk_cursor_address(at, s->votes);
-    const rk_ptx_operand counter = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &base};
+    const rk_ptx_operand counter = RK_AT(rk_cursor_address(at, s->votes), 0);
 
     RK_EMIT(at, "st.shared.u32", counter, zero); /* by all: any one thread may have exited */
     wait_for_all(s, at);
-    guard(RK_EMIT(at, "red.shared.add.u32", counter, rk_ptx_int_operand(1)), vote.reg,
-          vote.negated != all);
+    RK_EMIT_IF(at, all ? rk_condition_not(vote) : vote, "red.shared.add.u32", counter,
+               rk_ptx_int_operand(1));
     wait_for_all(s, at);
     const rk_ptx_operand count = RK_COMPUTE(at, RK_TYPE_B32, "ld.shared.u32", counter);
     wait_for_all(s, at); /* before the next reduction clears the counter */
@@ -103,10 +94,9 @@ static bool replace_uncounted(separator *s, const rk_cursor *at)
     if (reduces && insn->operands[2].kind != RK_OPERAND_REG)
         return rk_pass_refuse_at(at, "a barrier's vote is not in a register");
     if (insn->guard != RK_PTX_NO_REG) {
-        rk_ptx_operand past = {.kind = RK_OPERAND_LABEL,
-                               .label = rk_ptx_insert_label(at->func, at->stmt->next)};
-        at->pass->out_of_memory |= !past.label;
-        guard(RK_EMIT(at, "bra", past), insn->guard, !insn->guard_negated);
+        const rk_ptx_operand past =
+            rk_cursor_label(&(rk_cursor){at->pass, at->func, at->stmt->next});
+        RK_EMIT_IF(at, rk_condition_not(rk_condition_of(insn)), "bra", past);
     }
     if (reduces)
         count_votes(s, at);
@@ -133,10 +123,10 @@ static bool separate(void *user, rk_cursor *at)
 {
     separator *s = user;
     rk_ptx_insn *insn = &at->stmt->insn;
-    if (!rk_ske_is_barrier(insn->form))
+    if (!rk_form_is_block_barrier(insn->form))
         return true;
     const bool reduces = rk_ptx_has(insn->form, RK_MOD_RED);
-    const bool counted = rk_ske_is_counted(insn);
+    const bool counted = rk_insn_is_counted_barrier(insn);
     if (!counted && insn->operand_count != (reduces ? 3 : 1))
         return rk_pass_refuse_at(at, "a barrier has the wrong number of operands");
 

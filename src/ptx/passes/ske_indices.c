@@ -7,8 +7,6 @@
  * Needs: the survey. Leaves: any index or dimension that a later pass reads is the real one. */
 #include "ptx/passes/ske_steps.h"
 
-#define U32(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_B32, mnemonic, __VA_ARGS__)
-
 enum {
     SHAPE_REGISTERS = RK_SREG_NCTAID_Z + 1 /* %tid, %ntid, %ctaid and %nctaid come first */
 };
@@ -114,11 +112,7 @@ static bool restore(void *user, rk_cursor *at, rk_ptx_operand *operand,
         return true;
     if (r->func != at->func)
         compute_plain(r, rk_ske_prologue_of(r->job, at));
-    /* Old PTX may read the low half of these registers with a 16-bit move. */
-    const rk_ptx_form *form = at->stmt->insn.form;
-    *operand = r->plain[operand->sreg];
-    if (form->op == RK_OP_MOV && rk_ptx_type_size(form->types[0]) == 2)
-        *operand = RK_COMPUTE(at, RK_TYPE_B16, "cvt.u16.u32", *operand);
+    rk_cursor_replace_sreg(at, operand, r->plain[operand->sreg]);
     return true;
 }
 

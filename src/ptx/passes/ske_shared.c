@@ -9,9 +9,6 @@
 
 #include "ptx/store.h"
 
-#define U32(mnemonic, ...) RK_COMPUTE(at, RK_TYPE_B32, mnemonic, __VA_ARGS__)
-#define NUMBER(value) rk_ptx_int_operand((int64_t)(value))
-
 enum {
     LEAST_ALIGNMENT = 16,
     MOST_BYTES = 1 << 24 /* far past any GPU, and short of overflowing anything */
@@ -75,16 +72,16 @@ static void find_part(separator *s, const rk_ske_prologue *prologue)
     const rk_cursor *at = &prologue->end;
     const rk_ske_findings *found = &s->job->findings;
     const unsigned replicas = s->job->request.replicas;
-    rk_ptx_operand stride = NUMBER(found->static_shared);
+    rk_ptx_operand stride = RK_INT(found->static_shared);
     if (s->dynamic) {
         /* The high half of this product is the quotient by the number of replicas. */
-        const rk_ptx_operand reciprocal = NUMBER((UINT32_MAX / replicas) + 1);
+        const rk_ptx_operand reciprocal = RK_INT((UINT32_MAX / replicas) + 1);
         const rk_ptx_operand total = rk_cursor_read(at, RK_SREG_DYNAMIC_SMEM_SIZE);
-        const rk_ptx_operand padded = U32("add.u32", total, NUMBER(found->shared_align - 1));
+        const rk_ptx_operand padded = U32("add.u32", total, RK_INT(found->shared_align - 1));
         stride = U32("and.b32", U32("mul.hi.u32", padded, reciprocal),
-                     NUMBER((uint32_t)-found->shared_align));
+                     RK_INT((uint32_t)-found->shared_align));
         const rk_ptx_operand rest =
-            U32("mad.lo.u32", stride, NUMBER(replicas - 1), NUMBER(found->static_shared));
+            U32("mad.lo.u32", stride, RK_INT(replicas - 1), RK_INT(found->static_shared));
         s->plain_size = U32("sub.u32", total, rest);
     }
     const rk_ptx_operand offset =

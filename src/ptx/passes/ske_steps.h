@@ -2,7 +2,8 @@
 #ifndef RK_PTX_PASSES_SKE_STEPS_H
 #define RK_PTX_PASSES_SKE_STEPS_H
 
-#include "ptx/passes/pass.h"
+#include "ptx/passes/emit.h"
+#include "ptx/passes/forms.h"
 #include "ptx/passes/ske.h"
 
 /* What a function works out at its start, in 32-bit registers. */
@@ -34,17 +35,5 @@ const rk_ske_prologue *rk_ske_prologue_of(const rk_ske_job *job, const rk_cursor
 
 /* Whether it depends on which threads share a warp. */
 bool rk_ske_needs_whole_warps(const rk_ptx_insn *insn);
-
-/* Whether it is one of a block's sixteen barriers. */
-static inline bool rk_ske_is_barrier(const rk_ptx_form *form)
-{
-    return (form->op == RK_OP_BAR || form->op == RK_OP_BARRIER) && !rk_ptx_has(form, RK_MOD_WARP);
-}
-
-/* Whether such a barrier says how many threads it waits for. */
-static inline bool rk_ske_is_counted(const rk_ptx_insn *barrier)
-{
-    return barrier->operand_count == (rk_ptx_has(barrier->form, RK_MOD_RED) ? 4 : 2);
-}
 
 #endif

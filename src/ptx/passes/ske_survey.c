@@ -73,30 +73,20 @@ bool rk_ske_needs_whole_warps(const rk_ptx_insn *insn)
         form->op == RK_OP_LDU ||
         (rk_ptx_has(form, RK_MOD_UNI) && (insn->guard != RK_PTX_NO_REG || form->op == RK_OP_BRX));
     return (form->effects & RK_EFFECT_WARP) || rk_ptx_has(form, RK_MOD_WARP) || claims_uniform ||
-           rk_ptx_has(form, RK_MOD_VOLATILE) ||
-           (rk_ske_is_barrier(form) && rk_ske_is_counted(insn));
-}
-
-/* Floating-point arithmetic that names no rounding mode, which ptxas may fuse. */
-static bool is_loose(const rk_ptx_form *form)
-{
-    return rk_ptx_type_is_float(form->types[0]) && !rk_ptx_has(form, RK_MOD_RN) &&
-           !rk_ptx_has(form, RK_MOD_RZ) && !rk_ptx_has(form, RK_MOD_RM) &&
-           !rk_ptx_has(form, RK_MOD_RP);
+           rk_ptx_has(form, RK_MOD_VOLATILE) || rk_insn_is_counted_barrier(insn);
 }
 
 static bool survey_insn(void *user, rk_cursor *at)
 {
     survey *s = user;
     const rk_ptx_insn *insn = &at->stmt->insn;
-    const rk_ptx_op op = insn->form->op;
     const char *fault = fault_of_insn(insn, s->job->request.threads);
     if (fault)
         return rk_pass_refuse_at(at, fault);
     if (!s->needs_warps.stmt && rk_ske_needs_whole_warps(insn))
         s->needs_warps = *at;
-    s->loose_product |= (op == RK_OP_MUL || op == RK_OP_DIV) && is_loose(insn->form);
-    s->loose_sum |= (op == RK_OP_ADD || op == RK_OP_SUB) && is_loose(insn->form);
+    s->loose_product |= rk_form_is_unrounded_product(insn->form);
+    s->loose_sum |= rk_form_is_unrounded_sum(insn->form);
     return true;
 }
 
@@ -117,7 +107,7 @@ static const char *fault_of_name(const char *name, bool threads)
         return threads ? "it uses the shared memory that CUDA reserves for each block, so only its "
                          "blocks can be multiplied"
                        : NULL;
-    if (!strcmp(name, "WARP_SZ") || !strcmp(name, "%envreg1") || !strcmp(name, "%envreg2"))
+    if (!strcmp(name, "%envreg1") || !strcmp(name, "%envreg2"))
         return NULL;
     return "it reads a special register that the library does not know";
 }

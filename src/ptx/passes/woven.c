@@ -1,6 +1,8 @@
 /* What every woven kernel has: the added parameters, its signals, and the proof that it ran. */
 #include "ptx/passes/woven.h"
 
+#include "ptx/passes/emit.h"
+
 #include <string.h>
 
 static bool is_woven(const rk_ptx_func *func)
@@ -47,9 +49,8 @@ bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver)
 rk_ptx_operand rk_weave_word(const rk_weaver *weaver, const rk_cursor *at, rk_woven_word word,
                              rk_ptx_type type)
 {
-    rk_ptx_operand param = {.kind = RK_OPERAND_VAR,
-                            .var = at->func->params[at->func->param_count - weaver->words + word]};
-    const rk_ptx_operand place = {.kind = RK_OPERAND_ADDRESS, .count = 1, .items = &param};
+    rk_ptx_var *param = at->func->params[at->func->param_count - weaver->words + word];
+    const rk_ptx_operand place = RK_AT(RK_VAR(param), 0);
     return RK_COMPUTE(at, type, type == RK_TYPE_B64 ? "ld.param.b64" : "ld.param.b32", place);
 }
 
@@ -59,11 +60,9 @@ static const char signal_store[] = "st.global.volatile.b32";
 static void store_stamp(const rk_weaver *weaver, const rk_cursor *at, size_t offset,
                         rk_ptx_operand when)
 {
-    rk_ptx_operand signals = rk_weave_word(weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64);
+    const rk_ptx_operand signals = rk_weave_word(weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64);
     const rk_ptx_operand stamp = rk_weave_word(weaver, at, RK_WOVEN_STAMP, RK_TYPE_B32);
-    const rk_ptx_operand place = {
-        .kind = RK_OPERAND_ADDRESS, .count = 1, .items = &signals, .offset = (int64_t)offset};
-    rk_stmt_guard(RK_EMIT(at, signal_store, place, stamp), when);
+    RK_EMIT_IF(at, when, signal_store, RK_AT(signals, offset), stamp);
 }
 
 bool rk_weave_signals(const rk_ptx_stmt *stmt)
@@ -87,15 +86,11 @@ void rk_weave_raise(const rk_weaver *weaver, const rk_cursor *at, rk_signal sign
 
 void rk_weave_pin(const rk_weaver *weaver, const rk_cursor *at, rk_ptx_operand word)
 {
-    rk_ptx_operand signals = rk_weave_word(weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64);
+    const rk_ptx_operand signals = rk_weave_word(weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64);
     const rk_ptx_operand zero = rk_weave_word(weaver, at, RK_WOVEN_ZERO, RK_TYPE_B32);
     const rk_ptx_operand never =
         RK_COMPUTE(at, RK_TYPE_PRED, "setp.ne.u32", zero, rk_ptx_int_operand(0));
-    const rk_ptx_operand place = {.kind = RK_OPERAND_ADDRESS,
-                                  .count = 1,
-                                  .items = &signals,
-                                  .offset = offsetof(rk_signals, padding)};
-    rk_stmt_guard(RK_EMIT(at, signal_store, place, word), never);
+    RK_EMIT_IF(at, never, signal_store, RK_AT(signals, offsetof(rk_signals, padding)), word);
 }
 
 /* The cursor is at a way out. */

@@ -121,13 +121,6 @@ static rk_value fresh_number(rk_value sources, unsigned flags)
     return number;
 }
 
-static rk_value any_of(rk_value sources)
-{
-    sources.range = RK_RANGE_ANY;
-    sources.flags &= (uint16_t)~RK_VALUE_ALWAYS;
-    return sources;
-}
-
 /* `in` holds the first sources and `all` the join of all. */
 static rk_value compute_integer(rk_tracer *t, const rk_ptx_form *form, const rk_value *in,
                                 rk_value all)
@@ -160,11 +153,11 @@ static rk_value compute_integer(rk_tracer *t, const rk_ptx_form *form, const rk_
     case RK_OP_OR:
         return rk_value_or(t, in[0], in[1], size);
     case RK_OP_XOR:
-        return any_of(rk_value_or(t, in[0], in[1], size));
+        return rk_value_blur(rk_value_or(t, in[0], in[1], size));
     case RK_OP_CVT:
         return form->type_count == 2
                    ? rk_value_extend(t, rk_value_extend(t, in[0], form->types[1]), form->types[0])
-                   : any_of(all);
+                   : rk_value_blur(all);
     case RK_OP_BFI:
         return rk_value_reshape(t, all, size);
     case RK_OP_SETP:
@@ -176,7 +169,7 @@ static rk_value compute_integer(rk_tracer *t, const rk_ptx_form *form, const rk_
     case RK_OP_GETCTARANK:
         return fresh_number(all, 0);
     default:
-        return any_of(all);
+        return rk_value_blur(all);
     }
 }
 
@@ -209,7 +202,7 @@ static rk_value compute(rk_tracer *t, const rk_ptx_insn *insn, const rk_value *i
         /* Saturation and packed halves break the rules of ranges. */
         if (rk_ptx_has(form, RK_MOD_SAT) || form->types[0] == RK_TYPE_U16X2 ||
             form->types[0] == RK_TYPE_S16X2)
-            result = any_of(result);
+            result = rk_value_blur(result);
     }
     result.flags |= all.flags & RK_VALUE_TAINTS;
     return result;
@@ -252,7 +245,7 @@ void rk_step(rk_tracer *t, const rk_ptx_insn *insn)
     else if (to && (form->effects & RK_EFFECT_TEXTURE))
         rk_step_write(t, to, rk_value_from(t, RK_FROM_LOAD, 0));
     else if (to && form->op == RK_OP_ALLOCA)
-        rk_step_write(t, to, any_of(rk_value_from(t, RK_FROM_OBJECT, RK_DYNAMIC_STACK)));
+        rk_step_write(t, to, rk_value_blur(rk_value_from(t, RK_FROM_OBJECT, RK_DYNAMIC_STACK)));
     else
         step_computation(t, insn);
 }

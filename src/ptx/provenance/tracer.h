@@ -213,6 +213,8 @@ bool rk_value_is_constant(rk_value value);
 rk_value rk_value_join(rk_tracer *t, rk_value a, rk_value b);
 /* Join into a register or a cell, noting any change. */
 void rk_value_merge(rk_tracer *t, rk_value *kept, rk_value value);
+/* The same origins, in a value of which nothing else is known. */
+rk_value rk_value_blur(rk_value value);
 rk_value rk_value_truncate(rk_tracer *t, rk_value value, unsigned size);
 rk_value rk_value_extend(rk_tracer *t, rk_value value, rk_ptx_type from);
 /* The value's bits, cut up or put together with others, as `size` bytes. */

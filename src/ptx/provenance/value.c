@@ -76,8 +76,7 @@ void rk_value_merge(rk_tracer *t, rk_value *kept, rk_value value)
                   old.subtracted != kept->subtracted || old.pieces != kept->pieces;
 }
 
-/* The same origins, in a value of which nothing else is known. */
-static rk_value blur(rk_value value)
+rk_value rk_value_blur(rk_value value)
 {
     value.range = RK_RANGE_ANY;
     return without(value, RK_VALUE_ALWAYS);
@@ -136,9 +135,9 @@ static bool may_straddle_words(rk_tracer *t, const rk_origins *pieces)
 static rk_value reassemble(rk_tracer *t, rk_value value)
 {
     if (!value.pieces)
-        return blur(value);
+        return rk_value_blur(value);
     value.base = rk_origins_union(t, value.base, value.pieces);
-    return without(blur(value), RK_VALUE_NUMBER);
+    return without(rk_value_blur(value), RK_VALUE_NUMBER);
 }
 
 rk_value rk_value_reshape(rk_tracer *t, rk_value value, unsigned size)
@@ -146,7 +145,7 @@ rk_value rk_value_reshape(rk_tracer *t, rk_value value, unsigned size)
     if (!value.flags)
         return value;
     if (size < POINTER_SIZE)
-        return blur(break_up(t, value));
+        return rk_value_blur(break_up(t, value));
     if (may_straddle_words(t, value.pieces))
         value.base = rk_origins_union(t, value.base, rk_origins_of(t, RK_FROM_UNKNOWN, 0));
     return reassemble(t, value);
@@ -241,7 +240,7 @@ static rk_value maybe_scaled(rk_tracer *t, rk_value value, unsigned size)
     if (!value.subtracted && !(value.flags & RK_VALUE_SHRUNK))
         value.pieces = NULL;
     value.flags |= RK_VALUE_NUMBER;
-    return blur(restore_shrunk(t, value, size));
+    return rk_value_blur(restore_shrunk(t, value, size));
 }
 
 rk_value rk_value_multiply(rk_tracer *t, rk_value a, rk_value b, unsigned size)
@@ -273,7 +272,7 @@ rk_value rk_value_shift_left(rk_tracer *t, rk_value value, rk_value amount, unsi
 /* A division or a shift to the right. */
 rk_value rk_value_shrink(rk_tracer *t, rk_value value, unsigned size)
 {
-    rk_value quotient = blur(break_up(t, value));
+    rk_value quotient = rk_value_blur(break_up(t, value));
     if (value.base && size >= POINTER_SIZE)
         quotient.flags |= RK_VALUE_SHRUNK;
     return quotient;
@@ -282,7 +281,7 @@ rk_value rk_value_shrink(rk_tracer *t, rk_value value, unsigned size)
 /* Either operand may come through. */
 static rk_value mix_bits(rk_tracer *t, rk_value a, rk_value b)
 {
-    rk_value mixed = blur(unite(t, a, b));
+    rk_value mixed = rk_value_blur(unite(t, a, b));
     return a.flags & b.flags & RK_VALUE_NUMBER ? mixed : without(mixed, RK_VALUE_NUMBER);
 }
 
@@ -296,7 +295,7 @@ rk_value rk_value_and(rk_tracer *t, rk_value a, rk_value b, unsigned size)
     int64_t bits = mask.range.low;
     value.flags |= mask.flags & RK_VALUE_TAINTS;
     if (bits >= 0 && bits <= (size < POINTER_SIZE ? UINT16_MAX : UINT32_MAX)) {
-        value = without(blur(break_up(t, value)), RK_VALUE_SHRUNK);
+        value = without(rk_value_blur(break_up(t, value)), RK_VALUE_SHRUNK);
         value.subtracted = NULL;
         value.range = rk_range_between(0, bits);
     } else {

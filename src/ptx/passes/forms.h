@@ -1,0 +1,41 @@
+/* Questions about one instruction that several families of passes ask. Private to src/ptx/passes.
+ */
+#ifndef RK_PTX_PASSES_FORMS_H
+#define RK_PTX_PASSES_FORMS_H
+
+#include "ptx/ptx.h"
+
+/* Whether it works on floats and names no rounding mode, which leaves ptxas free to fuse it. */
+static inline bool rk_form_is_unrounded(const rk_ptx_form *form)
+{
+    return rk_ptx_type_is_float(form->types[0]) && !rk_ptx_has(form, RK_MOD_RN) &&
+           !rk_ptx_has(form, RK_MOD_RZ) && !rk_ptx_has(form, RK_MOD_RM) &&
+           !rk_ptx_has(form, RK_MOD_RP);
+}
+
+/* An approximate division ends in a multiplication by the reciprocal. */
+static inline bool rk_form_is_unrounded_product(const rk_ptx_form *form)
+{
+    return (form->op == RK_OP_MUL || form->op == RK_OP_DIV) && rk_form_is_unrounded(form);
+}
+
+static inline bool rk_form_is_unrounded_sum(const rk_ptx_form *form)
+{
+    return (form->op == RK_OP_ADD || form->op == RK_OP_SUB) && rk_form_is_unrounded(form);
+}
+
+/* Whether it is one of a block's sixteen barriers. */
+static inline bool rk_form_is_block_barrier(const rk_ptx_form *form)
+{
+    return (form->op == RK_OP_BAR || form->op == RK_OP_BARRIER) && !rk_ptx_has(form, RK_MOD_WARP) &&
+           !rk_ptx_has(form, RK_MOD_CLUSTER);
+}
+
+/* Whether it is such a barrier, and says how many threads it waits for. */
+static inline bool rk_insn_is_counted_barrier(const rk_ptx_insn *insn)
+{
+    return rk_form_is_block_barrier(insn->form) &&
+           insn->operand_count == (rk_ptx_has(insn->form, RK_MOD_RED) ? 4 : 2);
+}
+
+#endif
