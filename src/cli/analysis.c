@@ -2,6 +2,7 @@
 #include "cli/analysis.h"
 
 #include "base/demangle.h"
+#include "report/json_text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,20 +18,11 @@ static const char *const kind_names[] = {"unknown", "integer", "float", "address
 _Static_assert(RK_PTX_ANY_FEATURE + 1 == 1 << sizeof feature_names / sizeof *feature_names,
                "a feature has no name");
 
-/* Takes both references, and gives back the array or, on any failure, NULL. */
-static json_t *with(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *names_of(unsigned bits, const char *const *names)
 {
     json_t *list = json_array();
     for (; bits; bits &= bits - 1)
-        list = with(list, json_string(names[__builtin_ctz(bits)]));
+        list = rk_json_with(list, json_string(names[__builtin_ctz(bits)]));
     return list;
 }
 
@@ -41,11 +33,12 @@ static json_t *params_of(const rk_ptx_func *kernel, const rk_ptx_provenance *fou
     for (uint32_t i = 0; i < kernel->param_count; i++) {
         json_t *words = json_array();
         for (; next < found->word_count && found->words[next].param == i; next++)
-            words =
-                with(words, json_pack("{sIso}", "offset", (json_int_t)found->words[next].offset,
-                                      "access", names_of(found->words[next].access, access_names)));
-        params = with(params, json_pack("{sIssso}", "size", (json_int_t)kernel->params[i]->size,
-                                        "kind", kind_names[found->params[i]], "words", words));
+            words = rk_json_with(
+                words, json_pack("{sIso}", "offset", (json_int_t)found->words[next].offset,
+                                 "access", names_of(found->words[next].access, access_names)));
+        params =
+            rk_json_with(params, json_pack("{sIssso}", "size", (json_int_t)kernel->params[i]->size,
+                                           "kind", kind_names[found->params[i]], "words", words));
     }
     return params;
 }
@@ -56,7 +49,8 @@ static json_t *variables_of(const rk_ptx_provenance *found)
     for (size_t i = 0; i < found->var_count; i++) {
         const rk_ptx_var *var = found->vars[i].var;
         char *name = rk_demangle(var->name);
-        variables = with(variables, json_pack("{ssssssso}", "name", name, "symbol", var->name,
+        variables =
+            rk_json_with(variables, json_pack("{ssssssso}", "name", name, "symbol", var->name,
                                               "space", rk_ptx_space_name(var->space), "access",
                                               names_of(found->vars[i].access, access_names)));
         free(name);
@@ -74,11 +68,6 @@ json_t *rk_analysis_of_kernel(const rk_ptx_func *kernel, const char *plain_name,
                      names_of(found->unsure, access_names), "unsure_reason",
                      found->unsure ? found->doubt : NULL, "features",
                      names_of(found->features, feature_names));
-}
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
 }
 
 static long long number_at(const json_t *object, const char *key)
@@ -104,8 +93,9 @@ static void print_param(size_t index, const json_t *param, FILE *out)
 {
     char what[64];
     const json_t *words = json_object_get(param, "words");
-    const char *kind =
-        strcmp(text_at(param, "kind"), "unknown") == 0 ? "-" : text_at(param, "kind");
+    const char *kind = strcmp(rk_json_text_at(param, "kind"), "unknown") == 0
+                           ? "-"
+                           : rk_json_text_at(param, "kind");
     snprintf(what, sizeof what, "parameter %zu", index);
     if (!json_array_size(words))
         print_row(what, kind, NULL, out);
@@ -120,7 +110,7 @@ static void print_param(size_t index, const json_t *param, FILE *out)
 
 static void print_kernel(const json_t *kernel, FILE *out)
 {
-    fprintf(out, "%s  [module %lld, compute_%lld]\n", text_at(kernel, "name"),
+    fprintf(out, "%s  [module %lld, compute_%lld]\n", rk_json_text_at(kernel, "name"),
             number_at(kernel, "module"), number_at(kernel, "arch"));
     const json_t *params = json_object_get(kernel, "params");
     for (size_t i = 0; i < json_array_size(params); i++)
@@ -128,7 +118,7 @@ static void print_kernel(const json_t *kernel, FILE *out)
     const json_t *variables = json_object_get(kernel, "variables");
     for (size_t i = 0; i < json_array_size(variables); i++) {
         const json_t *variable = json_array_get(variables, i);
-        print_row(text_at(variable, "name"), text_at(variable, "space"),
+        print_row(rk_json_text_at(variable, "name"), rk_json_text_at(variable, "space"),
                   json_object_get(variable, "access"), out);
     }
 
@@ -136,7 +126,7 @@ static void print_kernel(const json_t *kernel, FILE *out)
         print_row("loaded addresses", "indirect", json_object_get(kernel, "indirect"), out);
     if (json_array_size(json_object_get(kernel, "unsure"))) {
         print_row("any memory", "unsure", json_object_get(kernel, "unsure"), out);
-        fprintf(out, "    %s\n", text_at(kernel, "unsure_reason"));
+        fprintf(out, "    %s\n", rk_json_text_at(kernel, "unsure_reason"));
     }
     if (json_array_size(json_object_get(kernel, "features"))) {
         fputs("  may use: ", out);

@@ -3,6 +3,7 @@
 #include "cli/analysis.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "cli/output.h"
 #include "ptx/fatbin.h"
 #include "ptx/mapped_file.h"
 
@@ -21,10 +22,6 @@ static const char usage[] =
     "newest)\n"
     "  --json FILE    Also write the report as JSON; with -, print it instead of the table\n"
     "  --help         Show this text\n";
-
-enum {
-    GO_ON = -1
-};
 
 typedef struct job {
     const char *path, *filter, *json_path;
@@ -51,7 +48,7 @@ static unsigned parse_arch(const char *text)
     return *end || arch < 10 || arch > 999 ? 0 : arch;
 }
 
-/* Returns GO_ON, or the exit status. */
+/* Returns RK_GO_ON, or the exit status. */
 static int read_arguments(int argc, char **argv, job *j)
 {
     static const struct option options[] = {
@@ -91,7 +88,7 @@ static int read_arguments(int argc, char **argv, job *j)
     j->path = argv[optind];
     if (j->json_path && rk_cli_is_same_file(j->path, j->json_path))
         return rk_cli_usage_error("analyze", "--json would overwrite %s", j->path);
-    return GO_ON;
+    return RK_GO_ON;
 }
 
 /* The other modules are still analysed. */
@@ -148,7 +145,7 @@ static void analyze_module(job *j, const rk_fatbin_entry *entry)
     rk_ptx_free(module);
 }
 
-/* Returns GO_ON if there is something to report. */
+/* Returns RK_GO_ON if there is something to report. */
 static int analyze_list(job *j, const rk_fatbin_list *list)
 {
     if (!list->count && !list->fatbin_count)
@@ -178,7 +175,7 @@ static int analyze_list(job *j, const rk_fatbin_list *list)
         rk_cli_fail("%s: left out %zu of its modules for lack of PTX; " RK_FATBIN_NO_PTX_HINT,
                     j->path, left_out + j->unfit_modules);
     if (json_array_size(j->kernels) || j->failed)
-        return GO_ON;
+        return RK_GO_ON;
     if (j->kernels_seen)
         return rk_cli_fail("none of the %zu kernels in %s has '%s' in its name", j->kernels_seen,
                            j->path, j->filter);
@@ -209,21 +206,19 @@ static int report(const job *j)
     json_t *root =
         json_pack("{ss si so sO sO}", "format", "rk-analyze", "version", RK_ANALYSIS_VERSION,
                   "file", path_as_json(j->path), "kernels", j->kernels, "errors", j->errors);
-    FILE *out = to_stdout ? stdout : fopen(j->json_path, "we");
-    bool written =
-        out && root && json_dumpf(root, out, JSON_INDENT(2)) == 0 && fputc('\n', out) != EOF;
-    if (out && !to_stdout && fclose(out) != 0)
-        written = false;
-    int status = written ? 0 : rk_cli_fail("cannot write %s: %s", j->json_path, strerror(errno));
+    const bool written =
+        to_stdout ? rk_cli_print_json(root, stdout) : rk_cli_write_json(root, j->json_path);
+    if (to_stdout && !written)
+        rk_cli_fail("cannot write %s: %s", j->json_path, strerror(errno));
     json_decref(root);
-    return status;
+    return written ? 0 : RK_EXIT_FAILURE;
 }
 
 int rk_cmd_analyze(int argc, char **argv)
 {
     job j = {0};
     int status = read_arguments(argc, argv, &j);
-    if (status != GO_ON || !j.path)
+    if (status != RK_GO_ON || !j.path)
         return status;
 
     rk_ptx_error error;
@@ -242,7 +237,7 @@ int rk_cmd_analyze(int argc, char **argv)
     j.kernels = json_array();
     j.errors = json_array();
     status = analyze_list(&j, &list);
-    if (status == GO_ON)
+    if (status == RK_GO_ON)
         status = report(&j);
     json_decref(j.errors);
     json_decref(j.kernels);

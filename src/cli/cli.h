@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 enum {
+    RK_GO_ON = -1,       /* from a step that may end the command: it has not */
     RK_EXIT_FAILURE = 1, /* the command could not do its job */
     RK_EXIT_USAGE = 2,   /* the command line was wrong */
 };

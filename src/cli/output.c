@@ -19,12 +19,15 @@ static bool conclude(FILE *file, bool written, const char *path)
     return written;
 }
 
+bool rk_cli_print_json(const json_t *report, FILE *out)
+{
+    return report && json_dumpf(report, out, JSON_INDENT(2)) == 0 && fputc('\n', out) != EOF;
+}
+
 bool rk_cli_write_json(const json_t *report, const char *path)
 {
     FILE *file = fopen(path, "we");
-    return conclude(
-        file, file && json_dumpf(report, file, JSON_INDENT(2)) == 0 && fputc('\n', file) != EOF,
-        path);
+    return conclude(file, file && rk_cli_print_json(report, file), path);
 }
 
 bool rk_cli_write_text(const char *text, const char *path)

@@ -15,6 +15,9 @@ bool rk_cli_overwrites(const char *output, const char *other);
 /* Whether it would replace an existing file that a word of the command names. */
 bool rk_cli_overwrites_word(const char *output, char *const *command);
 
+/* Indented, and ending with a newline. False for a NULL report too. */
+bool rk_cli_print_json(const json_t *report, FILE *out);
+
 /* On failure each has said why. */
 bool rk_cli_write_json(const json_t *report, const char *path);
 bool rk_cli_write_text(const char *text, const char *path);

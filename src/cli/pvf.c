@@ -8,15 +8,13 @@
 #include "cli/environment.h"
 #include "cli/output.h"
 #include "cli/run_process.h"
+#include "inject/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -80,54 +78,46 @@ static void quote_complaint(rk_pvf_profile *profile, int messages)
     char *rest = NULL;
     for (char *line = strtok_r(tail, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         rk_text text = rk_text_of(line);
-        if (rk_text_skip(&text, "rk emulate:") || rk_text_skip(&text, "rk:")) {
+        const bool not_started = strncmp(line, "cannot run ", strlen("cannot run ")) == 0;
+        if (not_started || rk_text_skip(&text, "rk emulate:") || rk_text_skip(&text, "rk:")) {
             snprintf(profile->incomplete, sizeof profile->incomplete, "%s", text.begin);
             return;
         }
     }
 }
 
-static _Noreturn void become_quiet_run(char *const *command, const char *directory, int messages,
-                                       pid_t parent)
+/* Only its standard error is kept. */
+static bool set_up_quiet_run(const void *directory)
 {
     sigset_t none;
     sigemptyset(&none);
     const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    const bool ready = nothing >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
-                       dup2(nothing, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
-                       setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-                       getppid() == parent && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
-                       rk_cli_drop_agent() && unsetenv("RK_POLICY") == 0 &&
-                       rk_cli_set_variable("RK_SCHEME", "none") &&
-                       rk_cli_set_variable(RK_PVF_VARIABLE, directory) && rk_cli_use_emulator();
-    _exit(ready ? rk_cli_become(command) : RK_EXIT_FAILURE);
+    return nothing >= 0 && dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
+           sigprocmask(SIG_SETMASK, &none, NULL) == 0 && setenv(RK_PVF_VARIABLE, directory, 1) == 0;
 }
 
-typedef struct quiet_ending {
-    rk_ending ending;
-    bool overdue;
-    int interruption; /* a signal to this process, which is held back until the files are gone */
-} quiet_ending;
+static bool use_emulator_alone(bool emulate)
+{
+    (void)emulate;
+    return rk_cli_drop_agent() && rk_cli_use_emulator();
+}
 
-static quiet_ending await(pid_t child, unsigned seconds, const sigset_t *interruptions)
+/* Ends the child. Returns a signal to this process that cut the wait short, or 0. */
+static int await(rk_child *child, unsigned seconds, const sigset_t *interruptions)
 {
     static const struct timespec pause = {.tv_nsec = POLL_NANOSECONDS};
-    quiet_ending result = {.ending.started = true};
     struct timespec start, now;
-    int status = 0;
+    int interruption = -1;
+    bool overdue = false;
     clock_gettime(CLOCK_MONOTONIC, &start);
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        const int signal = sigtimedwait(interruptions, NULL, &pause);
+    while (interruption < 0 && !overdue && !rk_child_has_ended(child)) {
+        interruption = sigtimedwait(interruptions, NULL, &pause);
         clock_gettime(CLOCK_MONOTONIC, &now);
-        result.interruption = signal > 0 ? signal : result.interruption;
-        result.overdue = now.tv_sec - start.tv_sec - (now.tv_nsec < start.tv_nsec) >= seconds;
-        if (result.interruption || result.overdue)
-            kill(-child, SIGKILL);
+        overdue = now.tv_sec - start.tv_sec - (now.tv_nsec < start.tv_nsec) >= seconds;
     }
-    result.ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    result.ending.status = WIFSIGNALED(status) ? 0 : WEXITSTATUS(status);
-    result.overdue &= result.ending.signal == SIGKILL;
-    return result;
+    rk_child_kill(child);
+    child->timed_out = overdue && child->signal == SIGKILL;
+    return interruption < 0 ? 0 : interruption;
 }
 
 static void fill_interruptions(sigset_t *signals)
@@ -141,46 +131,46 @@ static void fill_interruptions(sigset_t *signals)
     }
 }
 
-static rk_status run_quietly(char *const *command, unsigned seconds, int messages,
+/* The interruptions are blocked, and so held back until the files are gone. */
+static rk_status run_quietly(rk_child *child, char *const *command, unsigned seconds,
                              const sigset_t *interruptions, rk_pvf_profile *profile)
 {
     char directory[PATH_MAX];
     RK_TRY(rk_pvf_begin(directory));
-    const pid_t parent = getpid();
-    const pid_t child = fork();
-    if (child == 0)
-        become_quiet_run(command, directory, messages, parent);
-    if (child < 0) {
-        rk_describe("cannot start a process: %s", strerror(errno));
+    const rk_child_options options = {.command = command,
+                                      .scheme = "none",
+                                      .set_up = set_up_quiet_run,
+                                      .prepare = use_emulator_alone,
+                                      .user = directory};
+    const rk_status started = rk_child_start(child, &options);
+    if (started != RK_OK) {
         rmdir(directory);
-        return RK_ERR_NOMEM;
+        return started;
     }
-    const quiet_ending result = await(child, seconds, interruptions);
-    if (result.interruption)
-        kill(parent, result.interruption);
+    const int interruption = await(child, seconds, interruptions);
+    if (interruption)
+        kill(getpid(), interruption);
     RK_TRY(rk_pvf_collect(directory, profile));
 
-    explain_ending(profile, result.ending);
-    if (result.overdue)
+    explain_ending(profile, (rk_ending){true, child->status, child->signal});
+    if (child->timed_out)
         snprintf(profile->incomplete, sizeof profile->incomplete,
                  "the emulator was stopped after %u s; give the program a smaller input", seconds);
     else if (*profile->incomplete)
-        quote_complaint(profile, messages);
+        quote_complaint(profile, fileno(child->output));
     return profile->count > 0 ? RK_OK : rk_fail(RK_ERR_UNSUPPORTED, "%s", profile->incomplete);
 }
 
 rk_status rk_cli_measure_pvf(char *const *command, unsigned seconds, rk_pvf_profile *profile)
 {
     *profile = (rk_pvf_profile){0};
-    const int messages = memfd_create("messages", MFD_CLOEXEC);
-    if (messages < 0)
-        return rk_fail(RK_ERR_NOMEM, "cannot keep the program's messages: %s", strerror(errno));
+    rk_child child = {0};
     sigset_t interruptions, before;
     fill_interruptions(&interruptions);
     sigprocmask(SIG_BLOCK, &interruptions, &before);
-    const rk_status status = run_quietly(command, seconds, messages, &interruptions, profile);
+    const rk_status status = run_quietly(&child, command, seconds, &interruptions, profile);
+    rk_child_stop(&child);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    close(messages);
     return status;
 }
 

@@ -19,7 +19,6 @@
 enum {
     EXIT_CORRUPT = 90,
     EXIT_NOTHING_CHECKED = 91,
-    GO_ON = -1
 };
 
 typedef struct request {
@@ -62,7 +61,7 @@ static int parse(int argc, char **argv, request *asked)
         asked->emulate |= key == 'e';
     }
     asked->command = argv + optind;
-    return optind < argc ? GO_ON : rk_cli_usage_error("run", "no program to run");
+    return optind < argc ? RK_GO_ON : rk_cli_usage_error("run", "no program to run");
 }
 
 static const char *variable(const char *name)
@@ -100,7 +99,7 @@ static int settle_settings(request *asked)
     if (variable("RK_SCHEME"))
         (void)rk_value_scheme(rk_text_of(variable("RK_SCHEME")), &scheme);
     asked->chosen = scheme;
-    return GO_ON;
+    return RK_GO_ON;
 }
 
 static rk_tally_file *create_tally(char path[PATH_MAX])
@@ -160,9 +159,9 @@ int rk_cmd_run(int argc, char **argv)
 {
     request asked = {0};
     int status = parse(argc, argv, &asked);
-    if (status == GO_ON)
+    if (status == RK_GO_ON)
         status = settle_settings(&asked);
-    if (status != GO_ON)
+    if (status != RK_GO_ON)
         return status;
     if (asked.json && !rk_cli_can_write(asked.json))
         return rk_cli_fail("cannot write %s: %s", asked.json, strerror(errno));

@@ -13,10 +13,8 @@ enum {
     NAME_COLUMNS = 100
 };
 
-static const struct {
-    const char *name, *words;
-} reasons[] = {
-#define REASON(constant, name, words) {name, words},
+static const char *const reason_names[] = {
+#define REASON(constant, name, words) name,
     RK_SKIP_REASONS(REASON)
 #undef REASON
 };
@@ -41,7 +39,7 @@ static json_t *list_skips(const rk_tally_row *row, uint64_t skipped)
             continue;
         json_t *detail = row->detailed == reason + 1 ? rk_json_text(row->detail, sizeof row->detail)
                                                      : json_null();
-        json_array_append_new(list, json_pack("{ss sI so}", "reason", reasons[reason].name,
+        json_array_append_new(list, json_pack("{ss sI so}", "reason", reason_names[reason],
                                               "launches", (json_int_t)launches, "detail", detail));
     }
     return list;
@@ -116,9 +114,9 @@ static void print_counts(const json_t *counts, const char *name, FILE *out)
 static const char *words_for(const char *reason)
 {
     size_t i = 0;
-    while (i + 1 < RK_SKIPS && strcmp(reasons[i].name, reason) != 0)
+    while (i + 1 < RK_SKIPS && strcmp(reason_names[i], reason) != 0)
         i++;
-    return reasons[i].words;
+    return rk_skip_words((rk_skip)i);
 }
 
 static const char *meaning_of(const char *cause)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "cli/output.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -24,7 +25,6 @@ static const char usage[] =
     "Exit status: 0 passed, 1 failed, 2 bad usage, 3 no GPU or not all of it was tested.\n";
 
 enum {
-    GO_ON = -1,
     ALL_DEVICES = -1,
     EXIT_UNTESTED = 3,
     MOST_SECONDS = 7 * 24 * 3600,
@@ -70,7 +70,7 @@ static int read_fault(const char *text, rk_sm_fault *fault)
         return rk_cli_usage_error("selftest", "--plant: unknown unit '%s'; the nearest is '%s'",
                                   rest + 1, rk_text_nearest(rest + 1, rk_unit_names, RK_UNITS));
     *fault = (rk_sm_fault){(int)sm, (rk_unit)unit};
-    return GO_ON;
+    return RK_GO_ON;
 }
 
 static int read_seconds(const char *text, double *seconds)
@@ -78,12 +78,12 @@ static int read_seconds(const char *text, double *seconds)
     char *end;
     *seconds = strtod(text, &end);
     if (end != text && !*end && *seconds >= 0 && *seconds <= MOST_SECONDS)
-        return GO_ON;
+        return RK_GO_ON;
     return rk_cli_usage_error("selftest", "--seconds takes a number from 0 to %d, not '%s'",
                               MOST_SECONDS, text);
 }
 
-/* Returns GO_ON, or the exit status. */
+/* Returns RK_GO_ON, or the exit status. */
 static int read_arguments(int argc, char **argv, job *j)
 {
     static const struct option options[] = {
@@ -95,10 +95,10 @@ static int read_arguments(int argc, char **argv, job *j)
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    int status = GO_ON;
+    int status = RK_GO_ON;
     long long number = 0;
     for (int option;
-         status == GO_ON && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+         status == RK_GO_ON && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         switch (option) {
         case 'd':
             if (!is_number(optarg, INT_MAX, &number))
@@ -129,7 +129,7 @@ static int read_arguments(int argc, char **argv, job *j)
             return rk_cli_refuse_option("selftest", option, argv, options);
         }
     }
-    if (status == GO_ON && optind < argc)
+    if (status == RK_GO_ON && optind < argc)
         return rk_cli_usage_error("selftest", "unexpected '%s'; --device N chooses a GPU",
                                   argv[optind]);
     return status;
@@ -189,8 +189,7 @@ static bool write_json(const job *j, FILE *out)
         json_pack("{ss si ss ss? sI sO}", "format", "rk-selftest", "version", RK_SELFTEST_VERSION,
                   "result", rk_health_name(j->health), "problem", *j->problem ? j->problem : NULL,
                   "seed", (json_int_t)j->plan.seed, "devices", j->devices);
-    const bool written =
-        root && json_dumpf(root, out, JSON_INDENT(2)) == 0 && fputc('\n', out) != EOF;
+    const bool written = rk_cli_print_json(root, out);
     json_decref(root);
     return fflush(out) == 0 && written;
 }
@@ -199,7 +198,7 @@ int rk_cmd_selftest(int argc, char **argv)
 {
     job j = {.plan = {.seed = 1, .seconds = 1, .fault = {.sm = RK_NO_SM}}, .device = ALL_DEVICES};
     const int status = read_arguments(argc, argv, &j);
-    if (status != GO_ON)
+    if (status != RK_GO_ON)
         return status;
 
     /* Opened first: a long test must not end in nothing, nor a crash leave an old "passed". Status

@@ -1,6 +1,8 @@
 /* What `rk selftest` found on one GPU, for people and as JSON. */
 #include "cli/selftest.h"
 
+#include "report/json_text.h"
+
 #include <inttypes.h>
 
 const char *const rk_unit_names[RK_UNITS] = {
@@ -76,15 +78,6 @@ void rk_checkup_print(const rk_checkup *checkup, FILE *out)
     fprintf(out, "  Result: %s\n", rk_health_name(checkup->health));
 }
 
-/* Takes over the item. If that fails, the array is dropped, and so fails whatever is to hold it. */
-static void append(json_t **array, json_t *item)
-{
-    if (json_array_append_new(*array, item) != 0) {
-        json_decref(*array);
-        *array = NULL;
-    }
-}
-
 static json_t *faulty_as_json(const rk_jury *jury)
 {
     json_t *list = json_array();
@@ -92,9 +85,9 @@ static json_t *faulty_as_json(const rk_jury *jury)
         const rk_sm_record *sm = &jury->sms[id];
         for (int unit = 0; unit < RK_UNITS; unit++) {
             if (sm->wrong[unit]) {
-                append(&list,
-                       json_pack("{si ss sI sI}", "sm", id, "unit", rk_unit_names[unit], "wrong",
-                                 (json_int_t)sm->wrong[unit], "blocks", (json_int_t)sm->blocks));
+                list = rk_json_with(
+                    list, json_pack("{si ss sI sI}", "sm", id, "unit", rk_unit_names[unit], "wrong",
+                                    (json_int_t)sm->wrong[unit], "blocks", (json_int_t)sm->blocks));
             }
         }
     }
@@ -111,9 +104,10 @@ static json_t *trials_as_json(const rk_checkup *checkup)
     json_t *list = json_array();
     for (size_t i = 0; i < checkup->trial_count; i++) {
         const rk_trial *trial = &checkup->trials[i];
-        append(&list, json_pack("{ss ss ss sb ss?}", "scheme", trial->scheme, "planted",
-                                trial->planted, "result", rk_health_name(trial->health), "fallback",
-                                trial->fell_back, "problem", text_or_null(trial->problem)));
+        list = rk_json_with(list, json_pack("{ss ss ss sb ss?}", "scheme", trial->scheme, "planted",
+                                            trial->planted, "result", rk_health_name(trial->health),
+                                            "fallback", trial->fell_back, "problem",
+                                            text_or_null(trial->problem)));
     }
     return list;
 }

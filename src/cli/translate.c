@@ -19,11 +19,7 @@ static const char usage[] =
     "  -o, --output FILE  Write the result to FILE (default: standard output)\n"
     "  --help             Show this text\n";
 
-enum {
-    GO_ON = -1
-};
-
-/* Returns GO_ON, or the exit status. */
+/* Returns RK_GO_ON, or the exit status. */
 static int read_arguments(int argc, char **argv, const char **input, const char **output)
 {
     static const struct option options[] = {
@@ -47,7 +43,7 @@ static int read_arguments(int argc, char **argv, const char **input, const char 
     *input = argv[optind];
     if (*output && rk_cli_is_same_file(*input, *output))
         return rk_cli_usage_error("translate", "the output would overwrite %s", *input);
-    return GO_ON;
+    return RK_GO_ON;
 }
 
 static int deliver(const char *path, const char *text, size_t size)
@@ -94,7 +90,7 @@ int rk_cmd_translate(int argc, char **argv)
     const char *input = "-";
     const char *output = NULL;
     int status = read_arguments(argc, argv, &input, &output);
-    if (status != GO_ON)
+    if (status != RK_GO_ON)
         return status;
 
     const bool piped = strcmp(input, "-") == 0;

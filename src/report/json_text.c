@@ -29,15 +29,19 @@ json_t *rk_json_text_or_null(const char *text)
     return text && *text ? rk_json_text(text, SIZE_MAX) : json_null();
 }
 
+json_t *rk_json_with(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
 json_t *rk_json_words(char *const *words)
 {
     json_t *list = json_array();
-    for (; *words; words++) {
-        if (json_array_append_new(list, rk_json_text(*words, SIZE_MAX)) != 0) {
-            json_decref(list);
-            return NULL;
-        }
-    }
+    for (; *words; words++)
+        list = rk_json_with(list, rk_json_text(*words, SIZE_MAX));
     return list;
 }
 

@@ -12,6 +12,9 @@ json_t *rk_json_text(const char *text, size_t most);
 /* JSON's null for NULL or "". */
 json_t *rk_json_text_or_null(const char *text);
 
+/* Takes both references, and gives back the array with the item added or, on any failure, NULL. */
+json_t *rk_json_with(json_t *array, json_t *item);
+
 /* An array of the words up to a NULL. */
 json_t *rk_json_words(char *const *words);
 
