@@ -102,12 +102,13 @@ Test(guards, shared_memory_ends_with_the_block_s_allocation)
 
 Test(guards, a_function_reaches_its_callers_local_memory_and_no_other)
 {
+    /* A GPU's stack ends where its window of generic addresses does. */
+    const rk_inject_stop beyond = rk_emulator_find() ? RK_INJECT_OUTSIDE_LOCAL : RK_INJECT_UNMAPPED;
     EXPECT_ALL(".func (.reg .b32 r) get(.reg .b64 from) {"
                ".local .b32 mine[2]; st.local.u32 [mine], 1; ld.u32 r, [from]; ret; }",
                ".local .align 4 .b32 l[4];" OFFSET "st.local.u32 [l], 7; st.local.u32 [l+12], 8;"
                "cvta.local.u64 y, l; add.u64 y, y, x; call (a), get, (y);" STORE_NEXT,
-               8, {12, .word = 9}, {512, .missed = true, .word = 1},
-               {1024, .stop = RK_INJECT_OUTSIDE_LOCAL});
+               8, {12, .word = 9}, {512, .missed = true, .word = 1}, {1024, .stop = beyond});
 }
 
 Test(guards, variables_and_parameters_can_be_read)

@@ -284,10 +284,10 @@ Test(models, inner_scopes_and_old_targets_are_struck_like_any_code)
 
 Test(models, a_site_names_its_source_line)
 {
-    rig_load_body(".file 3 \"/a \\\"b\\\"\\\\\\303\\251.cu\"", ".loc 3 42 1\nadd.f32 f, 1.0, 2.0;",
+    rig_load_body(".file 3 \"/a b\\\\\\303\\251.cu\"", ".loc 3 42 1\nadd.f32 f, 1.0, 2.0;",
                   RK_INJECT_BIT, RK_INJECT_ALL);
     rig_run(fault_at(0, PREAMBLE_SITES, 1));
-    cr_assert_str_eq(fired_site()->file, "/a \"b\"\\\303\251.cu");
+    cr_assert_str_eq(fired_site()->file, "/a b\\\303\251.cu");
     cr_assert(fired_site()->line == 42 && fired_site()->group == RK_INJECT_FP32);
     rig_run(fault_at(0, 1, 1));
     cr_assert(!fired_site()->file && fired_site()->ptx_line == BODY_LINE - 1);

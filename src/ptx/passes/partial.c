@@ -113,7 +113,7 @@ static bool only_renumber(rk_partial_job *job, const rk_cursor *start)
         pass->out_of_memory |= !rk_ptx_add_param(pass->kernel, RK_TYPE_B64);
     if (!pass->out_of_memory)
         lead_in(job, start, NULL);
-    return !pass->out_of_memory;
+    return !pass->out_of_memory && rk_pass_params_fit(pass, "with the guide's, its parameters");
 }
 
 bool rk_pass_partial(rk_pass *pass, const void *request, void *findings)
