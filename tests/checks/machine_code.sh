@@ -51,6 +51,14 @@ for weaving in arithmetic register-32 control-flow; do
     has_checks woven LDG "$(count plain LDG)" || fail "$weaving: the loop is unrolled less"
 done
 
+# Threads that leave early must not wait for their warp while that waits for them at a barrier. So
+# no point of reconvergence (BSSY) is set before the branch that they leave by.
+for weaving in plain instruction register-4 control-flow vote; do
+    assemble woven leave_early $weaving
+    order=$(grep -oE ' (BSSY|BAR|BRA|EXIT)' "$work/woven" | tr -d '\n')
+    [[ $order == *BAR* && $order != ' BSSY'* ]] || fail "$weaving: it may hang: $order"
+done
+
 for weaving in everything vote; do
     assemble woven medley $weaving
     assemble woven 1 $weaving

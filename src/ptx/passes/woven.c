@@ -30,6 +30,57 @@ static bool ends_openly(const rk_ptx_func *func)
            !(last->insn.form->effects & (RK_EFFECT_END | RK_EFFECT_BRANCH));
 }
 
+static bool never_waits(void *user, rk_cursor *at)
+{
+    (void)user;
+    const rk_ptx_form *form = at->stmt->insn.form;
+    return !(form->effects & RK_EFFECT_WARP) && form->op != RK_OP_BAR &&
+           form->op != RK_OP_BARRIER && form->op != RK_OP_MBARRIER;
+}
+
+static bool leaves(const rk_ptx_insn *insn)
+{
+    return insn->form->op == RK_OP_RET || insn->form->op == RK_OP_EXIT;
+}
+
+/* A way out under a guard, or a branch straight to one. */
+static bool leaves_early(const rk_ptx_insn *insn)
+{
+    if (leaves(insn))
+        return insn->guard != RK_PTX_NO_REG;
+    if (insn->form->op != RK_OP_BRA || insn->operand_count != 1 ||
+        insn->operands[0].kind != RK_OPERAND_LABEL)
+        return false;
+    const rk_ptx_stmt *next = insn->operands[0].label->stmt;
+    while (next && next->kind != RK_STMT_INSN)
+        next = next->next;
+    return next && leaves(&next->insn) && next->insn.guard == RK_PTX_NO_REG;
+}
+
+/* A thread that has left holds up no barrier, and kernels rely on that. But if there is code at a
+ * way out that it shares with the rest of its warp, ptxas has it wait there for them, while they
+ * wait for it at their barrier. So each early way out gets a `ret` of its own. */
+static void part_ways_out(rk_pass *pass)
+{
+    rk_ptx_func *kernel = pass->kernel;
+    const rk_cursor end = {pass, kernel, NULL};
+    for (rk_ptx_stmt *stmt = kernel->first; stmt && !pass->out_of_memory; stmt = stmt->next) {
+        if (stmt->kind != RK_STMT_INSN || !leaves_early(&stmt->insn))
+            continue;
+        const rk_ptx_operand own = {.kind = RK_OPERAND_LABEL,
+                                    .label = rk_ptx_insert_label(kernel, NULL)};
+        pass->out_of_memory |= !own.label;
+        rk_cursor_emit(&end, "ret", NULL, 0);
+        rk_ptx_stmt *branch = RK_EMIT(&((rk_cursor){pass, kernel, stmt}), "bra", own);
+        if (!branch)
+            return;
+        rk_stmt_guard_like(branch, &stmt->insn);
+        branch->line = stmt->line;
+        rk_ptx_remove(kernel, stmt);
+        stmt = branch;
+    }
+}
+
 bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver)
 {
     *weaver = (rk_weaver){pass, RK_WOVEN_EXTRA + extras};
@@ -43,6 +94,8 @@ bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver)
         if (func->has_body && ends_openly(func))
             rk_cursor_emit(&(rk_cursor){pass, func, NULL}, "ret", NULL, 0);
     }
+    if (!rk_pass_each_insn(pass, never_waits, NULL))
+        part_ways_out(pass);
     return !pass->out_of_memory && rk_pass_params_fit(pass, "with the checks' own, its parameters");
 }
 

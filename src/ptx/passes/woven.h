@@ -19,7 +19,8 @@ typedef struct rk_weaver {
 
 /* Adds the parameters, with `extras` of the family's own, to the kernel and to every function that
  * has a body. Calls hand them on only from rk_weave_end(), so analyse across calls before this.
- * A function that could run off its end gets a `ret` there.
+ * A function that could run off its end gets a `ret` there. In a kernel whose threads may wait for
+ * each other, so does each early way out: keep them apart.
  * Refuses a kernel that calls through a pointer, or has no room for more parameters. */
 bool rk_weave_begin(rk_pass *pass, unsigned extras, rk_weaver *weaver);
 
