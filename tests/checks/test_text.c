@@ -99,6 +99,23 @@ Test(text, a_sum_of_a_quotient_that_runs_once_does_so_too)
     cr_expect_eq(occurrences(body, "%f1"), 2);
 }
 
+Test(text, a_store_that_others_may_wait_for_is_never_held_back)
+{
+    const char *const stores[] = {"st.global", "st.volatile.global", "st.relaxed.gpu.global",
+                                  "st.release.gpu.global"};
+    for (size_t i = 0; i < sizeof stores / sizeof *stores; i++) {
+        char body[64];
+        char unguarded[64];
+        snprintf(body, sizeof body, "%s.u16 [%%out+4], 1;", stores[i]);
+        snprintf(unguarded, sizeof unguarded, "\t%s.u16", stores[i]);
+        rk_ptx_error error;
+        char *text = weave_body("", body, "contained", &error);
+        cr_assert_not_null(text, "%s", error.message);
+        cr_expect_eq(strstr(text, unguarded) != NULL, i > 0, "%s", text);
+        free(text);
+    }
+}
+
 Test(text, a_refusal_gives_its_reason)
 {
     static const struct {

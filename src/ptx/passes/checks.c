@@ -5,15 +5,16 @@
 #include "ptx/passes/check_signatures.h"
 #include "ptx/passes/duplicate.h"
 
-/* Holding back an atomic could leave other threads waiting, and a function does not know of its
- * caller's mismatches. A guard must not change how ptxas fuses, either. */
+/* Holding back an atomic or a flag could leave other threads waiting, and a function does not know
+ * of its caller's mismatches. A guard must not change how ptxas fuses, either. */
 static bool can_be_held_back(void *products, rk_cursor *at)
 {
     const rk_ptx_form *form = at->stmt->insn.form;
     if (form->op == RK_OP_CALL || (form->effects & RK_EFFECT_SURFACE))
         return false;
     if (rk_duplicate_holds_back(form))
-        return at->func->is_kernel &&
+        return at->func->is_kernel && !rk_ptx_has(form, RK_MOD_VOLATILE) &&
+               !rk_ptx_has(form, RK_MOD_RELAXED) && !rk_ptx_has(form, RK_MOD_RELEASE) &&
                (at->stmt->insn.guard != RK_PTX_NO_REG ||
                 !rk_check_parts_fusing(at->stmt, products, at->func->reg_count));
     return !(form->effects & RK_EFFECT_STORE) || form->op == RK_OP_ST ||
