@@ -1,7 +1,7 @@
 /* The woven schemes: one run of each kernel, with checks written into it by a family (family.h).
  *
- * They need no copies, so nothing of reach.c and no audit applies to them. Only a rerun cares what
- * a kernel writes: it restores the buffers that need it (weave_rerun.c). */
+ * They need no copies, so no audit applies to them. A rerun cares what a kernel writes: reach.c
+ * must find all of it declared, and it restores the buffers that need it (weave_rerun.c). */
 #ifndef RK_RUNTIME_WEAVE_H
 #define RK_RUNTIME_WEAVE_H
 

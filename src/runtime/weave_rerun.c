@@ -58,6 +58,10 @@ rk_status rk_rerun_survey(rk_woven *woven)
         return rk_fail(
             RK_ERR_UNSUPPORTED,
             "some of the kernel's code cannot be read, so a rerun might repeat anything");
+    /* The grid's barrier is in the driver's memory, which no checkpoint holds. */
+    if (woven->step->shape.cooperative)
+        return rk_fail(RK_ERR_UNSUPPORTED,
+                       "a cooperative launch can be checked within the kernel, but not rerun");
     woven->idempotent = !((traits->indirect | traits->unsure) & RK_ACCESS_WRITE);
     for (size_t i = 0; i < work->areas.count; i++) {
         const rk_area *area = &work->areas.items[i];

@@ -361,12 +361,18 @@ Test(woven, what_cannot_be_checked_or_undone_is_refused)
     ASSERT_REFUSED(RK_ERR_UNSUPPORTED, "printf",
                    RK_LAUNCH(rerunning, greet, 1, 1, y.data(), y.bytes(), y.data()));
 
+    protection together(rerunning, {y.as(RK_INOUT)});
+    together.flags = RK_COOPERATIVE;
+    ASSERT_REFUSED(RK_ERR_UNSUPPORTED, "cooperative", launch_step(together, y, fault::none));
+
     const protection options(detecting, {y.as(RK_INOUT)});
     rk_region *region = rk_region_begin(&options);
     rk_region_call(region, [](void *, cudaStream_t) { return 0; }, nullptr);
     ASSERT_REFUSED(RK_ERR_UNSUPPORTED, "callback", rk_region_end(region));
     cr_assert(y.untouched());
 
+    together.scheme = detecting;
+    ASSERT_OK(launch_step(together, other, fault::none));
     ASSERT_OK(RK_LAUNCH(detecting, greet, 1, 1, y.data(), y.bytes(), y.data()));
-    cr_assert_eq(WAIT(RK_OK).counts.checked, 1);
+    cr_assert_eq(WAIT(RK_OK).counts.checked, 2);
 }
