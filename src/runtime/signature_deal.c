@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "kernels/signature.h"
+#include "runtime/reach.h"
 
 #include <inttypes.h>
 #include <redundancy/signature.h>
@@ -40,17 +41,51 @@ static bool find_signer(const rk_work *work, const rk_step *step, size_t *offset
     return false;
 }
 
-/* How the kernel uses its arguments that point into a written buffer; or into none, for NULL. */
+/* Whether the variable lies in that written buffer; or in none, for NULL. */
+static bool variable_is_in(const rk_work *work, const rk_step *step, const char *name,
+                           const rk_area *area)
+{
+    uint64_t address = 0;
+    size_t size = 0;
+    if (rk_entry_global(step->kernel->entry, name, &address, &size) != RK_OK)
+        return true;
+    return area ? rk_area_overlaps(area, address, size)
+                : rk_work_find(work, address, size) == RK_NO_BUFFER;
+}
+
+/* How the kernel may use a written buffer. */
 static unsigned access_to(const rk_work *work, const rk_step *step, const rk_kernel_traits *traits,
                           const rk_area *area)
+{
+    unsigned access = traits->indirect | traits->unsure;
+    for (size_t i = 0; i < traits->word_count; i++) {
+        const rk_word_access *word = &traits->words[i];
+        if (rk_reach_may_lead_to(work, word_at(work, step, word->param, word->offset), area))
+            access |= word->access;
+    }
+    for (size_t i = 0; i < traits->global_count; i++) {
+        if (variable_is_in(work, step, traits->globals[i].name, area))
+            access |= traits->globals[i].access;
+    }
+    return access;
+}
+
+/* How it may use what it writes outside the buffers. Another argument may always read there. */
+static unsigned undeclared_access(const rk_work *work, const rk_step *step,
+                                  const rk_kernel_traits *traits)
 {
     unsigned access = 0;
     for (size_t i = 0; i < traits->word_count; i++) {
         const rk_word_access *word = &traits->words[i];
         const uint64_t value = word_at(work, step, word->param, word->offset);
-        const int buffer = rk_work_find(work, value, 1);
-        if (value && area == (buffer == RK_NO_BUFFER ? NULL : &work->areas.items[buffer]))
-            access |= word->access;
+        if ((word->access & RK_ACCESS_WRITE) && value &&
+            rk_work_find(work, value, 1) == RK_NO_BUFFER)
+            access |= RK_ACCESS_READ | RK_ACCESS_WRITE;
+    }
+    for (size_t i = 0; i < traits->global_count; i++) {
+        const rk_global_access *global = &traits->globals[i];
+        if ((global->access & RK_ACCESS_WRITE) && variable_is_in(work, step, global->name, NULL))
+            access |= global->access | traits->indirect | traits->unsure;
     }
     return access;
 }
@@ -61,22 +96,18 @@ static void find_updates(const rk_work *work, const rk_step *step, const rk_kern
                          rk_signature_request *request, rk_deal *deal)
 {
     const unsigned both = RK_ACCESS_READ | RK_ACCESS_WRITE;
-    const unsigned undeclared = access_to(work, step, traits, NULL) & RK_ACCESS_WRITE;
-    unsigned anywhere = traits->indirect | traits->unsure;
-    for (size_t i = 0; i < traits->global_count; i++)
-        anywhere |= traits->globals[i].access & RK_ACCESS_WRITE ? traits->globals[i].access : 0;
-
+    const bool undeclared = (undeclared_access(work, step, traits) & both) == both;
     unsigned count = 0;
     for (size_t i = 0; i < work->areas.count; i++) {
         const rk_area *area = &work->areas.items[i];
-        if (!rk_area_written(area) ||
-            ((access_to(work, step, traits, area) | anywhere) & both) != both)
+        if (!rk_area_written(area) || (access_to(work, step, traits, area) & both) != both)
             continue;
         if (count < RK_SIGNATURE_MOST_COPIES)
             deal->copied[count] = area;
         count++;
     }
-    request->in_place = count || undeclared || (anywhere & RK_ACCESS_WRITE);
+    request->in_place =
+        count || undeclared || ((traits->indirect | traits->unsure) & RK_ACCESS_WRITE);
     request->copies = count > RK_SIGNATURE_MOST_COPIES || undeclared ? 0 : (uint8_t)count;
 }
 

@@ -40,6 +40,13 @@ Test(run, checks_every_kernel_of_the_applications_within_itself)
         (const char *[]){"instruction", "register+control-flow+rerun", NULL});
 }
 
+Test(run, tells_signature_threads_what_a_kernel_updates)
+{
+    const outcome *o = shell("run --scheme signature -- \"$BUILD/apps/rk-app\" gemm");
+    cr_expect(o->status == 0 && count(o->report, "checked") > 0 && count(o->report, "skipped") == 0,
+              "%s", o->err);
+}
+
 Test(run, finds_buffers_in_structs_arenas_and_variables)
 {
     expect("run subject buffers", 0, 6, 0, NULL);

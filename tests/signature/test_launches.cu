@@ -91,6 +91,19 @@ __global__ void update_variable_and_table(unsigned *const *rows)
     rows[threadIdx.x % 2][threadIdx.x] += table[threadIdx.x];
 }
 
+__global__ void update_from(unsigned *to, const unsigned *from, int offset)
+{
+    to[threadIdx.x] = (3 * from[offset + static_cast<int>(threadIdx.x)]) + 1;
+}
+
+__global__ void update_halves(unsigned *y, const unsigned *x)
+{
+    for (unsigned turn = 0; turn < 2 + (threadIdx.x % 3); turn++) {
+        y[threadIdx.x] += x[turn];
+        y[blockDim.x + threadIdx.x] += x[turn + 1];
+    }
+}
+
 template <class T, class... Param, class... Arg>
 void assert_same_result(const extents &shape, const device_array<T> &y, void (*kernel)(Param...),
                         Arg... args)
@@ -180,6 +193,10 @@ Test(rewritten, variables_and_pointer_tables_are_updated_once)
     CUDA_OK(cudaGetSymbolAddress(&variable, table));
     const protection options(RK_SIGNATURE,
                              {y.as(RK_INOUT), rk_buffer_of(variable, sizeof table, RK_INOUT)});
+    capture_log();
+    ASSERT_REFUSED(RK_ERR_UNSUPPORTED, "declared buffers",
+                   RK_LAUNCH(RK_SIGNATURE, update_variable_and_table, 1, 64, y.data(), y.bytes(),
+                             rows.data()));
     for (int i = 0; i < 2; i++)
         ASSERT_OK(RK_LAUNCH_EX(&options, update_variable_and_table, 1, 64, rows.data()));
     cr_assert_eq(WAIT(RK_OK).counts.checked, 2);
@@ -187,6 +204,25 @@ Test(rewritten, variables_and_pointer_tables_are_updated_once)
     for (unsigned &value : wanted)
         value += 2 + 4;
     cr_assert(y.holds(wanted));
+}
+
+Test(rewritten, a_buffer_is_updated_in_place_whichever_pointer_leads_to_it)
+{
+    const device_array<unsigned> y(128), x(8);
+    const rk_buffer low = rk_buffer_of(y.data(), y.bytes() / 2, RK_INOUT);
+    const rk_buffer high = rk_buffer_of(y.data() + 64, y.bytes() / 2, RK_INOUT);
+    const protection lower(RK_SIGNATURE, {low}), upper(RK_SIGNATURE, {high});
+    ASSERT_OK(RK_LAUNCH_EX(&lower, update_from, 1, 64, y.data(), y.data() - 1, 1));
+    ASSERT_OK(RK_LAUNCH_EX(&upper, update_from, 1, 64, y.data() + 64, y.data(), 64));
+    cr_assert(WAIT(RK_OK).counts.checked == 2 && y.holds(advanced(y.start(), 1)));
+
+    y.reset();
+    update_halves<<<1, 64>>>(y.data(), x.data());
+    const std::vector<unsigned> plain = y.read();
+    y.reset();
+    const protection both(RK_SIGNATURE, {low, high});
+    ASSERT_OK(RK_LAUNCH_EX(&both, update_halves, 1, 64, y.data(), x.data()));
+    cr_assert(WAIT(RK_OK).counts.checked == 1 && y.holds(plain));
 }
 
 Test(rewritten, what_cannot_be_repeated_is_refused_with_the_reason)

@@ -76,8 +76,9 @@ static rk_skip judge_traits(rk_vetting *vetting, rk_known *kernel, bool twin)
         return rk_skip_for(RK_SKIP_WAITS, "%s", "");
     if (twin && traits->global_count)
         return rk_skip_for(RK_SKIP_REFUSED, "it uses variables of a module from cuModuleLoad");
-    /* Woven checks compare no results, so those may vary. */
-    vetting->racing_axes = rk_scheme_weaves(vetting->scheme) ? 0 : rk_axes_racing(kernel);
+    /* Checks within one thread compare no results, so those may vary. */
+    const bool compares = !rk_scheme_weaves(vetting->scheme) || vetting->scheme == RK_SIGNATURE;
+    vetting->racing_axes = compares ? rk_axes_racing(kernel) : 0;
     vetting->judged = true;
     return RK_NOT_SKIPPED;
 }
@@ -136,7 +137,10 @@ rk_skip rk_request_open(rk_request *request)
     if (reason != RK_NOT_SKIPPED && !once)
         return reason;
 
-    request->options = rk_options_of(scheme, footprint->buffers, once ? 0 : footprint->count);
+    /* Signature threads serve more kernels if they know what is written. */
+    const bool declares =
+        !once || (scheme == RK_SIGNATURE && reason == RK_NOT_SKIPPED && footprint->complete);
+    request->options = rk_options_of(scheme, footprint->buffers, declares ? footprint->count : 0);
     request->options.flags = launch->cooperative ? RK_COOPERATIVE : 0;
     request->options.stream = launch->config.hStream;
     request->options.shared_bytes = launch->config.sharedMemBytes;
