@@ -317,7 +317,7 @@ static rk_status read_text(const char *path, FILE *file, bytes *text)
         CHUNK = 1 << 16
     };
     for (size_t got = CHUNK; got == CHUNK; text->count += got) {
-        RK_TRY(RK_VECTOR_RESERVE(text, CHUNK + 1));
+        RK_TRY(RK_VECTOR_RESERVE(text, CHUNK));
         got = fread(text->items + text->count, 1, CHUNK, file);
         if (ferror(file))
             return rk_fail(RK_ERR_INVALID, "cannot read the thread profile '%s': %s", path,
@@ -329,8 +329,7 @@ static rk_status read_text(const char *path, FILE *file, bytes *text)
             return rk_fail(RK_ERR_INVALID, "the thread profile '%s' is larger than %d MiB", path,
                            MOST_BYTES >> 20);
     }
-    text->items[text->count] = '\0';
-    return RK_OK;
+    return RK_VECTOR_APPEND(text, "", 1);
 }
 
 rk_status rk_thread_profile_read(const char *path, rk_thread_profile *profile)

@@ -34,7 +34,7 @@ void rk_partial_jump_by_box(const rk_partial_job *job, const rk_cursor *at, rk_b
                             bool is, rk_ptx_label *label);
 
 /* The plan of a block that is in the busy box, and in neither the plain nor the protected one. */
-rk_plan_regs rk_partial_find_plan(const rk_partial_job *job, const rk_cursor *at);
+rk_plan_regs rk_partial_find_plan(const rk_partial_job *job, const rk_cursor *place);
 
 /* The hardware's thread, as a linear number and by its indices. */
 rk_ptx_operand rk_partial_find_thread(const rk_partial_job *job, const rk_cursor *at);
