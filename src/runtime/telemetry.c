@@ -151,12 +151,17 @@ static void log_event(const rk_event *event)
 
     const bool mismatched =
         event->verdict == RK_VERDICT_CORRECTED || event->verdict == RK_VERDICT_UNCORRECTED;
-    if (mismatched) {
+    if (mismatched && mismatch->bytes) {
         put_count(&line, "buffer", mismatch->buffer);
         put_count(&line, "offset", mismatch->offset);
         put_count(&line, "bytes", mismatch->bytes);
-        put_index(&line, "outvoted", mismatch->outvoted);
+    } else if (mismatched) { /* Woven checks and checksums do not tell where. */
+        put_string(&line, "buffer", NULL);
+        put_string(&line, "offset", NULL);
+        put_string(&line, "bytes", NULL);
     }
+    if (mismatched)
+        put_index(&line, "outvoted", mismatch->outvoted);
     if (mismatched || event->verdict == RK_VERDICT_DIAGNOSED)
         put_string(&line, "cause", rk_cause_name(mismatch->cause));
     put_string(&line, "message", event->message);

@@ -17,7 +17,7 @@ TestSuite(telemetry, .init = fixture_enter, .fini = fixture_leave);
 void rk_totals_visit(void (*visit)(void *user, const rk_totals *totals), void *user)
 {
     const rk_totals totals = {
-        sizeof totals, "gemm", {9, 8, 1, 5, 3, 2, 4, 6, {0}}, RK_CAUSE_TRANSIENT};
+        sizeof totals, "gemm", {9, 8, 1, 5, 3, 2, 4, 6, 0, 0, {0}}, RK_CAUSE_TRANSIENT};
     visit(user, &totals);
 }
 
@@ -68,6 +68,18 @@ static void assert_has(const json_t *lines, size_t index, const char *fields)
                   "line %zu: '%s' differs from %s", index, key, fields);
     }
     json_decref(wanted);
+}
+
+Test(telemetry, a_mismatch_without_a_place_claims_none)
+{
+    cr_assert(open_log("log"));
+    rk_event event = {.verdict = RK_VERDICT_UNCORRECTED,
+                      .scheme = RK_INSTRUCTION,
+                      .mismatch = {.kernel = "gemm", .outvoted = -1}};
+    rk_telemetry_emit(&event);
+    json_t *lines = read_log();
+    assert_has(lines, 0, "{\"buffer\":null, \"offset\":null, \"bytes\":null, \"outvoted\":null}");
+    json_decref(lines);
 }
 
 Test(telemetry, an_event_says_what_happened_where_and_when)
