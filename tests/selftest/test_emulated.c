@@ -48,7 +48,8 @@ Test(selftest, an_applications_settings_change_nothing)
 {
     expect_text(
         0, "15 of 15",
-        "RK_SCHEME=none RK_SAMPLE=100 RK_LOG=/dev/null/log RK_MEMORY_LIMIT=1 " ON("--sms 3"));
+        "RK_SCHEME=none RK_SAMPLE=100 RK_LOG=/dev/null/log RK_MEMORY_LIMIT=1 "
+        "RK_PROFILE=/dev/null/profile RK_THRESHOLD=x RK_LOG_CLEAN=x RK_LOG_LEVEL=x " ON("--sms 3"));
 }
 
 Test(selftest, bad_command_lines_are_explained)
