@@ -170,7 +170,8 @@ static const field advice[] = {
 
 static const field launch_counts[] = {
     VALUE("launches", COUNT), VALUE("checked", COUNT), VALUE("skipped", COUNT),
-    VALUE("corrected", COUNT), VALUE("uncorrected", COUNT), VALUE("fallbacks", COUNT), END};
+    VALUE("corrected", COUNT), VALUE("uncorrected", COUNT), VALUE("fallbacks", COUNT),
+    MAYBE("partial", COUNT), END};
 static const field skip[] = {
     VALUE("reason", TEXT), VALUE("launches", COUNT), MAYBE("detail", TEXT), END};
 static const field protected_kernel[] = {

@@ -19,6 +19,9 @@ static void write_remarks(FILE *out, const json_t *kernel)
     if (rk_json_number_at(kernel, "fallbacks") > 0)
         rk_markup(out, "<small>%s checked in a weaker way than the scheme's</small>",
                   rk_whole_at(kernel, "fallbacks").text);
+    if (rk_json_number_at(kernel, "partial") > 0)
+        rk_markup(out, "<small>%s checked in part: the warps of reliable threads were not</small>",
+                  rk_whole_at(kernel, "partial").text);
     if (*rk_json_text_at(kernel, "cause"))
         rk_markup(out, "<small>Cause of its mismatches: %s</small>",
                   rk_json_text_at(kernel, "cause"));

@@ -130,6 +130,16 @@ Test(report, campaigns_stand_side_by_side_with_their_levels_and_intervals)
     json_decref(both[1]);
 }
 
+Test(report, launches_that_were_checked_in_part_are_shown_as_such)
+{
+    json_t *run = load(samples[3]);
+    cr_assert(render(&run, 1));
+    cr_expect_null(strstr(page, "checked in part"));
+    json_object_set_new(item(run, "kernels", 0), "partial", json_integer(2));
+    render_and_free(run);
+    EXPECT_PIECES("id=\"runs\"", "2 checked in part");
+}
+
 static void render_map(const char *geometry)
 {
     json_t *campaign = load(samples[0]);
