@@ -91,8 +91,8 @@ static bool set_up_quiet_run(const void *directory)
 {
     sigset_t none;
     sigemptyset(&none);
-    const int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    return nothing >= 0 && dup2(nothing, STDIN_FILENO) >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
+    const int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    return nothing >= 0 && dup2(nothing, STDOUT_FILENO) >= 0 &&
            sigprocmask(SIG_SETMASK, &none, NULL) == 0 && setenv(RK_PVF_VARIABLE, directory, 1) == 0;
 }
 

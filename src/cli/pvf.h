@@ -4,9 +4,10 @@
 
 #include "inject/pvf.h"
 
-/* Runs `command` once on the emulator, unprotected, with no input and its output dropped, whether
- * or not this process has put an agent or the emulator under other programs. Its own environment
- * is left alone. After `seconds` the run is stopped, and the profile is marked incomplete.
+/* Runs `command` once on the emulator, unprotected, with a campaign's input and its output dropped,
+ * whether or not this process has put an agent or the emulator under other programs. Its own
+ * environment is left alone. After `seconds` the run is stopped, and the profile is marked
+ * incomplete.
  * Fails, with the reason in rk_last_error(), if the emulator finished no launch. */
 rk_status rk_cli_measure_pvf(char *const *command, unsigned seconds, rk_pvf_profile *profile);
 

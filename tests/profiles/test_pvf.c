@@ -307,6 +307,16 @@ Test(pvf, it_agrees_with_a_campaign_and_is_part_of_its_report)
               "%s%s", o->out, o->err);
 }
 
+Test(pvf, its_run_reads_the_same_input_as_the_campaign)
+{
+    set_kernel("", START OWN KEEP("1.0"));
+    const outcome *o = shell("echo go >input; " INJECT "--trials 1 sh -c 'read -r word && " SUBJECT
+                             "1 32 1' <input");
+    cr_assert_eq(o->status, 0, "%s%s", o->out, o->err);
+    cr_expect_eq(json_array_size(json_object_get(json_object_get(o->report, "pvf"), "kernels")), 1,
+                 "%s", o->out);
+}
+
 Test(pvf, processes_add_up_and_the_program_keeps_its_status)
 {
     set_kernel("", START OWN KEEP("1.0"));
