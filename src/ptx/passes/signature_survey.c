@@ -144,8 +144,8 @@ static bool choose_way(rk_signature_job *job, const rk_ptx_cfg *cfg)
     if (!late.stmt || job->request.copies)
         return true;
     return rk_pass_refuse_at(
-        &late, "it may read back what it has stored, so signature threads need copies of all that "
-               "it updates, and that is not within 8 declared buffers");
+        &late, "it may read back what it has stored, so all that it updates must be in at most 8 "
+               "declared buffers, and rk run declares none");
 }
 
 bool rk_signature_survey(rk_signature_job *job)
