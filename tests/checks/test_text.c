@@ -1,6 +1,8 @@
 /* What the checks repeat, leave alone and refuse, as seen in the text that they write. */
 #include "checked_text.h"
 
+#include "ptx/passes/bounds.h"
+
 #include <criterion/criterion.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -114,6 +116,23 @@ Test(text, a_store_that_others_may_wait_for_is_never_held_back)
         cr_expect_eq(strstr(text, unguarded) != NULL, i > 0, "%s", text);
         free(text);
     }
+}
+
+static bool add_bounds(struct rk_pass *pass, void *communicates)
+{
+    return rk_pass_bounds(pass, 1, communicates);
+}
+
+Test(text, an_address_is_held_against_the_buffers_after_its_store)
+{
+    bool communicates = false;
+    rk_ptx_error error;
+    char *text =
+        faulty_text(sample_kernels(), "leave_early", &unchecked, add_bounds, &communicates, &error);
+    cr_assert_not_null(text, "%s", error.message);
+    const char *store = strstr(text, "st.global.u32");
+    cr_expect(store && strstr(text, "setp.ge.and.u64") > store, "%s", text);
+    free(text);
 }
 
 Test(text, a_refusal_gives_its_reason)

@@ -78,6 +78,11 @@ static bool bound(const bounder *b, const rk_cursor *at)
     if (place->items[0].kind == RK_OPERAND_VAR && place->items[0].var->space != RK_SPACE_GLOBAL)
         return true;
 
+    /* Read afterwards, the address shows a fault that struck just before the store. But an atomic's
+     * result may have replaced it. */
+    const rk_cursor after = {at->pass, at->func, at->stmt->next};
+    if (form->op != RK_OP_ATOM)
+        at = &after;
     const rk_ptx_operand address = address_of(at, place);
     rk_ptx_operand stray = outside(b, at, address, form->vector * rk_ptx_type_size(form->types[0]));
     if (form->space == RK_SPACE_GENERIC) {
