@@ -90,6 +90,17 @@ __global__ void step_shared(const unsigned *from, unsigned *to, fault kind)
     to[this_thread()] = struck(kind) ? 0xbad : (3 * tile[threads - 1 - threadIdx.x]) + 1;
 }
 
+/* Part of a warp leaves, and the rest goes on to barriers. */
+__global__ void step_some(unsigned *y, int some, int turns)
+{
+    if (this_thread() >= some)
+        return;
+    for (int turn = 0; turn < turns; turn++) {
+        y[this_thread()] = (3 * y[this_thread()]) + 1;
+        __syncthreads();
+    }
+}
+
 __device__ __noinline__ void step_in_call(unsigned *y, fault kind)
 {
     *y = struck(kind) ? 0xbad : (3 * *y) + 1;
@@ -277,6 +288,17 @@ Test(woven, a_thread_runs_again_alone_only_if_that_undoes_its_first_attempt)
     RK_REGION_LAUNCH(region, step_late, blocks, threads, 0, y.data(), fault::once);
     RK_REGION_LAUNCH(region, step_several, blocks, threads, 0, y.data(), y.data(), 1, fault::none);
     cr_assert(saves(rk_region_end(region)) && y.holds(advanced(y.start(), 1, 2)));
+}
+
+Test(woven, threads_that_leave_early_hold_up_no_barrier, .timeout = 60)
+{
+    const device_array<unsigned> y(count - 13);
+    for (const rk_scheme scheme : {detecting, rerunning}) {
+        y.reset();
+        ASSERT_OK(RK_LAUNCH(scheme, step_some, blocks, threads, y.data(), y.bytes(), y.data(),
+                            y.count(), 5));
+        cr_assert(WAIT(RK_OK).counts.checked == 1 && y.holds(advanced(y.start(), 1, 5)));
+    }
 }
 
 Test(woven, writes_that_cannot_be_traced_are_served_without_an_audit)
