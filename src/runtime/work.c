@@ -22,8 +22,8 @@ rk_status rk_struct_read(const void *from, size_t first_size, const char *what, 
 {
     if (!from)
         return rk_fail(RK_ERR_INVALID, "the %s is NULL", what);
-    size_t given = *(const size_t *)from;
-    given = given ? given : first_size;
+    /* Not even 0 will do: in a later release, it would drop the newer fields without a word. */
+    const size_t given = *(const size_t *)from;
     if (given < first_size || given > MAX_STRUCT_SIZE)
         return rk_fail(RK_ERR_INVALID, "%s.size is %zu: set it to sizeof(%s)", what, given, what);
     for (size_t i = size; i < given; i++) {

@@ -125,7 +125,7 @@ void rk_work_free(rk_work *work);
 #define RK_FIRST_OPTIONS_SIZE (offsetof(rk_options, threshold) + sizeof(double))
 
 /* A copy of a struct that begins with its size, from a caller whose headers may be older or newer
- * than ours. A size of 0 stands for `first_size`, that of the first release. */
+ * than ours. None is smaller than `first_size`, that of the first release. */
 rk_status rk_struct_read(const void *from, size_t first_size, const char *what, void *to,
                          size_t size);
 

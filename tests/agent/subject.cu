@@ -69,9 +69,7 @@ void advance_twice(unsigned *values, const char *scheme_name, std::string_view s
     }
     rk_scheme scheme = RK_AUTO;
     must(rk_scheme_parse(scheme_name, &scheme) == RK_OK);
-    rk_compare loosely = {};
-    loosely.element = RK_F32;
-    loosely.ulps = 1 << 20;
+    const rk_compare loosely = rk_tolerance(RK_F32, 1 << 20, 0, 0);
     rk_buffer buffer = rk_buffer_of(values, size, RK_INOUT);
     buffer.compare = scenario == "tolerant" ? &loosely : nullptr;
     const rk_options options = rk_options_of(scheme, &buffer, 1);

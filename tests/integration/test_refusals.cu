@@ -73,6 +73,8 @@ Test(refusals, bad_options)
                    changed([](rk_options &o) { o.flags = 1U << 30; }));
     ASSERT_REFUSED(RK_ERR_INVALID, "rk_options.size is 3",
                    changed([](rk_options &o) { o.size = 3; }));
+    ASSERT_REFUSED(RK_ERR_INVALID, "rk_options.size is 0",
+                   changed([](rk_options &o) { o.size = 0; }));
     ASSERT_REFUSED(RK_ERR_INVALID, "budget", changed([](rk_options &o) { o.sample.budget = NAN; }));
     ASSERT_REFUSED(RK_ERR_INVALID, "shared memory",
                    changed([](rk_options &o) { o.shared_bytes = 1 << 20; }));
