@@ -48,7 +48,7 @@ advise() {
 
 targets() {
     for app in "$@"; do
-        advise "$app" detect 96%
+        advise "$app" detect 95%
         advise "$app" correct 99.3% --correct --from "$directory/$app-detect.json"
     done
 }

@@ -2,6 +2,7 @@
 #include "apps/program.h"
 #include "bench/part.h"
 
+#include <algorithm>
 #include <map>
 
 using app::text;
@@ -25,20 +26,15 @@ app::shape size_for(const app::application &program, const part &out)
     return out.standard && other != others.end() ? other->second : out.size_of(program);
 }
 
-} // namespace
-
-std::vector<rk_scheme> usual_woven_schemes()
+bool combines(rk_scheme scheme)
 {
-    std::vector<rk_scheme> schemes = app::woven_schemes();
-    schemes.push_back(RK_DETECT);
-    return schemes;
+    return scheme > RK_SIGNATURE;
 }
 
-void measure_woven(const app::application &program, const std::vector<rk_scheme> &schemes,
-                   const part &out)
+/* The plain run's time comes first. */
+std::vector<timing> time_all(app::instance &loaded, const app::results &expected,
+                             const std::vector<rk_scheme> &schemes, const part &out)
 {
-    app::instance loaded(program, size_for(program, out));
-    const app::results expected = loaded.run_plain();
     std::vector<contender> ways = {plain(loaded)};
     for (const rk_scheme scheme : schemes) {
         try {
@@ -48,18 +44,42 @@ void measure_woven(const app::application &program, const std::vector<rk_scheme>
         }
         ways.push_back(protect(loaded, {scheme}));
     }
-    const std::vector<timing> times = out.time(ways);
+    return out.time(ways);
+}
+
+} // namespace
+
+std::vector<rk_scheme> usual_woven_schemes()
+{
+    std::vector<rk_scheme> schemes = app::woven_schemes();
+    schemes.push_back(RK_DETECT);
+    return schemes;
+}
+
+void measure_woven(const app::application &program, const std::vector<rk_scheme> &asked,
+                   const part &out)
+{
+    app::instance loaded(program, size_for(program, out));
+    const app::results expected = loaded.run_plain();
+    /* Once SM partitions exist, woven launches cost more. So replicas have their turn afterwards.
+     */
+    std::vector<rk_scheme> schemes = asked;
+    const auto replicas = std::stable_partition(schemes.begin(), schemes.end(), combines);
+    const std::vector<timing> woven = time_all(loaded, expected, {schemes.begin(), replicas}, out);
+    const std::vector<timing> others = time_all(loaded, expected, {replicas, schemes.end()}, out);
 
     const app::shape &size = loaded.size;
     const std::string extents = size.depth ? text("%d×%d×%d", size.rows, size.cols, size.depth)
                                            : text("%d×%d", size.rows, size.cols);
     const json column = pack("{ss ss sf s{}}", "application", program.name, "size", extents.c_str(),
-                             "plain_us", times[0].median, "ratios");
+                             "plain_us", woven[0].median, "ratios");
     json_object_set(out.record.get(), "woven", column.get());
     for (size_t i = 0; i < schemes.size(); i++) {
         const char *name = rk_scheme_name(schemes[i]);
+        const std::vector<timing> &times = combines(schemes[i]) ? woven : others;
+        const timing &guarded = times[combines(schemes[i]) ? i + 1 : i + 2 - woven.size()];
         const figure cost =
-            ratio(text("%s %s, %s", program.name, extents.c_str(), name), times[i + 1], times[0]);
+            ratio(text("%s %s, %s", program.name, extents.c_str(), name), guarded, times[0]);
         json_object_set_new(json_object_get(column.get(), "ratios"), name, json_real(cost.value));
         const double target = woven_target(program, schemes[i]);
         if (target > 0)

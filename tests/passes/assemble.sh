@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# assemble.sh WRITE_VARIANTS NVCC FILE
+# assemble.sh WRITE_VARIANTS NVCC FILE [--machine-code]
 # Checks that ptxas accepts every kind of variant of every kernel in FILE, and that a variant keeps
-# the original's floating-point instructions. With nvdisasm on the PATH, its machine code must also
-# have the original's kinds of floating-point multiplications and additions, in the same proportions.
+# the original's floating-point instructions. With --machine-code, which is slow and needs nvdisasm,
+# its machine code must also have the original's kinds of floating-point multiplications and
+# additions, in the same proportions.
 set -euo pipefail
-write_variants=$1 nvcc=$2 file=$3
+write_variants=$1 nvcc=$2 file=$3 disassembles=${4:-}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 ptxas=$(dirname "$(realpath "$nvcc")")/ptxas
@@ -26,7 +27,7 @@ arithmetic() {
 
 # Proportions, since a loop may be unrolled another number of times.
 machine_arithmetic() {
-    command -v nvdisasm >/dev/null || return 0
+    [[ $disassembles ]] && command -v nvdisasm >/dev/null || return 0
     nvdisasm -c "$work/code.cubin" | { grep -oE '\b[FD](FMA|MUL|ADD)\b' || true; } | sort | uniq -c |
         awk '{ count[$2] = $1; all += $1 } END { for (op in count) print op, count[op] / all }' | sort
 }

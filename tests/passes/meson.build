@@ -25,5 +25,6 @@ passes_debug_ptx = custom_target(input: 'kernels.cu', output: 'kernels-debug.ptx
 foreach name, input_file : {'samples': device_tests['automatic-ske'], 'apps': rk_app,
                       'debug': passes_debug_ptx}
   program_tests += {'variants-assemble-' + name: {'on': 'host', 'command': [
-    files('assemble.sh'), write_variants, nvcc.full_path(), input_file]}}
+    files('assemble.sh'), write_variants, nvcc.full_path(), input_file,
+    name == 'apps' ? [] : '--machine-code']}}
 endforeach

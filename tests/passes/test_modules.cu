@@ -14,15 +14,21 @@ static uint64_t libraries()
 
 Test(modules, are_loaded_once_and_released)
 {
-    const trial first(mix_in_place, 2, 32);
+    /* These have more blocks than the emulator has SMs. */
+    const trial first(mix_in_place, 24, 32);
     first.plain();
     const uint64_t before = libraries();
     for (int round = 0; round < 2; round++) {
         first.require_plain_result();
         cr_assert_eq(libraries(), before + 1 + 8,
                      "the library's own kernels, and one for each scheme");
-        trial(mix_in_place, dim3(3, 4), dim3(64, 2)).require_plain_result();
+        trial(mix_in_place, dim3(6, 4), dim3(64, 2)).require_plain_result();
         cr_assert_eq(libraries(), before + 1 + 8);
+        for (const unsigned blocks : {2, 3}) {
+            trial(mix_in_place, blocks, 32).require_plain_result();
+            cr_assert_eq(libraries(), before + 1 + 16,
+                         "one more each, for grids that leave SMs free");
+        }
         ASSERT_OK(rk_memory_release());
         cr_assert_eq(libraries(), before);
     }
