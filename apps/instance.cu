@@ -26,17 +26,10 @@ std::vector<rk_scheme> schemes()
 std::vector<rk_scheme> woven_schemes()
 {
     const rk_scheme all = RK_INSTRUCTION | RK_REGISTER | RK_CONTROL_FLOW;
-    return {RK_INSTRUCTION_INTEGER,
-            RK_INSTRUCTION_FLOAT,
-            RK_INSTRUCTION_LOAD,
-            RK_INSTRUCTION_ARITHMETIC,
-            RK_INSTRUCTION,
-            RK_REGISTER,
-            RK_REGISTER_OVER(0),
-            RK_CONTROL_FLOW,
-            all,
-            RK_INSTRUCTION | RK_RERUN,
-            all | RK_RERUN};
+    return {RK_INSTRUCTION_INTEGER,    RK_INSTRUCTION_FLOAT, RK_INSTRUCTION_LOAD,
+            RK_INSTRUCTION_ARITHMETIC, RK_INSTRUCTION,       RK_REGISTER,
+            RK_REGISTER_OVER(0),       RK_CONTROL_FLOW,      all,
+            RK_INSTRUCTION | RK_RERUN, all | RK_RERUN};
 }
 
 unsigned ske_layout(rk_scheme scheme)

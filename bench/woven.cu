@@ -2,7 +2,6 @@
 #include "apps/program.h"
 #include "bench/part.h"
 
-#include <algorithm>
 #include <map>
 
 using app::text;
@@ -56,17 +55,18 @@ std::vector<rk_scheme> usual_woven_schemes()
     return schemes;
 }
 
-void measure_woven(const app::application &program, const std::vector<rk_scheme> &asked,
+void measure_woven(const app::application &program, const std::vector<rk_scheme> &schemes,
                    const part &out)
 {
     app::instance loaded(program, size_for(program, out));
     const app::results expected = loaded.run_plain();
     /* Once SM partitions exist, woven launches cost more. So replicas have their turn afterwards.
      */
-    std::vector<rk_scheme> schemes = asked;
-    const auto replicas = std::stable_partition(schemes.begin(), schemes.end(), combines);
-    const std::vector<timing> woven = time_all(loaded, expected, {schemes.begin(), replicas}, out);
-    const std::vector<timing> others = time_all(loaded, expected, {replicas, schemes.end()}, out);
+    std::vector<rk_scheme> first, rest;
+    for (const rk_scheme scheme : schemes)
+        (combines(scheme) ? first : rest).push_back(scheme);
+    const std::vector<timing> woven = time_all(loaded, expected, first, out);
+    const std::vector<timing> others = time_all(loaded, expected, rest, out);
 
     const app::shape &size = loaded.size;
     const std::string extents = size.depth ? text("%d×%d×%d", size.rows, size.cols, size.depth)
@@ -74,10 +74,11 @@ void measure_woven(const app::application &program, const std::vector<rk_scheme>
     const json column = pack("{ss ss sf s{}}", "application", program.name, "size", extents.c_str(),
                              "plain_us", woven[0].median, "ratios");
     json_object_set(out.record.get(), "woven", column.get());
+    size_t next[2] = {1, 1};
     for (size_t i = 0; i < schemes.size(); i++) {
         const char *name = rk_scheme_name(schemes[i]);
         const std::vector<timing> &times = combines(schemes[i]) ? woven : others;
-        const timing &guarded = times[combines(schemes[i]) ? i + 1 : i + 2 - woven.size()];
+        const timing &guarded = times[next[combines(schemes[i]) ? 0 : 1]++];
         const figure cost =
             ratio(text("%s %s, %s", program.name, extents.c_str(), name), guarded, times[0]);
         json_object_set_new(json_object_get(column.get(), "ratios"), name, json_real(cost.value));
