@@ -33,7 +33,8 @@ readelf --debug-dump=info "$work/headers.o" |
 
 # keeps INTERFACE CONSTANTS: the library still offers all that is in those.
 keeps() {
-    abidiff --no-added-syms --suppressions growth.abignore "$1" "$work/interface.xml" &&
+    awk -f trim.awk "$1" "$work/interface.xml" >"$work/trimmed.xml" &&
+        abidiff --no-added-syms "$1" "$work/trimmed.xml" &&
         ! grep -vxFf "$work/constants.txt" "$2"
 }
 
@@ -57,3 +58,10 @@ must_refuse interface.xml 's/rk_wait\b/rk_gone/g'
 must_refuse interface.xml "/class-decl name='rk_buffer'/,/<\/class-decl/s/offset-in-bits='64'/offset-in-bits='96'/"
 must_refuse interface.xml "/class-decl name='rk_options'/,/<\/class-decl/s/offset-in-bits='96'/offset-in-bits='100'/"
 must_refuse constants.txt 's/^RK_REPLAY .*/RK_REPLAY 128/'
+
+# But a release that had rk_totals with only two members would be served.
+sed -E "/class-decl name='rk_totals'/,/<\/class-decl/ {
+    s/size-in-bits='[0-9]+'/size-in-bits='128'/
+    /offset-in-bits='128'/,/<\/class-decl/ { /<\/class-decl/!d }
+}" interface.xml >"$work/older.xml"
+! cmp -s interface.xml "$work/older.xml" && keeps "$work/older.xml" constants.txt
