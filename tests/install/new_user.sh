@@ -33,7 +33,7 @@ serves() (
         nvcc -cudart shared launch.cu "${package[@]}" -o protected &&
         nvcc -cudart shared plain.cu -o plain &&
         LD_LIBRARY_PATH=$1/lib quietly timeout 60 "$rk" emulate ./protected &&
-        quietly timeout 300 "$rk" advise --emulate --budget 1000 --schemes auto --trials 50 --runs 1 \
+        quietly timeout 300 "$rk" advise --emulate --budget 1000 --schemes instruction --runs 1 \
             -o plain.policy --json advice.json -- ./plain &&
         quietly timeout 60 "$rk" run --emulate --policy plain.policy -- ./plain &&
         quietly "$rk" report advice.json -o advice.html &&
