@@ -1,6 +1,7 @@
 /* The schemes whose checks are within the kernel, beside the plain run of each application. */
 #include "apps/program.h"
 #include "bench/part.h"
+#include "runtime/scheme_bits.h"
 
 #include <map>
 
@@ -23,11 +24,6 @@ app::shape size_for(const app::application &program, const part &out)
         {&app::gramschmidt, {512, 64, 0}}};
     const auto other = others.find(&program);
     return out.standard && other != others.end() ? other->second : out.size_of(program);
-}
-
-bool combines(rk_scheme scheme)
-{
-    return scheme > RK_SIGNATURE;
 }
 
 /* The plain run's time comes first. */
@@ -64,7 +60,7 @@ void measure_woven(const app::application &program, const std::vector<rk_scheme>
      */
     std::vector<rk_scheme> first, rest;
     for (const rk_scheme scheme : schemes)
-        (combines(scheme) ? first : rest).push_back(scheme);
+        (rk_scheme_combines(scheme) ? first : rest).push_back(scheme);
     const std::vector<timing> woven = time_all(loaded, expected, first, out);
     const std::vector<timing> others = time_all(loaded, expected, rest, out);
 
@@ -77,8 +73,8 @@ void measure_woven(const app::application &program, const std::vector<rk_scheme>
     size_t next[2] = {1, 1};
     for (size_t i = 0; i < schemes.size(); i++) {
         const char *name = rk_scheme_name(schemes[i]);
-        const std::vector<timing> &times = combines(schemes[i]) ? woven : others;
-        const timing &guarded = times[next[combines(schemes[i]) ? 0 : 1]++];
+        const std::vector<timing> &times = rk_scheme_combines(schemes[i]) ? woven : others;
+        const timing &guarded = times[next[rk_scheme_combines(schemes[i]) ? 0 : 1]++];
         const figure cost =
             ratio(text("%s %s, %s", program.name, extents.c_str(), name), guarded, times[0]);
         json_object_set_new(json_object_get(column.get(), "ratios"), name, json_real(cost.value));

@@ -1,6 +1,7 @@
 /* The advisor's list of schemes, and the bound that PVF puts on each. */
 #include "advise/candidates.h"
 
+#include "runtime/scheme_bits.h"
 #include "runtime/values.h"
 
 #include <string.h>
@@ -13,14 +14,9 @@ static const rk_scheme woven[] = {RK_INSTRUCTION_FLOAT, RK_INSTRUCTION_INTEGER,
                                   RK_INSTRUCTION,       RK_REGISTER,
                                   RK_CONTROL_FLOW,      RK_SIGNATURE};
 
-static bool combines(rk_scheme scheme)
-{
-    return scheme & (RK_INSTRUCTION | RK_REGISTER | RK_CONTROL_FLOW);
-}
-
 bool rk_scheme_corrects(rk_scheme scheme)
 {
-    if (combines(scheme))
+    if (rk_scheme_combines(scheme))
         return scheme & RK_RERUN;
     return scheme == RK_AUTO || scheme == RK_PARTIAL_CORRECT ||
            (scheme >= RK_LMKE && scheme <= RK_SYBSKE);
@@ -42,7 +38,8 @@ static rk_status add_defaults(rk_goal *goal)
     for (rk_scheme scheme = RK_AUTO; scheme <= RK_SYBSKE; scheme++)
         RK_TRY(add(goal, scheme));
     for (size_t i = 0; i < RK_COUNT_OF(woven); i++)
-        RK_TRY(add(goal, goal->correct && combines(woven[i]) ? woven[i] | RK_RERUN : woven[i]));
+        RK_TRY(add(goal,
+                   goal->correct && rk_scheme_combines(woven[i]) ? woven[i] | RK_RERUN : woven[i]));
     return RK_OK;
 }
 
@@ -89,13 +86,13 @@ static double repeated_share(rk_scheme scheme, const rk_pvf_kernel *profile)
 const char *rk_candidate_futile(rk_scheme scheme, const rk_pvf_kernel *profile)
 {
     /* PVF says nothing of wrong jumps, and a replica covers everything. */
-    if (!profile || !combines(scheme) || (scheme & RK_CONTROL_FLOW))
+    if (!profile || !rk_scheme_combines(scheme) || (scheme & RK_CONTROL_FLOW))
         return NULL;
     /* What a sample has not seen may be all that matters. */
     if (profile->record.traced_instructions < profile->record.instructions)
         return NULL;
-    const uint64_t length = scheme >> 16 ? (scheme >> 16) - 1 : 32; /* see RK_REGISTER_OVER() */
-    const double in_ranges = scheme & RK_REGISTER ? rk_pvf_share_in_ranges(profile, length) : 0;
+    const double in_ranges =
+        scheme & RK_REGISTER ? rk_pvf_share_in_ranges(profile, rk_scheme_k(scheme)) : 0;
     return repeated_share(scheme, profile) + in_ranges < NEGLIGIBLE
                ? "by PVF, it checks almost nothing that reaches the output"
                : NULL;

@@ -26,15 +26,6 @@ static json_t *describe_point(rk_point point)
     return json_pack("{sf sf}", "cost", point.cost, "coverage", point.coverage);
 }
 
-/* A NULL item makes the array NULL, so that a failure reaches the top. */
-static json_t *append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *describe_offer(const rk_offer *offer)
 {
     return json_pack("{ss sb so so so sI so}", "scheme", rk_scheme_name(offer->scheme), "corrects",
@@ -54,7 +45,7 @@ static json_t *describe_kernel(const rk_case *decided, size_t index)
         rk_explain_choice(decided, index, reason);
     json_t *offers = json_array();
     for (size_t i = 0; i < kernel->offers.count; i++)
-        offers = append(offers, describe_offer(&kernel->offers.items[i]));
+        offers = rk_json_with(offers, describe_offer(&kernel->offers.items[i]));
     return json_pack(
         "{so so sI so so sf so ss so so}", "name", rk_json_text(kernel->name, SIZE_MAX), "symbol",
         rk_json_text_or_null(kernel->symbol), "launches", (json_int_t)kernel->launches, "seconds",
@@ -94,9 +85,9 @@ json_t *rk_advice_record(const rk_case *decided, const rk_survey *survey,
     json_t *kernels = json_array();
     json_t *curve = json_array();
     for (size_t i = 0; i < decided->advice->kernels.count; i++)
-        kernels = append(kernels, describe_kernel(decided, i));
+        kernels = rk_json_with(kernels, describe_kernel(decided, i));
     for (size_t i = 0; i < decision->curve.count; i++)
-        curve = append(curve, describe_point(decision->curve.items[i]));
+        curve = rk_json_with(curve, describe_point(decision->curve.items[i]));
 
     json_t *record = json_pack("{si ss}", "version", RECORD_VERSION, "format", "rk-advise");
     json_t *findings = json_pack(

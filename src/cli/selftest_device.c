@@ -2,8 +2,9 @@
  * library. */
 #include "cli/selftest.h"
 
+#include "inject/progress.h"
+
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     BLOCKS_PER_SM = 4,
@@ -80,19 +81,12 @@ static cudaError_t run_round(bench *b, const rk_selftest_plan *plan, rk_jury *ju
     return cudaSuccess;
 }
 
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + ((double)now.tv_nsec * 1e-9);
-}
-
 static cudaError_t run_rounds(bench *b, const rk_selftest_plan *plan, rk_checkup *checkup)
 {
-    const double end = seconds_now() + plan->seconds;
+    const double end = rk_seconds_now() + plan->seconds;
     do {
         TRY(run_round(b, plan, &checkup->jury));
-    } while (seconds_now() < end);
+    } while (rk_seconds_now() < end);
     for (int i = 0; i < SPARE_ROUNDS && rk_jury_tested(&checkup->jury) < checkup->sm_count; i++)
         TRY(run_round(b, plan, &checkup->jury));
     return cudaSuccess;

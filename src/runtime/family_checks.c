@@ -52,8 +52,6 @@ static rk_status choose_variant(rk_woven *woven, const request *asked)
 static rk_status fit(rk_woven *woven)
 {
     const rk_scheme scheme = woven->work->origin.scheme;
-    const unsigned k_field = rk_scheme_k_field(scheme);
-    const unsigned k = k_field ? k_field - 1 : RK_DEFAULT_K;
     request asked = {
         .checks = {.integers = (scheme & RK_INSTRUCTION_INTEGER) != 0,
                    .floats = (scheme & RK_INSTRUCTION_FLOAT) != 0,
@@ -61,7 +59,7 @@ static rk_status fit(rk_woven *woven)
                    .registers = (scheme & RK_REGISTER) != 0,
                    .control_flow = (scheme & RK_CONTROL_FLOW) != 0,
                    .contain = woven->contain,
-                   .live_over = (uint16_t)(scheme & RK_REGISTER ? k : 0)},
+                   .live_over = (uint16_t)(scheme & RK_REGISTER ? rk_scheme_k(scheme) : 0)},
         .ranges = (uint16_t)woven->range_count,
         .may_retry = woven->contain,
         .idempotent = woven->idempotent,

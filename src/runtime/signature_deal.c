@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "kernels/signature.h"
 #include "runtime/reach.h"
+#include "runtime/words.h"
 
 #include <inttypes.h>
 #include <redundancy/signature.h>
@@ -21,21 +22,13 @@ static uint64_t divide_up(uint64_t count, uint64_t size)
     return (count + size - 1) / size;
 }
 
-static uint64_t word_at(const rk_work *work, const rk_step *step, size_t param, size_t offset)
-{
-    uint64_t word = 0;
-    const size_t from = step->params + step->kernel->entry->params[param].offset + offset;
-    memcpy(&word, work->params.items + from, sizeof word);
-    return word;
-}
-
 static bool find_signer(const rk_work *work, const rk_step *step, size_t *offset)
 {
     const rk_entry *entry = step->kernel->entry;
     for (size_t i = 0; i < entry->param_count; i++) {
         *offset = entry->params[i].offset;
         if (entry->params[i].size == sizeof(rk_signer) &&
-            word_at(work, step, i, 0) == RK_SIGNER_MARK_)
+            rk_word_at(work, step, i, 0) == RK_SIGNER_MARK_)
             return true;
     }
     return false;
@@ -60,7 +53,7 @@ static unsigned access_to(const rk_work *work, const rk_step *step, const rk_ker
     unsigned access = traits->indirect | traits->unsure;
     for (size_t i = 0; i < traits->word_count; i++) {
         const rk_word_access *word = &traits->words[i];
-        if (rk_reach_may_lead_to(work, word_at(work, step, word->param, word->offset), area))
+        if (rk_reach_may_lead_to(work, rk_word_at(work, step, word->param, word->offset), area))
             access |= word->access;
     }
     for (size_t i = 0; i < traits->global_count; i++) {
@@ -77,7 +70,7 @@ static unsigned undeclared_access(const rk_work *work, const rk_step *step,
     unsigned access = 0;
     for (size_t i = 0; i < traits->word_count; i++) {
         const rk_word_access *word = &traits->words[i];
-        const uint64_t value = word_at(work, step, word->param, word->offset);
+        const uint64_t value = rk_word_at(work, step, word->param, word->offset);
         if ((word->access & RK_ACCESS_WRITE) && value &&
             rk_work_find(work, value, 1) == RK_NO_BUFFER)
             access |= RK_ACCESS_READ | RK_ACCESS_WRITE;

@@ -7,19 +7,7 @@
 #include "runtime/weave.h"
 
 #include "runtime/reach.h"
-
-static uint64_t word_value(const rk_woven *woven, const rk_word_access *word)
-{
-    const rk_entry *entry = woven->step->kernel->entry;
-    uint64_t value = 0;
-    if (word->param < entry->param_count &&
-        word->offset + sizeof value <= entry->params[word->param].size)
-        memcpy(&value,
-               woven->work->params.items + woven->step->params + entry->params[word->param].offset +
-                   word->offset,
-               sizeof value);
-    return value;
-}
+#include "runtime/words.h"
 
 /* Whether the launch may get at the buffer with one of these rk_access bits. */
 static bool may_access(const rk_woven *woven, const rk_area *area, unsigned access)
@@ -30,7 +18,8 @@ static bool may_access(const rk_woven *woven, const rk_area *area, unsigned acce
     if ((access & RK_ACCESS_READ) && (traits->features & RK_USES_TEXTURES))
         return true;
     for (size_t i = 0; i < traits->word_count; i++) {
-        const uint64_t value = word_value(woven, &traits->words[i]);
+        const uint64_t value =
+            rk_word_at(woven->work, woven->step, traits->words[i].param, traits->words[i].offset);
         /* A pointer just past the buffer may be its end, from which the kernel counts down. */
         if ((traits->words[i].access & access) &&
             (rk_reach_may_lead_to(woven->work, value, area) || value == area->base + area->size))

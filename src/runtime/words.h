@@ -27,6 +27,18 @@ static inline rk_words rk_words_of(const rk_work *work, const rk_step *step)
     return (rk_words){.entry = step->kernel->entry, .params = work->params.items + step->params};
 }
 
+/* One word, by its place; 0 if the arguments have none there. */
+static inline uint64_t rk_word_at(const rk_work *work, const rk_step *step, size_t param,
+                                  size_t offset)
+{
+    const rk_entry *entry = step->kernel->entry;
+    uint64_t value = 0;
+    if (param < entry->param_count && offset + sizeof value <= entry->params[param].size)
+        memcpy(&value, work->params.items + step->params + entry->params[param].offset + offset,
+               sizeof value);
+    return value;
+}
+
 /* Moves to the next word, or to the first. False if there is none. */
 static inline bool rk_words_next(rk_words *word)
 {
