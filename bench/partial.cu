@@ -190,7 +190,8 @@ std::vector<campaign> protected_campaigns(const std::string &profile, const char
         for (const auto &each : partial_schemes)
             all.push_back({{"--scheme", rk_scheme_name(each.scheme), "--sampling", "kernels",
                             "--trials", trials, "--seed", "1"},
-                           {"RK_PROFILE=" + profile, text("RK_THRESHOLD=%g%%", 100 * threshold)}});
+                           {"RK_PARTIAL_PROFILE=" + profile,
+                            text("RK_PARTIAL_THRESHOLD=%g%%", 100 * threshold)}});
     return all;
 }
 

@@ -112,7 +112,7 @@ class runner
             command.insert(command.end(), more.begin(), more.end());
         };
         if (!one.profile_from.empty())
-            add({"RK_PROFILE=" + file(one.profile_from, ".profile")});
+            add({"RK_PARTIAL_PROFILE=" + file(one.profile_from, ".profile")});
         add({in_build_tree("src/cli/rk"), "inject", "--scheme", one.scheme, "--model", one.model,
              "--group", one.group, "--trials", std::to_string(trials_of(one)), "--shard", "0/1",
              "--results", file(one.name, ".trials"), "--json", file(one.name, ".whole")});

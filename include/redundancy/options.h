@@ -74,10 +74,11 @@ typedef struct rk_options {
     rk_loss *losses;
     double margin; /**< A calibration allows this many times the loss that it sees; 4. */
     /** For RK_PARTIAL_DETECT and RK_PARTIAL_CORRECT: the path of the thread profile. The policy's
-     * `profile` and RK_PROFILE override it. */
+     * `profile` and RK_PARTIAL_PROFILE override it. */
     const char *profile;
     /** A thread is left unprotected if at most this share of its faults corrupt the result; 0.05.
-     * For 0, write RK_EVERY_THREAD. The policy's `threshold` and RK_THRESHOLD override it. */
+     * For 0, write RK_EVERY_THREAD. The policy's `threshold` and RK_PARTIAL_THRESHOLD override
+     * it. */
     double threshold;
 } rk_options;
 

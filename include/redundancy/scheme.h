@@ -51,9 +51,16 @@ typedef enum rk_scheme {
     ((rk_scheme)(0x800U | (((unsigned long long)(k) <= 9999 ? (unsigned)(k) + 1 : 0x7fffU) << 16)))
 
 #ifdef __cplusplus
+/**
+ * Combine woven checks. A scheme that stands alone, or two values of k, give a value that every
+ * call refuses. C's own | cannot notice those mistakes, and may give another scheme.
+ */
 extern "C++" constexpr rk_scheme operator|(rk_scheme a, rk_scheme b)
 {
-    return static_cast<rk_scheme>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+    return a < RK_INSTRUCTION_INTEGER || b < RK_INSTRUCTION_INTEGER ||
+                   (a >> 16 && b >> 16 && a >> 16 != b >> 16)
+               ? RK_SCHEME_MAX_ENUM
+               : static_cast<rk_scheme>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
 }
 #endif
 

@@ -89,8 +89,8 @@ static int settle_settings(request *asked)
     if (asked->policy && !rk_cli_set_variable("RK_POLICY", path))
         return RK_EXIT_FAILURE;
 
-    const char *profile = variable("RK_PROFILE");
-    if (profile && realpath(profile, path) && !rk_cli_set_variable("RK_PROFILE", path))
+    const char *profile = variable("RK_PARTIAL_PROFILE");
+    if (profile && realpath(profile, path) && !rk_cli_set_variable("RK_PARTIAL_PROFILE", path))
         return RK_EXIT_FAILURE;
 
     const rk_settings *settings = NULL;

@@ -140,8 +140,9 @@ static int read_arguments(int argc, char **argv, job *j)
 static void forget_settings(void)
 {
     static const char *const names[] = {
-        "RK_SCHEME",    "RK_SAMPLE",    "RK_PROFILE", "RK_THRESHOLD", "RK_POLICY",      "RK_LOG",
-        "RK_LOG_CLEAN", "RK_LOG_LEVEL", "RK_AUDIT",   "RK_DIAGNOSE",  "RK_MEMORY_LIMIT"};
+        "RK_SCHEME", "RK_SAMPLE",   "RK_PARTIAL_PROFILE", "RK_PARTIAL_THRESHOLD",
+        "RK_POLICY", "RK_LOG",      "RK_LOG_CLEAN",       "RK_LOG_LEVEL",
+        "RK_AUDIT",  "RK_DIAGNOSE", "RK_MEMORY_LIMIT"};
     for (size_t i = 0; i < RK_COUNT_OF(names); i++)
         unsetenv(names[i]);
 }

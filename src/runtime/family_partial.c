@@ -20,7 +20,7 @@ static rk_status choose(const rk_woven *woven, rk_partial_choice *choice)
         return rk_fail(
             RK_ERR_INVALID,
             "scheme %s needs a thread profile: make one with 'rk inject --thread-profile "
-            "FILE', and name it in the options, the policy or RK_PROFILE",
+            "FILE', and name it in the options, the policy or RK_PARTIAL_PROFILE",
             rk_scheme_name(work->origin.scheme));
     }
     return rk_partial_choose((rk_partial_terms){work->profile, work->threshold}, step->kernel,

@@ -1,5 +1,5 @@
 /* The environment variables, and the policy in force. A policy's rule beats RK_SCHEME,
- * RK_SAMPLE, RK_PROFILE and RK_THRESHOLD, which beat what the program asks for. */
+ * RK_SAMPLE, RK_PARTIAL_PROFILE and RK_PARTIAL_THRESHOLD, which beat what the program asks for. */
 #include "runtime/settings.h"
 
 #include "base/log.h"
@@ -117,8 +117,8 @@ static const struct variable {
     {"RK_LOG_CLEAN", "off", set_log_clean, "whether clean verdicts go into RK_LOG too"},
     {"RK_SCHEME", NULL, set_scheme, "the scheme for every kernel"},
     {"RK_SAMPLE", NULL, set_sample, "which launches of every kernel are checked"},
-    {"RK_PROFILE", NULL, set_profile, "the thread profile for the partial schemes"},
-    {"RK_THRESHOLD", NULL, set_threshold,
+    {"RK_PARTIAL_PROFILE", NULL, set_profile, "the thread profile for the partial schemes"},
+    {"RK_PARTIAL_THRESHOLD", NULL, set_threshold,
      "how vulnerable a thread the partial schemes leave alone"},
     {"RK_POLICY", NULL, set_policy, "a file that chooses scheme and sampling by kernel name"},
     {"RK_AUDIT", "off", set_audit, "whether every launch is audited"},

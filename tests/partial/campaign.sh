@@ -41,9 +41,9 @@ inject --thread-profile threads.txt
 echo 'interleaved scheme=partial-correct profile=threads.txt threshold=10%' >policy
 says 'checked in part' "$rk" run --emulate --policy policy -- "$subject"
 grep -qF "$sum" out || fail 'the result changed'
-says 'no thread profile' env RK_PROFILE=policy "$rk" run --emulate --scheme partial-detect -- "$subject"
+says 'no thread profile' env RK_PARTIAL_PROFILE=policy "$rk" run --emulate --scheme partial-detect -- "$subject"
 
-export RK_PROFILE=threads.txt RK_THRESHOLD=10%
+export RK_PARTIAL_PROFILE=threads.txt RK_PARTIAL_THRESHOLD=10%
 inject --scheme partial-detect
 count sdc -le 10
 count detected -ge 40
@@ -52,7 +52,7 @@ count sdc -le 10
 count corrected -ge 40
 
 # The control: the same scheme with no warp protected.
-export RK_THRESHOLD=100%
+export RK_PARTIAL_THRESHOLD=100%
 says 'finds all its threads reliable' "$rk" run --emulate --scheme partial-detect -- "$subject"
 inject --scheme partial-detect
 count sdc -ge 30

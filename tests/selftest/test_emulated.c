@@ -46,10 +46,10 @@ Test(selftest, a_gpu_without_partitions_passes_and_says_so)
 
 Test(selftest, an_applications_settings_change_nothing)
 {
-    expect_text(
-        0, "15 of 15",
-        "RK_SCHEME=none RK_SAMPLE=100 RK_LOG=/dev/null/log RK_MEMORY_LIMIT=1 "
-        "RK_PROFILE=/dev/null/profile RK_THRESHOLD=x RK_LOG_CLEAN=x RK_LOG_LEVEL=x " ON("--sms 3"));
+    expect_text(0, "15 of 15",
+                "RK_SCHEME=none RK_SAMPLE=100 RK_LOG=/dev/null/log RK_MEMORY_LIMIT=1 "
+                "RK_PARTIAL_PROFILE=/dev/null/profile RK_PARTIAL_THRESHOLD=x RK_LOG_CLEAN=x "
+                "RK_LOG_LEVEL=x " ON("--sms 3"));
 }
 
 Test(selftest, bad_command_lines_are_explained)

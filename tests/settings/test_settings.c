@@ -38,8 +38,8 @@ Test(settings, a_policy_finds_its_profile_beside_itself)
     fixture_write("p", "near profile=My Run.txt threshold=10% scheme=register:8+rerun\n"
                        "far profile='/a/b'\n");
     setenv("RK_POLICY", "./p", 1);
-    setenv("RK_PROFILE", "all", 1);
-    setenv("RK_THRESHOLD", "0", 1);
+    setenv("RK_PARTIAL_PROFILE", "all", 1);
+    setenv("RK_PARTIAL_THRESHOLD", "0", 1);
     const rk_choice near = rk_settings_choose("near", NULL);
     const rk_choice far = rk_settings_choose("far", NULL);
     cr_assert_str_eq(near.profile, "./My Run.txt");
