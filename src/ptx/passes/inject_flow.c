@@ -6,8 +6,6 @@
  * Either fault can make a warp read a register that nothing has written. That holds zero. */
 #include "ptx/passes/inject_steps.h"
 
-#include <string.h>
-
 static void clear_once(rk_inject_body *body, uint32_t reg)
 {
     if (!body->writers[reg].cleared && body->func->regs[reg].decl->role != RK_VAR_PARAM)
@@ -45,80 +43,39 @@ typedef struct jumps {
     rk_ptx_operand leap;   /* the label of the code that goes there */
 } jumps;
 
-static void relabel(rk_ptx_operand *operands, uint32_t count, rk_ptx_label *const *labels)
-{
-    for (uint32_t i = 0; i < count; i++) {
-        if (operands[i].kind == RK_OPERAND_LABEL)
-            operands[i].label = labels[operands[i].label->index];
-    }
-}
-
-static void copy_insn(const jumps *j, uint32_t index, rk_ptx_label *const *labels)
-{
-    rk_inject_body *body = j->body;
-    rk_inject_insn copy = body->code[index];
-    const rk_ptx_insn *insn = &copy.stmt->insn;
-    const rk_cursor end = {body->job->pass, body->func, NULL};
-    copy.stmt = rk_cursor_emit(&end, insn->form->mnemonic, insn->operands, insn->operand_count);
-    rk_inject_insn *code = rk_pass_grow(end.pass, body->code, body->count, sizeof *code);
-    if (!copy.stmt || !code)
-        return;
-    rk_stmt_guard(copy.stmt, rk_condition_of(insn));
-    relabel(copy.stmt->insn.operands, insn->operand_count, labels);
-    body->code = code;
-    code[body->count++] = copy;
-}
-
-static void copy_label(const jumps *j, const rk_ptx_label *label, rk_ptx_label *const *labels)
-{
-    rk_ptx_label *copy = labels[label->index];
-    rk_ptx_link(j->body->func, NULL, copy->stmt);
-    copy->kind = label->kind;
-    copy->text = label->text;
-    copy->targets =
-        rk_pass_alloc(j->body->job->pass, (size_t)label->target_count + 1, sizeof *copy->targets);
-    if (!copy->targets)
-        return;
-    for (; copy->target_count < label->target_count; copy->target_count++)
-        copy->targets[copy->target_count] = label->targets[copy->target_count];
-    relabel(copy->targets, copy->target_count, labels);
-}
-
 static rk_ptx_operand label_at_end(const rk_inject_body *body)
 {
     return rk_cursor_label(&(rk_cursor){body->job->pass, body->func, NULL});
 }
 
-/* What is declared among the code belongs to a call's scope, and is declared again in its copy. */
+static void list_copy(rk_inject_body *body, uint32_t index, rk_ptx_stmt *copy)
+{
+    rk_inject_insn *code = rk_pass_grow(body->job->pass, body->code, body->count, sizeof *code);
+    if (!code)
+        return;
+    body->code = code;
+    code[body->count] = code[index];
+    code[body->count++].stmt = copy;
+}
+
+/* What is declared among the code belongs to a call's scope, so each statement has its copy. */
 static void copy_code(jumps *j)
 {
     rk_inject_body *body = j->body;
     rk_pass *pass = body->job->pass;
-    rk_ptx_func *func = body->func;
-    const rk_ptx_stmt *last = func->last;
-    const uint32_t label_count = func->label_count;
-    rk_ptx_label **labels = (rk_ptx_label **)rk_pass_alloc(pass, label_count, sizeof *labels);
-    for (uint32_t i = 0; i < label_count && !pass->out_of_memory; i++) {
-        labels[i] = label_at_end(body).label;
-        if (labels[i])
-            rk_ptx_remove(func, labels[i]->stmt);
-    }
+    const rk_ptx_stmt *stmt = body->prologue.stmt->next;
+    const rk_ptx_label *start = rk_ptx_repeat(body->func, stmt);
+    pass->out_of_memory |= !start;
+    if (!start)
+        return;
 
     uint32_t index = 0;
     uint32_t point = 0;
-    for (const rk_ptx_stmt *stmt = body->prologue.stmt; stmt != last && !pass->out_of_memory;) {
-        stmt = stmt->next;
+    for (rk_ptx_stmt *copy = start->stmt->next; copy; copy = copy->next, stmt = stmt->next) {
         if (point < j->count && stmt == body->code[j->points[point]].landing)
-            j->targets[point++] = label_at_end(body);
-        if (stmt->kind == RK_STMT_INSN) {
-            copy_insn(j, index++, labels);
-        } else if (stmt->kind == RK_STMT_LABEL) {
-            copy_label(j, stmt->label, labels);
-        } else {
-            rk_ptx_stmt *copy = rk_pass_alloc(pass, 1, sizeof *copy);
-            if (copy)
-                rk_ptx_link(func, NULL, memcpy(copy, stmt, sizeof *copy));
-        }
+            j->targets[point++] = rk_cursor_label(&(rk_cursor){pass, body->func, copy});
+        if (stmt->kind == RK_STMT_INSN)
+            list_copy(body, index++, copy);
     }
 }
 
