@@ -52,9 +52,9 @@ typedef struct rk_family {
      * launch, more than once and from any thread: keep it quick, and free of side effects. */
     rk_status (*fit)(rk_woven *woven);
 
-    /* NULL for rk_woven_launch() alone. Else appends the launch with whatever surrounds it, such as
-     * a kernel that clears the scratch memory or examines it. Other lanes must be ordered after
-     * site->lane at first, and site->lane after them in the end. */
+    /* NULL for the launch alone, with the words of ptx/passes/signals.h. Else appends it with
+     * whatever surrounds it, such as a kernel that clears the scratch memory or examines it. Other
+     * lanes must be ordered after site->lane at first, and site->lane after them in the end. */
     rk_status (*lower)(const rk_woven *woven, const rk_woven_site *site);
 
     /* The engine asks for the SM partitions, and sets work->demands.no_partitions, before `lower`.
@@ -73,8 +73,9 @@ rk_status rk_woven_rewrite(rk_woven *woven, const rk_rewrite *rewrite, const voi
  * variant has one such table. It is copied at the first call, and lives as long as the variant. */
 rk_status rk_woven_table(const rk_woven *woven, const void *bytes, size_t size, uint64_t *address);
 
-/* For `lower`: appends the launch itself. `params` may be NULL; else it is set as by
- * rk_script_add(), to the arguments as they have been filled in. */
-rk_status rk_woven_launch(const rk_woven *woven, const rk_woven_site *site, unsigned char **params);
+/* For `lower`: appends the launch itself, and sets `params` as rk_script_add() does. The caller's
+ * arguments are filled in, and those that the rewrite has added are zero. */
+rk_status rk_woven_launch(const rk_woven *woven, rk_script *script, rk_lane lane,
+                          unsigned char **params);
 
 #endif

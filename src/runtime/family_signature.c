@@ -114,27 +114,18 @@ static void add_arguments(const lowering *l, const rk_entry *entry, unsigned cha
 
 static rk_status launch_application(const lowering *l, rk_lane lane)
 {
-    const rk_work *work = l->woven->work;
-    const rk_step *step = l->woven->step;
-    rk_variant *variant = l->deal.variant;
-    const rk_entry *entry = variant ? variant->loaded->entry : step->kernel->entry;
-    const rk_command command = {
-        .kind = RK_COMMAND_LAUNCH, .lane = lane, .shape = l->deal.shape, .entry = entry};
     unsigned char *params = NULL;
-    RK_TRY(rk_script_add(l->site->script, command, &params));
-    memcpy(params, work->params.items + step->params, step->kernel->entry->param_bytes);
-    if (!variant) {
-        const rk_signer signer = {.mark_ = RK_SIGNER_MARK_,
-                                  .board_ = (uint32_t *)(uintptr_t)l->board,
-                                  .pitch_ = l->at.pitch,
-                                  .columns_ = l->deal.columns,
-                                  .spared_ = 32 - RK_WINDOW_COLUMNS};
-        memcpy(params + l->deal.signer, &signer, sizeof signer);
+    RK_TRY(rk_woven_launch(l->woven, l->site->script, lane, &params));
+    if (l->deal.variant) {
+        add_arguments(l, l->deal.variant->loaded->entry, params);
         return RK_OK;
     }
-    if (work->stream.capturing)
-        variant->captured = true;
-    add_arguments(l, entry, params);
+    const rk_signer signer = {.mark_ = RK_SIGNER_MARK_,
+                              .board_ = (uint32_t *)(uintptr_t)l->board,
+                              .pitch_ = l->at.pitch,
+                              .columns_ = l->deal.columns,
+                              .spared_ = 32 - RK_WINDOW_COLUMNS};
+    memcpy(params + l->deal.signer, &signer, sizeof signer);
     return RK_OK;
 }
 

@@ -183,16 +183,27 @@ static size_t put_words(const rk_entry *entry, size_t param, const uint64_t *wor
     return param;
 }
 
-rk_status rk_woven_launch(const rk_woven *woven, const rk_woven_site *site, unsigned char **params)
+rk_status rk_woven_launch(const rk_woven *woven, rk_script *script, rk_lane lane,
+                          unsigned char **params)
 {
     const rk_step *step = woven->step;
     const rk_entry *plain = step->kernel->entry;
     const rk_entry *entry = woven->variant ? woven->variant->loaded->entry : plain;
     const rk_command command = {
-        .kind = RK_COMMAND_LAUNCH, .lane = site->lane, .shape = woven->shape, .entry = entry};
+        .kind = RK_COMMAND_LAUNCH, .lane = lane, .shape = woven->shape, .entry = entry};
+    RK_TRY(rk_script_add(script, command, params));
+    memcpy(*params, woven->work->params.items + step->params, plain->param_bytes);
+    if (woven->variant && woven->work->stream.capturing)
+        woven->variant->captured = true;
+    return RK_OK;
+}
+
+static rk_status launch_with_words(const rk_woven *woven, const rk_woven_site *site)
+{
+    const rk_entry *plain = woven->step->kernel->entry;
+    const rk_entry *entry = woven->variant ? woven->variant->loaded->entry : plain;
     unsigned char *room = NULL;
-    RK_TRY(rk_script_add(site->script, command, &room));
-    memcpy(room, woven->work->params.items + step->params, plain->param_bytes);
+    RK_TRY(rk_woven_launch(woven, site->script, site->lane, &room));
 
     const uint64_t words[RK_WOVEN_EXTRA] = {[RK_WOVEN_SIGNALS] = site->signals,
                                             [RK_WOVEN_STAMP] = site->stamp,
@@ -204,11 +215,6 @@ rk_status rk_woven_launch(const rk_woven *woven, const rk_woven_site *site, unsi
     param = put_words(entry, param, woven->extras, entry->param_count - bounds - param, room);
     param = put_words(entry, param, words, RK_WOVEN_EXTRA, room);
     put_words(entry, param, woven->ranges, 2 * woven->range_count, room);
-
-    if (woven->variant && woven->work->stream.capturing)
-        woven->variant->captured = true;
-    if (params)
-        *params = room;
     return RK_OK;
 }
 
@@ -222,5 +228,5 @@ rk_status rk_weave_lower(const rk_work *work, const rk_step *step, const rk_room
     const rk_family *family = family_of(work);
     rk_woven woven;
     RK_TRY(fit(work, step, &woven));
-    return family->lower ? family->lower(&woven, &site) : rk_woven_launch(&woven, &site, NULL);
+    return family->lower ? family->lower(&woven, &site) : launch_with_words(&woven, &site);
 }
