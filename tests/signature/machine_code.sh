@@ -27,7 +27,7 @@ for kernel in stencil dot; do
     code=$("$write_signed" $kernel apart | outline)
     is_signed "$code" || fail "$kernel: $code"
     code=$("$write_signed" $kernel in-place | outline)
-    { is_signed "$code" && [[ $code == *ATOMG*STG* ]]; } || fail "$kernel, in place: $code"
+    { is_signed "$code" && [[ $code == *RED*ATOMG*STG*VOTE*VOTE* ]]; } || fail "$kernel, in place: $code"
 done
 code=$("$write_signed" stencil apart | sed -E '/ld\.relaxed/d' | outline)
 ! is_signed "$code" || fail "stencil: it passes without the read-back too: $code"

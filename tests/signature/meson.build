@@ -10,6 +10,8 @@ device_tests += {
     link_language: 'c'),
   'signature-random': executable('test-signature-random', 'test_random.c',
     dependencies: [criterion_dep, cudart_dep, signed_text_dep, random_kernel_dep]),
+  'signature-jumps': executable('test-signature-jumps', 'test_jumps.c',
+    dependencies: [criterion_dep, cudart_dep, signed_text_dep]),
 }
 
 write_signed = executable('write-signed', 'write_signed.c',

@@ -1,6 +1,7 @@
 /* Takes a kernel out of its module, and puts it through the pass. */
 #include "signed_text.h"
 
+#include "kernels/signature.h"
 #include "ptx/extract.h"
 #include "ptx/passes/pass.h"
 
@@ -27,4 +28,15 @@ char *signed_text(const char *ptx, const char *kernel, const rk_signature_reques
     char *text = alone ? extracted(alone, kernel, request, findings, error) : NULL;
     free(alone);
     return text;
+}
+
+bool board_passes(const uint32_t *board, unsigned warps)
+{
+    bool passes = true;
+    for (unsigned warp = 0; warp < warps; warp++) {
+        const uint32_t original = board[(RK_BOARD_ORIGINALS * warps) + warp];
+        passes &= original && original == board[(RK_BOARD_REPEATS * warps) + warp] &&
+                  board[(RK_BOARD_FLAGS * warps) + warp] == UINT32_MAX;
+    }
+    return passes;
 }

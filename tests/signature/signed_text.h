@@ -10,4 +10,7 @@
 char *signed_text(const char *ptx, const char *kernel, const rk_signature_request *request,
                   rk_signature_findings *findings, rk_ptx_error *error);
 
+/* Whether the final check would pass every warp of a board whose rows have just `warps` words. */
+bool board_passes(const uint32_t *board, unsigned warps);
+
 #endif

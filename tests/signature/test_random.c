@@ -23,7 +23,7 @@ typedef struct memory {
     _Alignas(256) uint32_t in[RANDOM_IN_WORDS];
     uint32_t out[OUT_WORDS], copy[OUT_WORDS];
     unsigned char sink[RK_SINK_BYTES];
-    uint32_t board[RK_BOARD_TURNS + 1][WINDOWS];
+    uint32_t board[(RK_BOARD_TURNS + 1) * WINDOWS];
 } memory;
 
 /* A plain kernel takes only the first two arguments. */
@@ -77,12 +77,7 @@ static void try_seed(unsigned seed)
     free(source);
 
     cr_expect_arr_eq(dealt.out, plain.out, sizeof plain.out, "seed %u: the result differs", seed);
-    for (unsigned warp = 0; warp < WINDOWS; warp++) {
-        const uint32_t original = dealt.board[RK_BOARD_ORIGINALS][warp];
-        cr_expect(original && original == dealt.board[RK_BOARD_REPEATS][warp] &&
-                      dealt.board[RK_BOARD_FLAGS][warp] == UINT32_MAX,
-                  "seed %u: warp %u does not pass", seed, warp);
-    }
+    cr_expect(board_passes(dealt.board, WINDOWS), "seed %u: a warp does not pass", seed);
 }
 
 Test(random_kernels, keep_their_bits_and_pass)

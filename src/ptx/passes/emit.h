@@ -36,6 +36,13 @@ static inline void rk_cursor_replace_sreg(const rk_cursor *at, rk_ptx_operand *s
     *sreg = narrow ? RK_COMPUTE(at, RK_TYPE_B16, "cvt.u16.u32", value) : value;
 }
 
+/* A new register with a bit for each lane that is running with this one. */
+static inline rk_ptx_operand rk_cursor_active_lanes(const rk_cursor *at)
+{
+    const rk_ptx_operand none = {0};
+    return rk_cursor_compute(at, RK_TYPE_B32, "activemask.b32", &none, 0);
+}
+
 /* ---- Conditions ---- */
 
 /* A condition is a predicate register, perhaps negated, or this, which must not be negated. */

@@ -27,12 +27,6 @@ rk_ptx_operand rk_inject_label_ahead(rk_cursor *at)
     return ahead;
 }
 
-rk_ptx_operand rk_inject_active_lanes(const rk_cursor *at)
-{
-    const rk_ptx_operand none = {0};
-    return rk_cursor_compute(at, RK_TYPE_B32, "activemask.b32", &none, 0);
-}
-
 void rk_inject_clear(const rk_cursor *at, uint32_t reg, rk_ptx_operand when)
 {
     const unsigned width = rk_inject_width(at->func, reg);

@@ -97,7 +97,7 @@ static bool strikes_warp(rk_inject_model model)
 /* Tells the lanes that run with the chosen thread where it is struck. */
 static rk_ptx_operand spread(rk_inject_body *body, const rk_cursor *at, rk_ptx_operand struck)
 {
-    const rk_ptx_operand lanes = rk_inject_active_lanes(at);
+    const rk_ptx_operand lanes = rk_cursor_active_lanes(at);
     const rk_ptx_operand ballot =
         RK_COMPUTE(at, RK_TYPE_B32, "vote.sync.ballot.b32", struck, lanes);
     const rk_ptx_operand here = RK_COMPUTE(at, RK_TYPE_B32, "mov.u32", RK_INT(UINT32_MAX));

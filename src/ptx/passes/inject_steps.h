@@ -221,8 +221,6 @@ rk_ptx_operand rk_inject_test(const rk_cursor *at, const char *test, rk_ptx_oper
 /* Puts a label at the cursor, and moves the cursor before it. */
 rk_ptx_operand rk_inject_label_ahead(rk_cursor *at);
 
-rk_ptx_operand rk_inject_active_lanes(const rk_cursor *at);
-
 void rk_inject_clear(const rk_cursor *at, uint32_t reg, rk_ptx_operand when);
 
 rk_ptx_stmt *rk_inject_call(const rk_inject_job *job, const rk_cursor *at,

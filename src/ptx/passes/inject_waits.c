@@ -81,7 +81,7 @@ static void fold(const rk_inject_body *body, rk_ptx_operand *operand)
 static void compare_members(const rk_inject_body *body, const rk_cursor *at, rk_ptx_operand members)
 {
     const rk_ptx_operand when = rk_condition_of(&at->stmt->insn);
-    const rk_ptx_operand here = rk_inject_active_lanes(at);
+    const rk_ptx_operand here = rk_cursor_active_lanes(at);
     const rk_ptx_operand present =
         when.reg == RK_PTX_NO_REG ? here
                                   : RK_COMPUTE(at, RK_TYPE_B32, "vote.sync.ballot.b32", when, here);

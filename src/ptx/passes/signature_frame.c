@@ -27,6 +27,7 @@ typedef struct framer {
     rk_ptx_var *params[RK_SIGNATURE_PARAMS];
     rk_ptx_operand plain[SHAPE_REGISTERS];
     rk_ptx_operand next_row, sign; /* labels */
+    rk_cursor after_row;
 } framer;
 
 /* A thread's place in the rewritten launch. */
@@ -129,6 +130,8 @@ static void deal_lanes(framer *f, const rk_cursor *at, const place *p)
     if (job->findings.way == RK_SIGNATURE_HANDED_OVER) {
         job->undecided = PRED("setp.eq.or.u32", p->lane, RK_INT(0), job->signs);
         job->turn = board_word(f, at, p, RK_INT(RK_BOARD_TURNS));
+        job->to_flag = U64("mul.wide.s32", param(f, at, RK_SIGNATURE_PITCH),
+                           RK_INT((RK_BOARD_FLAGS - RK_BOARD_TURNS) * (int)sizeof(uint32_t)));
     }
     const rk_ptx_operand repeats = PRED("and.pred", job->signs, PRED("or.pred", inside, p->last));
     rk_ptx_operand runs = PRED("or.pred", job->owns, repeats);
@@ -160,16 +163,15 @@ static void loop_over_rows(framer *f, const rk_cursor *at, const place *p)
     const rk_ptx_operand again = rk_cursor_label(at);
     restore_axis(f, at, 1, row);
 
-    at = &f->job->end;
+    at = &f->after_row;
     RK_EMIT(at, "add.u32", row, row, RK_INT(1));
     const rk_ptx_operand more = PRED("setp.lt.u32", row, end);
     rk_stmt_guard(RK_EMIT(at, "bra", again), more);
 }
 
 /* Of an original and its signature thread exactly one has stored, so both add the same. */
-static void hash_role(const rk_signature_job *job)
+static void hash_role(const rk_signature_job *job, const rk_cursor *at)
 {
-    const rk_cursor *at = &job->end;
     const rk_ptx_operand as_dealt = PRED("setp.ge.xor.u32", rk_cursor_read(at, RK_SREG_TID_X),
                                          RK_INT(RK_WINDOW_COLUMNS), job->owns);
     RK_EMIT(at, "add.u32", job->hash, job->hash, U32("selp.u32", RK_INT(2), RK_INT(4), as_dealt));
@@ -189,11 +191,14 @@ static void sign_edge(const framer *f, const rk_cursor *at, const place *p)
 /* The words are added, not stored, so that a warp which comes here twice spoils its flag. */
 static void sign(const framer *f, const rk_cursor *at)
 {
-    const rk_signature_job *job = f->job;
+    rk_signature_job *job = f->job;
     const place p = find_place(f, at);
-    const rk_ptx_operand intact =
-        PRED("setp.eq.or.u32", job->lost, RK_INT(0), rk_condition_not(job->owns));
-    rk_ptx_operand flag = U32("vote.sync.ballot.b32", intact, RK_INT(UINT32_MAX));
+    job->owed = U32("mov.u32", RK_INT(0));
+    job->kept = PRED("setp.eq.u32", job->lost, RK_INT(0));
+    const rk_ptx_operand intact = PRED("or.pred", job->kept, rk_condition_not(job->owns));
+    job->end = (rk_cursor){at->pass, at->func, at->func->last};
+    rk_ptx_operand flag =
+        U32("add.u32", U32("vote.sync.ballot.b32", intact, RK_INT(UINT32_MAX)), job->owed);
     if (checks_edge(job)) {
         flag = U32("sub.u32", flag, job->hash);
         sign_edge(f, at, &p);
@@ -265,13 +270,13 @@ bool rk_signature_frame(rk_signature_job *job)
         return false;
     f.body = before.stmt;
     f.body_end = f.next_row.label->stmt;
-    job->end = (rk_cursor){pass, pass->kernel, f.sign.label->stmt};
+    f.after_row = (rk_cursor){pass, pass->kernel, f.sign.label->stmt};
 
     const place p = find_place(&f, &before);
     dismiss_spare_warps(&f, &before, &p);
     deal_lanes(&f, &before, &p);
     loop_over_rows(&f, &before, &p);
-    hash_role(job);
+    hash_role(job, &f.after_row);
     sign(&f, &after);
     adapt_body(&f);
     return true;

@@ -5,13 +5,19 @@
 #include "ptx/passes/emit.h"
 #include "ptx/passes/signature.h"
 
+enum {
+    RK_SIGNATURE_MOST_COUNTED = 4
+};
+
 typedef struct rk_signature_job {
     rk_pass *pass;
     rk_signature_request request;
     rk_signature_findings findings;
 
-    /* The frame around the original body. `start` comes before it in every lane. `end` comes after
-     * the last row, in the lanes that run it. */
+    /* Under RK_SIGNATURE_HANDED_OVER: stores that no thread comes to twice, or NULL. */
+    const rk_ptx_stmt *counted[RK_SIGNATURE_MOST_COUNTED];
+
+    /* The frame around the original body. All lanes pass `start` before it, and `end` after it. */
     rk_cursor start, end;
 
     /* Registers, set by the frame. */
@@ -19,9 +25,12 @@ typedef struct rk_signature_job {
     rk_ptx_operand owns;      /* predicate: its stores are those that count */
     rk_ptx_operand undecided; /* predicate: it has yet to learn whether they are */
     rk_ptx_operand turn;      /* the address of the word where it learns that */
+    rk_ptx_operand to_flag;   /* bytes from there to the warp's flag, in the application's lanes */
     rk_ptx_operand sink;      /* an address that any store may go to */
     rk_ptx_operand hash;      /* of all that it has stored, or would have */
     rk_ptx_operand lost;      /* not 0 if memory did not take one of its stores */
+    rk_ptx_operand kept;      /* predicate, at `end`: memory took them all */
+    rk_ptx_operand owed;      /* at `end`: what the warp has taken from its flag, and gives back */
 
     /* Under RK_SIGNATURE_ON_COPIES, in 64-bit registers. Other threads see a size of 0. */
     struct {

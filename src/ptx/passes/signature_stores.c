@@ -3,6 +3,7 @@
  *     lost |= put ^ got        the store before this one, which has had time to come back
  *     put = value
  *     hash = mix(hash, address, put)
+ *     in place: count the lanes that have come, and take the turn
  *     if (owns) store, and load `got` from there
  *
  * The hash shows a wrong value or address, and a store that the warp did not come to. The load
@@ -12,6 +13,7 @@
  * unguarded, and goes to a sink in the lanes that must not make it.
  *
  * Needs: the frame. */
+#include "kernels/signature.h"
 #include "ptx/passes/check_support.h"
 #include "ptx/passes/signature_steps.h"
 
@@ -135,6 +137,35 @@ static void take_turn(const rk_signature_job *job, const rk_cursor *at, const st
     RK_EMIT(at, "mov.pred", job->undecided, RK_INT(0));
 }
 
+/* Taking the turn may part the compared lanes from the others. A jump could then take only those,
+ * and have them update twice. So lanes take their bits from the flag each time they come to the
+ * store, and give them back once in the end. The count is in memory, where no jump resets it. */
+static void count_arrivals(const rk_signature_job *job, const rk_cursor *at)
+{
+    const rk_ptx_operand working = RK_INT((1U << RK_WINDOW_COLUMNS) - 1);
+    const rk_ptx_operand came = RK_COMPUTE(&job->start, RK_TYPE_PRED, "mov.pred", RK_INT(0));
+    const rk_ptx_operand lanes = U32("and.b32", rk_cursor_active_lanes(at), working);
+    const rk_ptx_operand leads =
+        PRED("setp.eq.u32", U32("bfind.u32", lanes), rk_cursor_read(at, RK_SREG_TID_X));
+    const rk_ptx_operand flag = U64("add.u64", job->turn, job->to_flag);
+    const rk_ptx_operand taken = U32("neg.s32", lanes);
+    RK_EMIT_IF(at, leads, "red.global.add.u32", RK_AT(flag, 0), taken);
+    RK_EMIT(at, "mov.pred", came, RK_INT(1));
+
+    at = &job->end;
+    const rk_ptx_operand all = U32("vote.sync.ballot.b32", came, RK_INT(UINT32_MAX));
+    RK_EMIT(at, "add.u32", job->owed, job->owed, U32("and.b32", all, working));
+}
+
+static bool is_counted(const rk_signature_job *job, const rk_ptx_stmt *stmt)
+{
+    for (unsigned i = 0; i < RK_SIGNATURE_MOST_COUNTED; i++) {
+        if (job->counted[i] == stmt)
+            return true;
+    }
+    return false;
+}
+
 static void note_loss(const signer *s, const rk_cursor *at, unsigned words)
 {
     const rk_ptx_operand lost = s->job->lost;
@@ -220,9 +251,11 @@ static bool sign_store(void *user, rk_cursor *at)
     if (at->pass->out_of_memory)
         return false;
 
+    hash_store(s, at, &what);
+    if (is_counted(job, at->stmt) && !what.unguardable)
+        count_arrivals(job, at);
     if (job->findings.way == RK_SIGNATURE_HANDED_OVER)
         take_turn(job, at, &what);
-    hash_store(s, at, &what);
     rk_ptx_operand stores = job->owns;
     if (job->findings.way == RK_SIGNATURE_ON_COPIES) {
         const rk_ptx_operand copied = rk_signature_divert(job, at, what.address, insn->operands);
@@ -256,6 +289,8 @@ bool rk_signature_sign_stores(rk_signature_job *job)
     signer s = {.job = job};
     if (!find_unguardable(&s) || !rk_pass_each_insn(job->pass, sign_store, &s))
         return false;
-    note_loss(&s, &job->end, s.words);
+    /* Lanes that jump past this have not shown that they kept their last store. */
+    for (unsigned i = 0; i < s.words; i++)
+        RK_EMIT(&job->end, "setp.eq.and.u32", job->kept, s.put[i], s.got[i], job->kept);
     return true;
 }

@@ -132,6 +132,21 @@ static bool stores_in_a_loop(const rk_ptx_cfg *cfg)
     return stored;
 }
 
+/* The first store of each block that is in no loop, as far as there is room. */
+static void choose_counted(rk_signature_job *job, const rk_ptx_cfg *cfg)
+{
+    unsigned count = 0;
+    for (uint32_t i = 0; i < cfg->block_count && count < RK_SIGNATURE_MOST_COUNTED; i++) {
+        const rk_ptx_block *block = &cfg->blocks[i];
+        const rk_ptx_stmt *stmt = block->first;
+        while (stmt != block->end &&
+               (stmt->kind != RK_STMT_INSN || !rk_signature_is_signed(stmt->insn.form)))
+            stmt = stmt->next;
+        if (stmt != block->end && !block->in_loop)
+            job->counted[count++] = stmt;
+    }
+}
+
 static bool choose_way(rk_signature_job *job, const rk_ptx_cfg *cfg)
 {
     job->findings.way = RK_SIGNATURE_APART;
@@ -141,6 +156,8 @@ static bool choose_way(rk_signature_job *job, const rk_ptx_cfg *cfg)
     if (!find_late_load(job->pass, cfg, &late.stmt))
         return false;
     job->findings.way = late.stmt ? RK_SIGNATURE_ON_COPIES : RK_SIGNATURE_HANDED_OVER;
+    if (!late.stmt)
+        choose_counted(job, cfg);
     if (!late.stmt || job->request.copies)
         return true;
     return rk_pass_refuse_at(
