@@ -16,6 +16,7 @@ typedef struct fault {
     unsigned place;                         /* among the candidates, from 0 */
     bool (*suits)(const rk_ptx_form *form); /* for a fault in a result */
     const char *victim;                     /* for a fault in a live register */
+    bool in_checks;                         /* a result of what the pass has added */
     char text[128];                         /* what was struck */
 } fault;
 
@@ -58,7 +59,9 @@ static bool spoil_result(void *user, rk_cursor *at)
     fault *f = user;
     rk_reg_list written;
     rk_check_list_written(&at->stmt->insn, &written);
-    if (!at->stmt->line || !written.count || !f->suits(at->stmt->insn.form) || !is_the_place(f, at))
+    const bool is_added = !at->stmt->line;
+    if (is_added != f->in_checks || !written.count || !f->suits(at->stmt->insn.form) ||
+        !is_the_place(f, at))
         return true;
     flip(&(rk_cursor){at->pass, at->func, at->stmt->next}, written.regs[0]);
     return false;
@@ -189,6 +192,19 @@ Test(faults, three_copies_outvote_any_one)
         cr_expect_eq(t.alarms, 0);
         cr_expect_gt(t.mended, t.faults / 2);
     }
+}
+
+static bool is_choice(const rk_ptx_form *form)
+{
+    return form->op == RK_OP_SELP || form->op == RK_OP_SETP || form->types[0] == RK_TYPE_PRED;
+}
+
+Test(faults, a_fault_in_a_vote_is_reported)
+{
+    const tally t = run_campaign("stencil", weaving_named("vote"),
+                                 (campaign){spoil_result, {.suits = is_choice, .in_checks = true}});
+    cr_expect_gt(t.wrong, 0, "no fault did harm");
+    cr_expect_eq(t.silent, 0, "missed `%s`", t.escape);
 }
 
 Test(faults, a_register_that_lives_through_a_short_loop_counts_as_long)

@@ -1,15 +1,20 @@
 /* Repeats instructions in shadow registers, and settles the operands of those that run once. */
 #include "ptx/passes/duplicate_steps.h"
 
-/* RK_WOVEN_ZERO in a form that differs for each copy, so that the shadows are not merged either. */
+/* RK_WOVEN_ZERO. Two shadows take a half of it each, so that they are not merged either, and so
+ * that no one register can lead both astray and have them outvote the original. */
 static rk_ptx_operand hidden_zero(const rk_duplicator *d, const rk_cursor *at, rk_ptx_type bits,
                                   unsigned copy)
 {
     const bool wide = bits == RK_TYPE_B64;
     const rk_ptx_type word = wide ? RK_TYPE_B64 : RK_TYPE_B32;
-    rk_ptx_operand zero = rk_weave_word(d->weaver, at, RK_WOVEN_ZERO, word);
-    if (copy > 1)
-        zero = RK_COMPUTE(at, word, wide ? "shr.u64" : "shr.u32", zero, rk_ptx_int_operand(1));
+    const bool halved = d->request->copies > 2;
+    rk_ptx_operand zero = rk_weave_word(d->weaver, at, RK_WOVEN_ZERO, halved ? RK_TYPE_B64 : word);
+    if (halved) {
+        rk_ptx_operand halves[2];
+        rk_check_split(at, zero.reg, halves);
+        zero = wide ? RK_COMPUTE(at, word, "cvt.u64.u32", halves[copy - 1]) : halves[copy - 1];
+    }
     if (bits == RK_TYPE_PRED)
         return RK_COMPUTE(at, bits, "setp.ne.u32", zero, rk_ptx_int_operand(0));
     return bits == RK_TYPE_B16 ? RK_COMPUTE(at, bits, "cvt.u16.u32", zero) : zero;

@@ -20,7 +20,7 @@ enum rk_repeat {
 typedef struct rk_duplication {
     unsigned kinds; /* rk_repeat bits */
     /* With 2, a mismatch raises `alarm`. With 3, the value that two agree on is used and
-     * RK_SIGNAL_MENDED is raised; `alarm` is raised if no two agree. */
+     * RK_SIGNAL_MENDED is raised; `alarm` is raised if no two agree, or the vote went wrong. */
     unsigned copies;
     rk_signal alarm;
     /* NULL, or where in the kernel to begin: what stands before it is left alone. Control enters

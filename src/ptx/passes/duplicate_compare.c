@@ -3,6 +3,7 @@
  * Bits are compared, but for this: two NaNs are equal. Which of two operands' payloads a result
  * gets depends on their order, and ptxas may choose another order for each copy. */
 #include "ptx/passes/duplicate_steps.h"
+#include "ptx/passes/emit.h"
 
 static rk_ptx_operand copy_of(const rk_shadowed *reg, unsigned copy)
 {
@@ -76,6 +77,22 @@ void rk_duplicate_compare_stride(rk_duplicator *d, const rk_cursor *at, uint32_t
     }
 }
 
+/* The winner may differ from the original only once some copies have differed. ptxas would work
+ * out a check that reads the copies alone to be always true, and would cancel an XOR in the vote
+ * against the check's. */
+static uint32_t vote_on_predicate(const rk_duplicator *d, const rk_cursor *at,
+                                  const rk_shadowed *reg)
+{
+    const rk_ptx_operand original = copy_of(reg, 0);
+    const rk_ptx_operand both = PRED("and.pred", copy_of(reg, 1), copy_of(reg, 2));
+    const rk_ptx_operand either = PRED("or.pred", copy_of(reg, 1), copy_of(reg, 2));
+    const rk_ptx_operand winner = PRED("or.pred", both, PRED("and.pred", either, original));
+    const rk_ptx_operand changed = PRED("xor.pred", winner, original);
+    RK_EMIT(at, "or.pred", d->broken, d->broken,
+            PRED("and.pred", changed, PRED("not.pred", d->mended)));
+    return winner.reg;
+}
+
 /* The result is a register of its own. If the copies were mended, a product among them would have
  * other uses than in the plain kernel. */
 static uint32_t vote(const rk_duplicator *d, const rk_cursor *at, const rk_shadowed *reg)
@@ -88,17 +105,16 @@ static uint32_t vote(const rk_duplicator *d, const rk_cursor *at, const rk_shado
     RK_EMIT(at, "or.pred", d->mended, d->mended,
             RK_COMPUTE(at, RK_TYPE_PRED, "or.pred", second, third));
     if (bits == RK_TYPE_PRED)
-        return RK_COMPUTE(at, bits, "xor.pred", copy_of(reg, 0),
-                          RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", second, third))
-            .reg;
+        return vote_on_predicate(d, at, reg);
 
-    /* The winner equals one of the first two, unless no two agree or the vote itself went wrong. */
+    /* The winner is never taken from copy 1, so that is its witness, unless it alone is wrong. Else
+     * no two agree, or the vote went wrong, or the original has changed since it was compared. */
     rk_shadowed voted = *reg;
     voted.copies[2] =
         RK_COMPUTE(at, bits, choices[bits], copy_of(reg, 2), copy_of(reg, 0), second).reg;
-    const rk_ptx_operand not_first = differ(at, &voted, 2, 0);
+    const rk_ptx_operand can_witness = PRED("or.pred", PRED("not.pred", second), third);
     RK_EMIT(at, "or.pred", d->broken, d->broken,
-            RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", not_first, differ(at, &voted, 2, 1)));
+            PRED("and.pred", can_witness, differ(at, &voted, 2, 1)));
     return voted.copies[2];
 }
 
@@ -126,7 +142,9 @@ void rk_duplicate_start_counting(rk_duplicator *d, const rk_cursor *at)
     if (d->request->copies == 2) {
         d->differences = RK_COMPUTE(at, RK_TYPE_B32, "mov.b32", zero);
     } else {
-        d->mended = RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", zero);
+        /* False, but ptxas must not know: see vote_on_predicate(). */
+        d->mended =
+            PRED("setp.ne.u32", rk_weave_word(d->weaver, at, RK_WOVEN_ZERO, RK_TYPE_B32), zero);
         d->broken = RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", zero);
     }
 }
