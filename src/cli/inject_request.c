@@ -20,6 +20,7 @@ static const struct option known_options[] = {{"scheme", required_argument, NULL
                                               {"policy", required_argument, NULL, 'p'},
                                               {"trials", required_argument, NULL, 't'},
                                               {"margin", required_argument, NULL, 'a'},
+                                              {"threshold", required_argument, NULL, 'T'},
                                               {"seed", required_argument, NULL, 'd'},
                                               {"model", required_argument, NULL, 'm'},
                                               {"group", required_argument, NULL, 'g'},
@@ -56,6 +57,8 @@ void rk_inject_print_help(void)
           "How many trials:\n"
           "  --trials N             By default 1000, or 400 for a group of threads\n"
           "  --margin SHARE         Until every rate is known so well, such as 0.01 or 1%\n"
+          "  --threshold SHARE      Until each SDC rate is known to be above or below this, in\n"
+          "                         at most 6400; by default 5% with --thread-profile\n"
           "  --sampling STRATA      So many for the program (the default), for each of its\n"
           "                         kernels, or for each group of threads\n"
           "  --seed N               Choose the faults; by default 0\n"
@@ -102,14 +105,14 @@ static bool read_amount(const char *unit, double *amount, bool *has_unit)
     return isfinite(*amount) && *amount > 0 && (*has_unit || !rk_text_size(rest));
 }
 
-static int take_margin(double *margin)
+static int take_share(const char *option, double limit, double *share)
 {
     bool percent = false;
-    const bool valid = read_amount("%", margin, &percent);
-    *margin /= percent ? 100 : 1;
-    if (valid && *margin > 0 && *margin < 0.5)
+    const bool valid = read_amount("%", share, &percent);
+    *share /= percent ? 100 : 1;
+    if (valid && *share > 0 && *share < limit)
         return 0;
-    return refuse("--margin takes a share between 0 and a half, such as 0.01 or 1%%, not '%s'",
+    return refuse("%s takes a share between 0 and %g, such as 0.01 or 1%%, not '%s'", option, limit,
                   optarg);
 }
 
@@ -176,7 +179,9 @@ static int take_option(int key, rk_inject_command *asked)
     case 'o':
         return take_count("--only", 0, &asked->trial);
     case 'a':
-        return take_margin(&options->margin);
+        return take_share("--margin", 0.5, &options->margin);
+    case 'T':
+        return take_share("--threshold", 1, &options->threshold);
     case 'i':
         return take_shard(options);
     case 'b':

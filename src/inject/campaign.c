@@ -9,10 +9,12 @@
 #include "inject/settings.h"
 #include "inject/store.h"
 #include "inject/workers.h"
+#include "runtime/thread_profile.h"
 
 enum {
     DEFAULT_TRIALS = 1000,
     DEFAULT_TRIALS_OF_A_GROUP = 400,
+    DEFAULT_TRIALS_TO_SETTLE = RK_FIRST_LOOK * RK_LOOK_GROWTH * RK_LOOK_GROWTH,
 };
 
 typedef struct campaign {
@@ -66,9 +68,14 @@ static rk_status resume(campaign *self)
 static rk_status set_goal(const rk_campaign_options *options, rk_results *results)
 {
     uint64_t rounds = options->trials;
+    double threshold = options->threshold;
+    if (threshold == 0 && options->margin == 0 && options->thread_profile)
+        threshold = RK_DEFAULT_THRESHOLD;
     if (options->margin > 0) {
         const uint64_t enough = rk_rate_trials_for(0.5, options->margin);
         rounds = rounds && rounds < enough ? rounds : enough;
+    } else if (!rounds && threshold > 0) {
+        rounds = DEFAULT_TRIALS_TO_SETTLE;
     } else if (!rounds) {
         rounds =
             options->sampling == RK_SAMPLE_THREADS ? DEFAULT_TRIALS_OF_A_GROUP : DEFAULT_TRIALS;
@@ -77,8 +84,8 @@ static rk_status set_goal(const rk_campaign_options *options, rk_results *result
         return rk_fail(RK_ERR_INVALID,
                        "that takes up to %.0f trials, and a campaign has at most %d",
                        (double)rounds * (double)results->strata.count, RK_MOST_TRIALS);
-    results->most_rounds = rounds;
-    results->margin = options->margin;
+    results->goal = (rk_goal){rounds, options->margin, threshold};
+    rk_results_review(results);
     return RK_OK;
 }
 
@@ -93,10 +100,11 @@ static rk_status book(void *user, json_t *account)
     return RK_OK;
 }
 
-/* Runs the share's trials below `wanted` that are still missing. */
-static rk_status run_missing(campaign *self, uint64_t wanted)
+/* Runs the share's trials that are wanted, and still missing. */
+static rk_status run_missing(campaign *self)
 {
     const rk_results *results = &self->results;
+    const uint64_t wanted = results->wanted;
     self->total = 0;
     for (uint64_t trial = 0; trial < wanted; trial++)
         self->total += rk_results_own(results, trial);
@@ -132,8 +140,10 @@ static rk_status run(campaign *self, rk_campaign_result *result)
     if (options->file)
         RK_TRY(rk_store_begin(&self->store, results));
 
-    while (!rk_results_are_complete(results))
-        RK_TRY(run_missing(self, rk_results_wanted(results)));
+    while (!rk_results_are_complete(results)) {
+        RK_TRY(run_missing(self));
+        rk_results_review(results);
+    }
     if (options->file)
         RK_TRY(rk_journal_sync(&self->store.journal));
 

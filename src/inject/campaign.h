@@ -35,8 +35,11 @@ typedef struct rk_campaign_options {
     bool program_level;
     rk_sampling sampling;
     uint64_t seed;
-    uint64_t trials; /* by default 1000, or 400 a group of threads. With a margin, the most */
+    uint64_t trials; /* by default 1000, or 400 a group of threads. With the next two, the most */
     double margin;   /* stop once every rate's interval is within this of its middle */
+    /* Stop each stratum once its SDC rate is known to be above or below this. A thread profile has
+     * the partial schemes' default, unless there is a margin. */
+    double threshold;
 
     const char *thread_profile; /* write one there; needs sampling by threads, and no shard */
     bool unguarded;             /* make wild accesses for real, and not predict their crashes */

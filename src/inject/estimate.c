@@ -33,6 +33,16 @@ uint64_t rk_rate_trials_for(double rate, double margin)
     return enough;
 }
 
+/* Wilson's interval holds the rates that this test does not reject. */
+bool rk_rate_is_settled(uint64_t hits, uint64_t trials, double threshold)
+{
+    const double strict_z = 3.290526731491926; /* for 99.9% */
+    const double expected = threshold * (double)trials;
+    const double deviation = sqrt(expected * (1 - threshold));
+    const double excess = (double)hits - expected;
+    return excess > z * deviation || excess < -strict_z * deviation;
+}
+
 void rk_estimate_add(rk_estimate *estimate, double weight, uint64_t hits, uint64_t trials)
 {
     if (!trials) {

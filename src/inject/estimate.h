@@ -2,6 +2,7 @@
 #ifndef RK_INJECT_ESTIMATE_H
 #define RK_INJECT_ESTIMATE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A share of the trials, with its 95% Wilson interval. */
@@ -15,6 +16,13 @@ rk_rate rk_rate_of(double rate, double trials);
 /* The fewest trials at which the interval around this rate reaches no further than `margin` from
  * its middle. The rate 0.5 needs the most. */
 uint64_t rk_rate_trials_for(double rate, double margin);
+
+/* Whether a campaign that could go on may stop, since its trials show on which side of `threshold`
+ * the rate lies. Each look is another chance to be misled. So, as in the rule of Haybittle and
+ * Peto, the rate counts as below only if its 99.9% interval is, which leaves the last look's 95%
+ * interval nearly whole. To take it for above is the safe mistake, and needs the 95% interval only.
+ */
+bool rk_rate_is_settled(uint64_t hits, uint64_t trials, double threshold);
 
 /* Strata that are added up. Start from zero. */
 typedef struct rk_estimate {

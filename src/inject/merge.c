@@ -54,14 +54,14 @@ static rk_status take_shard(merger *self, rk_store *store)
     RK_TRY(rk_store_load(store, results));
 
     const rk_goal goal = store->goal;
-    if (self->read && goal.rounds &&
-        (goal.rounds != results->most_rounds || goal.margin != results->margin))
-        return rk_fail(RK_ERR_INVALID, "%s and %s were run with different --trials or --margin",
+    if (self->read && goal.rounds && !rk_goals_equal(goal, results->goal))
+        return rk_fail(RK_ERR_INVALID,
+                       "%s and %s were run with different --trials, --margin or --threshold",
                        self->files[0], path);
-    results->most_rounds = goal.rounds;
-    results->margin = goal.margin;
+    results->goal = goal;
     results->shard = store->shard;
     results->shards = store->shards;
+    rk_results_review(results);
     if (!goal.rounds || !rk_results_are_complete(results))
         return rk_fail(RK_ERR_INVALID, "%s is not finished; run its command again", path);
     self->shards[self->read++] = store->shard;
@@ -84,6 +84,7 @@ static rk_status merge(merger *self, size_t count, const char *thread_profile,
     }
     results->shard = 0;
     results->shards = 1;
+    rk_results_review(results);
     if (thread_profile)
         RK_TRY(rk_report_thread_profile(results, thread_profile));
     return rk_report_results(results, NULL, result);

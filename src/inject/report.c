@@ -108,10 +108,9 @@ static rk_status count_site(lists *self, const rk_results *results, const rk_res
 /* Those that stored nowhere stray come first, since only they tell of a gap in the scheme. */
 static rk_status add_escapes(const rk_results *results, bool stray, json_t *escapes)
 {
-    const uint64_t wanted = rk_results_wanted(results);
     uint64_t next = 0;
     for (const rk_result *trial; json_array_size(escapes) < MOST_ESCAPES &&
-                                 (trial = rk_tally_next_trial(results, wanted, &next));) {
+                                 (trial = rk_tally_next_trial(results, &next));) {
         if (!trial->escape || trial->stray != stray)
             continue;
         json_t *account = json_copy(trial->escape);
@@ -148,9 +147,8 @@ static rk_status add_lists(lists *self, const rk_results *results, const rk_tall
     RK_TRY(rk_json_status(!self->rows || !self->lines || !self->line_index || !self->parts ||
                           !self->part_index));
     RK_TRY(describe_kernels(self, tallies));
-    const uint64_t wanted = rk_results_wanted(results);
     uint64_t next = 0;
-    for (const rk_result *trial; (trial = rk_tally_next_trial(results, wanted, &next));)
+    for (const rk_result *trial; (trial = rk_tally_next_trial(results, &next));)
         RK_TRY(count_site(self, results, trial));
     for (size_t i = 0; i < json_array_size(self->rows); i++) {
         json_t *row = json_array_get(self->rows, i);
@@ -169,12 +167,17 @@ static rk_status add_lists(lists *self, const rk_results *results, const rk_tall
     return add_escapes(results, true, escapes);
 }
 
+static json_t *share_or_null(double share)
+{
+    return share > 0 ? json_real(share) : json_null();
+}
+
 static rk_status add_totals(const rk_results *results, const rk_tallies *tallies,
                             const rk_timing *timing, json_t *report)
 {
     RK_TRY(rk_report_settings(results, report));
-    RK_TRY(rk_field_set(report, "margin",
-                        results->margin > 0 ? json_real(results->margin) : json_null()));
+    RK_TRY(rk_field_set(report, "margin", share_or_null(results->goal.margin)));
+    RK_TRY(rk_field_set(report, "threshold", share_or_null(results->goal.threshold)));
     RK_TRY(rk_field_set(report, "shard",
                         results->shards == 1
                             ? json_null()

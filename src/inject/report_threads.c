@@ -142,9 +142,8 @@ static rk_status fill_profile(const rk_results *results, rk_thread_profile *prof
     for (size_t i = 0; i < json_array_size(targets); i++)
         RK_TRY(profile_launch(results, json_array_get(targets, i), profile));
 
-    const uint64_t wanted = rk_results_wanted(results);
     uint64_t next = 0;
-    for (const rk_result *trial; (trial = rk_tally_next_trial(results, wanted, &next));) {
+    for (const rk_result *trial; (trial = rk_tally_next_trial(results, &next));) {
         const rk_stratum *group = &results->strata.items[(next - 1) % results->strata.count];
         RK_TRY(rk_thread_profile_add_trials(
             profile, key_of(results, json_array_get(targets, trial->target)),

@@ -73,61 +73,108 @@ rk_status rk_results_add(rk_results *results, json_t *account)
     return RK_OK;
 }
 
+static bool is_done(const rk_results *results, uint64_t trial)
+{
+    return trial < results->trials.count && results->trials.items[trial].done;
+}
+
 bool rk_results_own(const rk_results *results, uint64_t trial)
 {
-    return trial / results->strata.count % results->shards == results->shard;
+    const uint64_t round = trial / results->strata.count;
+    return round < results->strata.items[trial % results->strata.count].rounds &&
+           round % results->shards == results->shard;
 }
 
 uint64_t rk_results_next_missing(const rk_results *results, uint64_t from)
 {
-    while (!rk_results_own(results, from) ||
-           (from < results->trials.count && results->trials.items[from].done))
+    while (from < results->wanted && (!rk_results_own(results, from) || is_done(results, from)))
         from++;
     return from;
 }
 
+/* The outcomes of a stratum's first trials. */
+typedef struct look {
+    uint64_t counts[RK_TRIAL_OUTCOMES + 1];
+    uint64_t fired;
+} look;
+
+/* False if some of them have not been done. */
+static bool look_at(const rk_results *results, size_t stratum, uint64_t rounds, look *seen)
+{
+    *seen = (look){0};
+    for (uint64_t round = 0; round < rounds; round++) {
+        const uint64_t trial = (round * results->strata.count) + stratum;
+        if (!is_done(results, trial))
+            return false;
+        seen->counts[results->trials.items[trial].outcome]++;
+    }
+    seen->fired = rounds - seen->counts[RK_TRIAL_MISFIRED];
+    return true;
+}
+
 /* The rounds that would bring every rate of every stratum within the margin, judged from the first
- * `rounds` of them. */
+ * `rounds` of them. 0 until those are done. */
 static uint64_t rounds_needed(const rk_results *results, uint64_t rounds)
 {
-    const size_t strata = results->strata.count;
     uint64_t needed = 0;
-    for (size_t stratum = 0; stratum < strata; stratum++) {
-        uint64_t counts[RK_TRIAL_OUTCOMES + 1] = {0};
-        for (uint64_t round = 0; round < rounds; round++)
-            counts[results->trials.items[(round * strata) + stratum].outcome]++;
-        const uint64_t misfired = counts[RK_TRIAL_MISFIRED];
-        for (size_t i = 0; i < RK_TRIAL_OUTCOMES && misfired < rounds; i++) {
-            const double rate = (double)counts[i] / (double)(rounds - misfired);
-            const uint64_t enough = misfired + rk_rate_trials_for(rate, results->margin);
+    for (size_t stratum = 0; stratum < results->strata.count; stratum++) {
+        look seen;
+        if (!look_at(results, stratum, rounds, &seen))
+            return 0;
+        for (size_t i = 0; i < RK_TRIAL_OUTCOMES && seen.fired; i++) {
+            const double rate = (double)seen.counts[i] / (double)seen.fired;
+            const uint64_t enough =
+                seen.counts[RK_TRIAL_MISFIRED] + rk_rate_trials_for(rate, results->goal.margin);
             needed = enough > needed ? enough : needed;
         }
     }
     return needed;
 }
 
-uint64_t rk_results_wanted(const rk_results *results)
+/* Each step costs a process, so none is small. */
+static uint64_t rounds_for_margin(const rk_results *results)
 {
-    const size_t strata = results->strata.count;
-    const uint64_t most = results->most_rounds;
-    if (results->margin <= 0 || results->shards > 1)
-        return most * strata;
-
-    /* Each step costs a process, so none is small. */
-    const uint64_t done = rk_results_next_missing(results, 0) / strata;
-    uint64_t rounds = rk_rate_trials_for(0, results->margin);
-    while (rounds < most && rounds <= done) {
+    uint64_t rounds = rk_rate_trials_for(0, results->goal.margin);
+    while (rounds < results->goal.rounds) {
         const uint64_t needed = rounds_needed(results, rounds);
         if (needed <= rounds)
             break;
         rounds = needed + (needed / 16);
     }
-    return (rounds < most ? rounds : most) * strata;
+    return rounds;
+}
+
+/* More trials would not help a stratum in which no fault fires. */
+static uint64_t rounds_for_threshold(const rk_results *results, size_t stratum)
+{
+    uint64_t rounds = RK_FIRST_LOOK;
+    look seen;
+    while (rounds < results->goal.rounds && look_at(results, stratum, rounds, &seen) &&
+           seen.fired &&
+           !rk_rate_is_settled(seen.counts[RK_TRIAL_SDC], seen.fired, results->goal.threshold))
+        rounds *= RK_LOOK_GROWTH;
+    return rounds;
+}
+
+void rk_results_review(rk_results *results)
+{
+    const rk_goal goal = results->goal;
+    const bool sees_all = results->shards == 1;
+    const uint64_t for_all = sees_all && goal.margin > 0 ? rounds_for_margin(results) : goal.rounds;
+    uint64_t longest = 0;
+    for (size_t i = 0; i < results->strata.count; i++) {
+        rk_stratum *stratum = &results->strata.items[i];
+        const uint64_t rounds =
+            sees_all && goal.threshold > 0 ? rounds_for_threshold(results, i) : for_all;
+        stratum->rounds = rounds < goal.rounds ? rounds : goal.rounds;
+        longest = stratum->rounds > longest ? stratum->rounds : longest;
+    }
+    results->wanted = longest * results->strata.count;
 }
 
 bool rk_results_are_complete(const rk_results *results)
 {
-    return rk_results_next_missing(results, 0) >= rk_results_wanted(results);
+    return rk_results_next_missing(results, 0) == results->wanted;
 }
 
 void rk_results_free(rk_results *results)

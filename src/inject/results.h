@@ -5,7 +5,9 @@
 #include "inject/strata.h"
 
 enum {
-    RK_MOST_TRIALS = 100000000
+    RK_MOST_TRIALS = 100000000,
+    RK_FIRST_LOOK = 400, /* rounds; with a threshold, a stratum may stop after so many */
+    RK_LOOK_GROWTH = 4,  /* and again whenever it has so many times more */
 };
 
 /* By rk_trial_outcome, and then "misfired". */
@@ -19,14 +21,26 @@ typedef struct rk_result {
     bool done, stray;
 } rk_result;
 
+/* When a campaign ends. With no margin and no threshold, it runs all the rounds. */
+typedef struct rk_goal {
+    uint64_t rounds; /* the most; a round is one trial for each stratum */
+    double margin;
+    double threshold; /* a stratum stops once its SDC rate is known to be above or below this */
+} rk_goal;
+
+static inline bool rk_goals_equal(rk_goal a, rk_goal b)
+{
+    return a.rounds == b.rounds && a.margin == b.margin && a.threshold == b.threshold;
+}
+
 /* Start from zero. */
 typedef struct rk_results {
     json_t *settings, *census;
     rk_sampling sampling;
     rk_strata strata;
     uint32_t shard, shards; /* the share that is wanted: 0 of 1 for the whole */
-    uint64_t most_rounds;   /* a round is one trial for each stratum */
-    double margin;          /* or 0, to run all of those */
+    rk_goal goal;
+    uint64_t wanted; /* the campaign's trials are among those below this number */
 
     RK_VECTOR(rk_result) trials; /* by number */
     json_t *sites;               /* each {part, code, file, line, instruction}, once */
@@ -39,17 +53,18 @@ rk_status rk_results_begin(rk_results *results, json_t *settings, json_t *census
 /* Books a trial from its account. Fails if that makes no sense, or the trial is there already. */
 rk_status rk_results_add(rk_results *results, json_t *account);
 
-/* Whether the trial belongs to the wanted share. Shards take the rounds in turn. */
+/* Works out which trials the campaign wants. Call it when the goal, the share or the trials have
+ * changed. With a margin or a threshold it may want more once those are done; that depends on their
+ * outcomes alone, not on how they were run. A shard cannot see the others' outcomes, so it runs its
+ * share of all the rounds, and a merge uses no more of those than a single process would have run.
+ */
+void rk_results_review(rk_results *results);
+
+/* Whether the trial is wanted, and belongs to the share. Shards take the rounds in turn. */
 bool rk_results_own(const rk_results *results, uint64_t trial);
 
-/* The first trial from `from` on that belongs to the share and has not been done. */
+/* The first such trial from `from` on that has not been done, or else `wanted`. */
 uint64_t rk_results_next_missing(const rk_results *results, uint64_t from);
-
-/* The campaign consists of the trials below this number. With a margin it may grow once those are
- * done; it then depends on their outcomes alone, not on how they were run. A shard cannot see the
- * others' outcomes, so it runs its share of the most that the margin can need, and a merge uses no
- * more of those than a single process would have run. */
-uint64_t rk_results_wanted(const rk_results *results);
 
 /* Whether the share has all its wanted trials. */
 bool rk_results_are_complete(const rk_results *results);

@@ -55,6 +55,10 @@ static rk_status check_numbers(const rk_campaign_options *options)
         return rk_fail(RK_ERR_INVALID, "a seed is at most %" PRId64, INT64_MAX);
     if (!(options->margin >= 0 && options->margin < 0.5))
         return rk_fail(RK_ERR_INVALID, "a margin is less than a half; write 1%% as 0.01 or 1%%");
+    if (!(options->threshold >= 0 && options->threshold < 1))
+        return rk_fail(RK_ERR_INVALID, "a threshold is less than 1; write 5%% as 0.05 or 5%%");
+    if (options->margin > 0 && options->threshold > 0)
+        return rk_fail(RK_ERR_INVALID, "a campaign stops at a margin or at a threshold, not both");
     if (options->shard && options->shard >= options->shards)
         return rk_fail(RK_ERR_INVALID, "there is no shard %u/%u: they are counted from 0",
                        options->shard, options->shards);

@@ -6,11 +6,6 @@
 #include "inject/journal.h"
 #include "inject/results.h"
 
-typedef struct rk_goal {
-    uint64_t rounds;
-    double margin;
-} rk_goal;
-
 typedef struct rk_store {
     rk_journal journal;
     json_t *header; /* NULL while the file is empty; it owns the next two */

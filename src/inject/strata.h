@@ -20,7 +20,8 @@ typedef struct rk_stratum {
     uint64_t instructions;
     size_t kernel; /* unless it is the whole program */
     uint64_t executed,
-        threads; /* of a group: by each thread; and their number, over all launches */
+        threads;     /* of a group: by each thread; and their number, over all launches */
+    uint64_t rounds; /* the trials that it is to have; see rk_results_review() */
 } rk_stratum;
 
 typedef RK_VECTOR(rk_stratum) rk_strata;

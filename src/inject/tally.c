@@ -3,12 +3,12 @@
 
 #include "inject/fields.h"
 
-const rk_result *rk_tally_next_trial(const rk_results *results, uint64_t wanted, uint64_t *next)
+const rk_result *rk_tally_next_trial(const rk_results *results, uint64_t *next)
 {
-    while (*next < wanted && *next < results->trials.count) {
+    while (*next < results->wanted && *next < results->trials.count) {
         const uint64_t number = (*next)++;
         const rk_result *trial = &results->trials.items[number];
-        if (trial->done && trial->outcome != RK_TRIAL_MISFIRED)
+        if (trial->done && rk_results_own(results, number) && trial->outcome != RK_TRIAL_MISFIRED)
             return trial;
     }
     return NULL;
@@ -65,14 +65,15 @@ rk_status rk_tallies_count(const rk_results *results, rk_tallies *tallies)
     if (!tallies->kernels || !tallies->strata)
         return rk_fail(RK_ERR_NOMEM, "no memory for the report");
 
-    const uint64_t wanted = rk_results_wanted(results);
-    for (uint64_t number = 0; number < wanted && number < results->trials.count; number++) {
+    for (uint64_t number = 0; number < results->trials.count; number++) {
+        if (!rk_results_own(results, number))
+            continue;
         const rk_result *trial = &results->trials.items[number];
         tallies->misfires += trial->misfires;
         tallies->unfired += trial->outcome == RK_TRIAL_MISFIRED;
     }
     uint64_t next = 0;
-    for (const rk_result *trial; (trial = rk_tally_next_trial(results, wanted, &next));) {
+    for (const rk_result *trial; (trial = rk_tally_next_trial(results, &next));) {
         count_trial(&tallies->program, trial);
         count_trial(&tallies->kernels[rk_tally_kernel_of(results, trial)], trial);
         count_trial(&tallies->strata[(next - 1) % results->strata.count], trial);

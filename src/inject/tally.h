@@ -29,9 +29,9 @@ rk_status rk_tallies_count(const rk_results *results, rk_tallies *tallies);
 
 void rk_tallies_free(rk_tallies *tallies);
 
-/* Steps through the trials that count, by rising number: those of the share, below `wanted`, whose
+/* Steps through the trials that count, by rising number: those that the share wants, and whose
  * faults fired. Start with `*next` at 0. NULL after the last. */
-const rk_result *rk_tally_next_trial(const rk_results *results, uint64_t wanted, uint64_t *next);
+const rk_result *rk_tally_next_trial(const rk_results *results, uint64_t *next);
 
 /* The index of the kernel that a trial struck. */
 size_t rk_tally_kernel_of(const rk_results *results, const rk_result *trial);

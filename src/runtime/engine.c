@@ -9,14 +9,15 @@
 #include "runtime/reduced.h"
 #include "runtime/settings.h"
 #include "runtime/telemetry.h"
+#include "runtime/thread_profile.h"
 #include "runtime/weave.h"
 
 /* The policy and the environment override the options. */
 static void choose_profile(rk_work *work)
 {
-    static const double default_threshold = 0.05;
     const rk_choice choice = rk_subject_choice(work->origin.subject);
-    const double asked = work->options.threshold == 0 ? default_threshold : work->options.threshold;
+    const double asked =
+        work->options.threshold == 0 ? RK_DEFAULT_THRESHOLD : work->options.threshold;
     work->threshold = choice.has_threshold ? choice.threshold : asked;
     if (work->threshold < 0)
         work->threshold = 0;

@@ -21,6 +21,9 @@ enum {
     RK_MOST_BLOCK_THREADS = 1024,
 };
 
+/* The SDC rate that a reliable thread may have, unless another is set. */
+#define RK_DEFAULT_THRESHOLD 0.05
+
 /* What tells one launch of a kernel from another. Has no padding: compare it as bytes. */
 typedef struct rk_launch_key {
     uint32_t grid[3], block[3];

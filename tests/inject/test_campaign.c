@@ -2,7 +2,9 @@
 #include "support.h"
 
 #include "inject/estimate.h"
+#include "inject/results.h"
 
+#include <math.h>
 #include <stdio.h>
 
 Test(intervals, are_those_that_newcombe_gives)
@@ -42,6 +44,39 @@ Test(intervals, of_strata_are_wide_enough_when_one_holds_all_the_hits)
     const rk_rate got = rk_estimate_rate(&estimate);
     cr_expect_float_eq(got.rate, 0.05, 1e-12);
     cr_expect_float_eq((got.high - got.low) / 2, 1.96 * 0.025 / 10, 1e-5);
+}
+
+/* The exact chance that a campaign for the threshold `aim` ends with a 95% interval at or below the
+ * true `rate`, over all the ways in which its trials can fall. */
+static double chance_of_understating(double rate, double aim)
+{
+    enum {
+        MOST = 6400,
+        MOST_HITS = 1000
+    };
+    double going_on[MOST_HITS] = {1};
+    double chance = 0;
+    for (unsigned trials = 1, look = RK_FIRST_LOOK; trials <= MOST; trials++) {
+        for (unsigned hits = MOST_HITS; hits-- > 0;)
+            going_on[hits] = (going_on[hits] * (1 - rate)) + (hits ? going_on[hits - 1] * rate : 0);
+        if (trials < look)
+            continue;
+        for (unsigned hits = 0; hits < MOST_HITS && hits <= trials; hits++) {
+            if (trials < MOST && !rk_rate_is_settled(hits, trials, aim))
+                continue;
+            chance += rk_rate_of((double)hits / trials, trials).high <= rate ? going_on[hits] : 0;
+            going_on[hits] = 0;
+        }
+        look *= RK_LOOK_GROWTH;
+    }
+    return chance;
+}
+
+Test(intervals, stay_honest_though_a_campaign_looks_at_them_three_times)
+{
+    cr_expect_float_eq(chance_of_understating(0.05, 0.05), 0.0226, 0.0001);
+    for (int permille = 5; permille <= 100; permille += 5)
+        cr_expect_lt(chance_of_understating(permille / 1000.0, 0.05), 0.04, "%d", permille);
 }
 
 Test(sampling, follows_executed_instructions)
@@ -103,6 +138,28 @@ Test(sampling, stops_soon_after_the_margin_is_reached)
     cr_expect_eq(count(report_of("inject --margin 0.02 --trials 300 actor"), "trials"), 300);
 }
 
+#define SETTLE "--sampling kernels --threshold "
+
+/* The rate of `heavy` is 20%, and that of `light` 100%. */
+Test(sampling, goes_on_where_a_rate_may_lie_on_either_side_of_the_threshold)
+{
+    static const struct {
+        const char *commands;
+        int trials;
+    } cases[] = {{"inject " SETTLE "15% actor", 400},
+                 {"inject " SETTLE "30% actor", 400},
+                 {"inject " SETTLE "25% actor", 1600}, /* a 95% interval would have stopped it */
+                 {"inject " SETTLE "0.2 actor", 6400},
+                 {"inject " SETTLE "20% --trials 2000 actor", 2000},
+                 {"MISFIRE=1 inject " SETTLE "25% actor", 1600}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const json_t *report = report_of(cases[i].commands);
+        cr_expect_eq(count(row(report, "kernels", 0), "trials"), cases[i].trials, "case %zu", i);
+        cr_expect_eq(count(report, "trials") + count(report, "unfired"), cases[i].trials + 400);
+        cr_expect_float_eq(rate(row(report, "kernels", 0), "sdc", "rate"), 0.2, 1e-12);
+    }
+}
+
 Test(workers, that_die_or_hang_are_booked_to_their_trial_and_replaced)
 {
     const json_t *report = report_of("DIE_IN=6 HANG_IN=11 inject --timeout 0.5 --trials 30 actor");
@@ -151,6 +208,14 @@ Test(files, grow_with_more_trials_and_run_nothing_twice)
     expect_same("inject --trials 900 actor",
                 "inject --trials 400 --results r actor && DIE_IN=5 " KEPT);
     expect_same("inject --trials 10 actor", KEPT " && inject --trials 10 --results r actor");
+}
+
+Test(files, give_the_report_of_a_threshold_whatever_they_held_before)
+{
+#define SETTLED "inject " SETTLE "25% --results r actor"
+    expect_same(SETTLED, "KILL_RK_IN=2000 " SETTLED "; [ $? = 137 ] && " SETTLED);
+    expect_same(SETTLED, "inject --sampling kernels --trials 2000 --results r actor && " SETTLED);
+    expect_same(SETTLED, SETTLED " && inject --merge r");
 }
 
 Test(files, of_another_campaign_are_refused_and_left_alone)
@@ -205,6 +270,8 @@ Test(shards, merge_into_what_one_process_finds)
     expect_same("inject --trials 100 actor", SHARDS("--trials 100") "inject --merge r.2 r.0 r.1");
     expect_same("inject --margin 3% --sampling kernels actor",
                 SHARDS("--margin 3% --sampling kernels") "\"$RK\" inject --merge r.* --json .json");
+    expect_same("inject " SETTLE "25% --trials 2000 actor",
+                SHARDS(SETTLE "25% --trials 2000") "inject --merge r.*");
     expect_same("inject --trials 2 actor", SHARDS("--trials 2") "inject --merge r.*");
 }
 
@@ -271,6 +338,8 @@ Test(command_line, mistakes_are_explained)
         {"inject --trials -5 actor", "not '-5'"},
         {"inject --trials 999999999 actor", "at most 100000000"},
         {"inject --margin 5 actor", "such as 0.01 or 1%"},
+        {"inject --threshold 5 actor", "between 0 and 1, such as"},
+        {"inject --threshold 5% --margin 1% actor", "not both"},
         {"inject --margin nan actor", "not 'nan'"},
         {"inject --model doubel-bit actor", "the nearest is 'double-bit'"},
         {"inject --model jump --group fp32 actor", "no group but all"},
