@@ -20,6 +20,7 @@ enum {
     RK_MAX_BUFFERS = 256,
     RK_BATCH = 8,               /* spans in one launch */
     RK_THREADS = 256,           /* in a block */
+    RK_GATE_THREADS = 64,       /* in the block of a gate: enough to publish */
     RK_BLOCKS_PER_SM = 4,       /* that the kernels' register use allows */
     RK_CHECK_BLOCKS_PER_SM = 2, /* the same for those that take rk_check_args */
     RK_TILE_BYTES = 16384,      /* that a block takes in one step: four 16-byte vectors a thread */
@@ -136,6 +137,7 @@ typedef struct rk_move_span {
 
 typedef struct rk_move_args {
     uint64_t clock; /* where to note the time, or 0 */
+    uint64_t zero;  /* which the compiler cannot know, so that a span can be read twice */
     rk_move_span spans[RK_BATCH];
 } rk_move_args;
 

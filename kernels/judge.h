@@ -60,13 +60,14 @@ RK_SHARED_FN rk_outcome rk_judge_woven(const rk_findings *found, const rk_terms 
                                                                           : first;
 }
 
-/* A kernel that writes outside its buffers must not run again: that part has no checkpoint. */
+/* A comparison that has miscounted proves nothing either way, so a vote takes its place. A kernel
+ * that writes outside its buffers must not run again: that part has no checkpoint. */
 RK_SHARED_FN bool rk_needs_third_run(const rk_findings *found, const rk_terms *terms)
 {
     if (terms->stamp)
         return rk_judge_run(&found->runs[0], terms->stamp) == RK_OUTCOME_UNCORRECTED;
-    return rk_found_difference(found) && !found->guards.differing &&
-           rk_comparisons_proven(found, terms);
+    return !found->guards.differing &&
+           (rk_found_difference(found) || !rk_comparisons_proven(found, terms));
 }
 
 /* Who wins, once the three comparisons of the vote have all run. */
@@ -102,12 +103,13 @@ RK_SHARED_FN rk_ruling rk_count_votes(const rk_findings *found, const rk_terms *
 RK_SHARED_FN rk_ruling rk_rule(const rk_findings *found, const rk_terms *terms)
 {
     const bool differ = rk_found_difference(found);
-    const bool voted = terms->votes && (!terms->comparisons || differ);
-    const bool proven = terms->bytes != 0 && (terms->comparisons || terms->votes) &&
-                        rk_comparisons_proven(found, terms) &&
-                        (!voted || (found->apart[0].compared == terms->bytes &&
-                                    found->apart[1].compared == terms->bytes &&
-                                    found->apart[2].compared == terms->bytes));
+    const bool compared = terms->comparisons && rk_comparisons_proven(found, terms);
+    const bool voted = terms->votes && (!compared || differ);
+    const bool proven =
+        terms->bytes != 0 && (voted ? found->apart[0].compared == terms->bytes &&
+                                          found->apart[1].compared == terms->bytes &&
+                                          found->apart[2].compared == terms->bytes
+                                    : compared);
     rk_ruling ruling = {RK_OUTCOME_UNCORRECTED, 0, RK_NOBODY, RK_NOBODY};
 
     if (terms->stamp) {

@@ -12,7 +12,7 @@
  * calls it, a word a thread, once nothing else will add to the findings. */
 static __device__ inline void publish(const rk_court &court)
 {
-    static_assert(RK_RECORD_WORDS <= RK_THREADS, "a thread owns one word of the record");
+    static_assert(RK_RECORD_WORDS <= RK_GATE_THREADS, "a thread owns one word of the record");
     constexpr unsigned FINDINGS_WORDS = sizeof(rk_findings) / sizeof(uint64_t);
     __shared__ union {
         rk_record record;
@@ -38,8 +38,8 @@ static __device__ inline void publish(const rk_court &court)
         state->totals[outcome] = ++local.record.totals[outcome];
     }
     __syncthreads(); /* So are the new totals. */
-    const uint64_t check =
-        block_sum(word < RK_RECORD_WORDS - 1 ? rk_record_term(word, local.words[word]) : 0);
+    const uint64_t check = block_sum<RK_GATE_THREADS>(
+        word < RK_RECORD_WORDS - 1 ? rk_record_term(word, local.words[word]) : 0);
     if (word == 0)
         local.record.check = check;
     __syncthreads(); /* And the check word. */
@@ -53,20 +53,22 @@ static __device__ inline void publish(const rk_court &court)
         records[RK_RECORD_WORDS + word] = local.words[word];
 }
 
-/* One block. Calls rerun(true or false) in one thread. */
+/* One block. One thread decides for all, and calls rerun(true or false). If a fault has it say
+ * yes, the third run does no harm. */
 template <class Rerun> static __device__ inline void gate(const rk_court &court, Rerun rerun)
 {
-    const bool needed =
-        rk_needs_third_run(&at<const rk_state>(court.state)->findings, &court.terms);
-    if (threadIdx.x == 0)
+    __shared__ bool needed;
+    if (threadIdx.x == 0) {
+        needed = rk_needs_third_run(&at<const rk_state>(court.state)->findings, &court.terms);
         rerun(needed);
-    __syncthreads(); /* Every thread has read the state that publishing changes. */
+    }
+    __syncthreads(); /* It has decided, and has read the state that publishing changes. */
     if (!needed && court.records)
         publish(court);
 }
 
 /* Runs in the context of the conditional node, as cudaGraphSetConditional demands. */
-extern "C" __global__ void __launch_bounds__(RK_THREADS)
+extern "C" __global__ void __launch_bounds__(RK_GATE_THREADS)
     rk_gate_device(const __grid_constant__ rk_court court, cudaGraphConditionalHandle handle)
 {
     gate(court, [=](bool needed) {
@@ -75,7 +77,7 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS)
     });
 }
 
-extern "C" __global__ void __launch_bounds__(RK_THREADS)
+extern "C" __global__ void __launch_bounds__(RK_GATE_THREADS)
     rk_gate_host(const __grid_constant__ rk_court court, uint64_t answer)
 {
     gate(court, [&](bool needed) {

@@ -99,8 +99,8 @@ static __device__ inline void atomic_add(uint64_t *sum, uint64_t value)
     atomicAdd(reinterpret_cast<unsigned long long *>(sum), static_cast<unsigned long long>(value));
 }
 
-/* The sum over the block, in thread 0. Every thread must call it. */
-static __device__ inline uint64_t block_sum(uint64_t value)
+/* The sum over the block's first THREADS threads, in thread 0. Every thread must call it. */
+template <unsigned THREADS = RK_THREADS> static __device__ inline uint64_t block_sum(uint64_t value)
 {
     __shared__ uint64_t warps[RK_THREADS / 32];
     for (unsigned distance = 16; distance > 0; distance /= 2)
@@ -110,7 +110,7 @@ static __device__ inline uint64_t block_sum(uint64_t value)
         warps[threadIdx.x / 32] = value;
     __syncthreads(); /* All warps' sums are there. */
     if (threadIdx.x == 0) {
-        for (unsigned warp = 1; warp < RK_THREADS / 32; warp++)
+        for (unsigned warp = 1; warp < THREADS / 32; warp++)
             value += warps[warp];
     }
     return value;

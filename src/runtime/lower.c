@@ -391,7 +391,7 @@ static rk_status lower_gate(const lowering *l, const rk_op *op)
     const rk_command command = {.kind = RK_COMMAND_IF,
                                 .lane = op->lane,
                                 .entry = entry,
-                                .shape = {.grid = {1, 1, 1}, .block = {RK_THREADS, 1, 1}}};
+                                .shape = {.grid = {1, 1, 1}, .block = {RK_GATE_THREADS, 1, 1}}};
     const rk_court args = court_of(l, op->publishes);
     unsigned char *params = NULL;
     RK_TRY(rk_script_add(l->script, command, &params));

@@ -49,6 +49,27 @@ Test(judge, every_comparison_must_cover_every_byte_exactly)
     cr_assert_eq(rk_judge(&found, &two_then_three).outcome, RK_OUTCOME_UNCORRECTED);
 }
 
+Test(judge, a_vote_stands_in_for_a_comparison_that_miscounted)
+{
+    rk_findings found = {.compare = {{BYTES, 0, 0}, {BYTES, 0, 0}}};
+    cr_assert_not(rk_needs_third_run(&found, &two_then_three));
+    found.compare[1].compared++;
+    cr_assert(rk_needs_third_run(&found, &two_then_three));
+
+    const rk_tally miscounted = found.compare[1];
+    for (int wrong = 0; wrong <= 1; wrong++) {
+        found = vote_on(wrong, 0, 0);
+        found.compare[0] = found.compare[1] = miscounted;
+        cr_assert_eq(rk_judge(&found, &two_then_three).outcome,
+                     wrong ? RK_OUTCOME_CORRECTED : RK_OUTCOME_CLEAN);
+        cr_assert_neq(rk_judge(&found, &(rk_terms){BYTES, .comparisons = 2}).outcome,
+                      RK_OUTCOME_CLEAN);
+        found.apart[1].compared--;
+        cr_assert_eq(rk_judge(&found, &two_then_three).outcome,
+                     wrong ? RK_OUTCOME_UNCORRECTED : RK_OUTCOME_UNPROVEN);
+    }
+}
+
 Test(judge, the_majority_is_kept_and_checked_against_a_replica_elsewhere)
 {
     for (int code = 0; code < 27; code++) {
