@@ -42,21 +42,10 @@ static void print_help(void)
            DEFAULT_TRIALS, DEFAULT_RUNS, RK_EXIT_GOAL_NOT_MET);
 }
 
-/* A number, and then nothing or one of the `units`, whose index is returned; -1 for anything else.
- */
-static int read_number(const char *typed, const char *const *units, size_t count, double *number)
-{
-    rk_text text = rk_text_unquote(rk_text_of(typed));
-    if (!rk_value_take_decimal(&text, number))
-        return -1;
-    const size_t unit = rk_text_find(text, units, count);
-    return unit < count ? (int)unit : -1;
-}
-
 static rk_status read_budget(const char *typed, double *budget)
 {
     static const char *const units[] = {"", "x", "\xc3\x97"};
-    if (read_number(typed, units, RK_COUNT_OF(units), budget) >= 0 && *budget >= 1)
+    if (rk_cli_read_amount(typed, units, RK_COUNT_OF(units), budget) >= 0 && *budget >= 1)
         return RK_OK;
     return rk_fail(RK_ERR_INVALID,
                    "'%s' is no multiple of the plain time; write 1.25 for a quarter more", typed);
@@ -65,22 +54,12 @@ static rk_status read_budget(const char *typed, double *budget)
 static rk_status read_target(const char *typed, double *target)
 {
     static const char *const units[] = {"", "%"};
-    const int unit = read_number(typed, units, RK_COUNT_OF(units), target);
+    const int unit = rk_cli_read_amount(typed, units, RK_COUNT_OF(units), target);
     if (unit == 1)
         *target /= 100;
     if (unit >= 0 && *target > 0 && *target <= 1)
         return RK_OK;
     return rk_fail(RK_ERR_INVALID, "'%s' is no share of the SDCs; write 95%% or 0.95", typed);
-}
-
-static rk_status read_count(const char *typed, uint64_t least, uint64_t most, uint64_t *count)
-{
-    rk_text text = rk_text_unquote(rk_text_of(typed));
-    if (rk_value_take_count(&text, count) && !rk_text_size(text) && *count >= least &&
-        *count <= most)
-        return RK_OK;
-    return rk_fail(RK_ERR_INVALID, "'%s' is no whole number from %llu to %llu", typed,
-                   (unsigned long long)least, (unsigned long long)most);
 }
 
 static rk_status read_level(const char *typed, bool *program_level)
@@ -136,11 +115,11 @@ static rk_status take(int key, rk_advise_request *request, pending *later)
     case 't':
         return read_target(optarg, &request->goal.target);
     case 'n':
-        return read_count(optarg, 1, UINT32_MAX, &campaign->trials);
+        return rk_cli_read_count(optarg, 1, UINT32_MAX, &campaign->trials);
     case 'r':
-        return read_count(optarg, 1, RK_MOST_RUNS, &request->survey.runs);
+        return rk_cli_read_count(optarg, 1, RK_MOST_RUNS, &request->survey.runs);
     case 'S':
-        return read_count(optarg, 0, INT64_MAX - 1, &campaign->seed);
+        return rk_cli_read_count(optarg, 0, INT64_MAX - 1, &campaign->seed);
     case 'l':
         return read_level(optarg, &campaign->program_level);
     default:

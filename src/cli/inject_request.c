@@ -89,28 +89,25 @@ void rk_inject_print_help(void)
 
 static int take_count(const char *option, uint64_t least, uint64_t *count)
 {
-    rk_text text = rk_text_trim(rk_text_of(optarg));
-    if (rk_value_take_count(&text, count) && !rk_text_size(text) && *count >= least)
-        return 0;
-    return refuse("%s takes a whole number from %d up, not '%s'", option, (int)least, optarg);
+    return rk_cli_read_count(optarg, least, UINT64_MAX, count) == RK_OK
+               ? 0
+               : refuse("%s: %s", option, rk_last_error());
 }
 
-/* A positive number, which `unit` may follow. */
-static bool read_amount(const char *unit, double *amount, bool *has_unit)
+static int take_timeout(double *seconds)
 {
-    char *end = NULL;
-    *amount = strtod(optarg, &end);
-    const rk_text rest = rk_text_trim(rk_text_of(end));
-    *has_unit = rk_text_is(rest, unit);
-    return isfinite(*amount) && *amount > 0 && (*has_unit || !rk_text_size(rest));
+    static const char *const units[] = {"", "s"};
+    if (rk_cli_read_amount(optarg, units, RK_COUNT_OF(units), seconds) >= 0 && *seconds > 0)
+        return 0;
+    return refuse("--timeout takes a number of seconds, not '%s'", optarg);
 }
 
 static int take_share(const char *option, double limit, double *share)
 {
-    bool percent = false;
-    const bool valid = read_amount("%", share, &percent);
-    *share /= percent ? 100 : 1;
-    if (valid && *share > 0 && *share < limit)
+    static const char *const units[] = {"", "%"};
+    const int unit = rk_cli_read_amount(optarg, units, RK_COUNT_OF(units), share);
+    *share /= unit == 1 ? 100 : 1;
+    if (unit >= 0 && *share > 0 && *share < limit)
         return 0;
     return refuse("%s takes a share between 0 and %g, such as 0.01 or 1%%, not '%s'", option, limit,
                   optarg);
@@ -170,7 +167,6 @@ static int take_option(int key, rk_inject_command *asked)
     options->show_output |= key == 'O';
     options->emulate |= key == 'e';
 
-    bool has_unit = false;
     switch (key) {
     case 't':
         return take_count("--trials", 1, &options->trials);
@@ -189,9 +185,7 @@ static int take_option(int key, rk_inject_command *asked)
     case 'l':
         return take_level(&options->program_level);
     case 'w':
-        return read_amount("s", &options->timeout, &has_unit)
-                   ? 0
-                   : refuse("--timeout takes a number of seconds, not '%s'", optarg);
+        return take_timeout(&options->timeout);
     default:
         return 0;
     }

@@ -1,9 +1,14 @@
 /* Finds and explains the mistakes that any command line can have. */
 #include "cli/options.h"
 
+#include "base/log.h"
 #include "cli/cli.h"
+#include "runtime/values.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -39,6 +44,29 @@ int rk_cli_refuse_option(const char *command, int returned, char *const *argv,
     for (; count < MOST_OPTIONS && options[count].name; count++)
         names[count] = options[count].name;
     return rk_cli_unknown_option(command, argument, names, count);
+}
+
+rk_status rk_cli_read_count(const char *typed, uint64_t least, uint64_t most, uint64_t *count)
+{
+    rk_text text = rk_text_unquote(rk_text_of(typed));
+    if (rk_value_take_count(&text, count) && !rk_text_size(text) && *count >= least &&
+        *count <= most)
+        return RK_OK;
+    if (most == UINT64_MAX)
+        return rk_fail(RK_ERR_INVALID, "'%s' is no whole number from %" PRIu64 " up", typed, least);
+    return rk_fail(RK_ERR_INVALID, "'%s' is no whole number from %" PRIu64 " to %" PRIu64, typed,
+                   least, most);
+}
+
+int rk_cli_read_amount(const char *typed, const char *const *units, size_t count, double *amount)
+{
+    const rk_text text = rk_text_unquote(rk_text_of(typed));
+    char *end = NULL;
+    *amount = strtod(text.begin, &end);
+    if (end == text.begin || end > text.end || !isfinite(*amount))
+        return -1;
+    const size_t unit = rk_text_find(rk_text_trim((rk_text){end, text.end}), units, count);
+    return unit < count ? (int)unit : -1;
 }
 
 bool rk_cli_is_same_file(const char *a, const char *b)

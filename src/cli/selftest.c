@@ -75,9 +75,9 @@ static int read_fault(const char *text, rk_sm_fault *fault)
 
 static int read_seconds(const char *text, double *seconds)
 {
-    char *end;
-    *seconds = strtod(text, &end);
-    if (end != text && !*end && *seconds >= 0 && *seconds <= MOST_SECONDS)
+    static const char *const units[] = {"", "s"};
+    if (rk_cli_read_amount(text, units, RK_COUNT_OF(units), seconds) >= 0 && *seconds >= 0 &&
+        *seconds <= MOST_SECONDS)
         return RK_GO_ON;
     return rk_cli_usage_error("selftest", "--seconds takes a number from 0 to %d, not '%s'",
                               MOST_SECONDS, text);

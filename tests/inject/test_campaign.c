@@ -334,8 +334,8 @@ Test(command_line, mistakes_are_explained)
     static const char *const cases[][2] = {
         {"inject", "no program to run"},
         {"inject --trails 5 actor", "did you mean '--trials'"},
-        {"inject --trials 0 actor", "from 1 up, not '0'"},
-        {"inject --trials -5 actor", "not '-5'"},
+        {"inject --trials 0 actor", "'0' is no whole number from 1 up"},
+        {"inject --trials -5 actor", "'-5' is no whole number"},
         {"inject --trials 999999999 actor", "at most 100000000"},
         {"inject --margin 5 actor", "such as 0.01 or 1%"},
         {"inject --threshold 5 actor", "between 0 and 1, such as"},
