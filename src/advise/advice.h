@@ -12,11 +12,12 @@
 /* One scheme for one kernel. What has not been measured is NAN. */
 typedef struct rk_offer {
     rk_scheme scheme;
-    double cost;     /* the time that it adds, over the program's plain time */
+    double cost;     /* the time that it adds, over the program's plain time; may be below 0 */
     double detects;  /* the share of the kernel's SDCs that it removes; below 0 if it adds some */
     double corrects; /* the same, where a mismatch that is only reported counts as left */
     uint64_t memory; /* the most that the program held for copies under this scheme */
     char *unfit;     /* why it cannot serve the kernel, or NULL */
+    bool is_hasty;   /* the cost is from a single short run */
 } rk_offer;
 
 typedef struct rk_advised {

@@ -103,7 +103,8 @@ static rk_status decide(search *s, const rk_advice *advice, const rk_goal *goal,
         RK_TRY(extend(s, kernel, rk_advice_share(advice, kernel), goal));
     }
 
-    if (s->links.items[s->first].point.coverage > 0)
+    const rk_point cheapest = s->links.items[s->first].point;
+    if (cheapest.coverage > 0 && cheapest.cost >= 1)
         RK_TRY(RK_VECTOR_APPEND(&decision->curve, &unprotected.point, 1));
     for (size_t i = s->first; i < s->links.count; i++)
         RK_TRY(RK_VECTOR_APPEND(&decision->curve, &s->links.items[i].point, 1));

@@ -10,7 +10,7 @@ typedef struct rk_point {
 } rk_point;
 
 typedef struct rk_decision {
-    RK_VECTOR(rk_point) curve; /* what no other policy beats in both; it rises from (1, 0) */
+    RK_VECTOR(rk_point) curve; /* what no other policy beats in both, the cheapest first */
     bool met;
     rk_point chosen;         /* if the goal is not met, the point of the curve that comes nearest */
     const rk_offer **offers; /* for each kernel at that point; NULL leaves it unprotected */

@@ -46,8 +46,9 @@ static const rk_offer *first_unfit(const rk_advised *kernel)
 
 static void say_offer(const rk_offer *offer, const rk_goal *goal, const char *mood, char *reason)
 {
-    SAY("; %s %s %.1f%% of them for %.1f%% more time", rk_scheme_name(offer->scheme), mood,
-        100 * rk_offer_removes(offer, goal), 100 * offer->cost);
+    SAY("; %s %s %.1f%% of them for %.1f%% %s time", rk_scheme_name(offer->scheme), mood,
+        100 * rk_offer_removes(offer, goal), 100 * fabs(offer->cost),
+        offer->cost < 0 ? "less" : "more");
 }
 
 static void say_why_none(const rk_advised *kernel, const rk_goal *goal, char *reason)

@@ -129,7 +129,7 @@ static rk_status read_offer(json_t *object, rk_advised *kernel)
     RK_TRY(rk_value_scheme(rk_text_of(name), &scheme));
     RK_TRY(rk_advised_offer(kernel, scheme, &offer));
     offer->memory = (uint64_t)memory;
-    if (!read_number(cost, 0, INFINITY, &offer->cost) ||
+    if (!read_number(cost, -1, INFINITY, &offer->cost) ||
         !read_number(detects, -INFINITY, 1, &offer->detects) ||
         !read_number(corrects, -INFINITY, 1, &offer->corrects))
         return rk_fail(RK_ERR_INVALID, "%s has an impossible cost or share", name);

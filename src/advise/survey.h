@@ -15,13 +15,18 @@ typedef struct rk_survey {
     rk_timing_request timing;     /* without a scheme or a policy */
     rk_campaign_options campaign; /* likewise */
     const rk_pvf_profile *pvf;    /* may be empty */
-    uint64_t runs;                /* of the plain program, and of the policy, to take a median of */
+    uint64_t runs;                /* of a short program, to take a median of */
     void (*begins)(const char *step, const char *scheme); /* hears what is about to be measured */
 } rk_survey;
 
 /* Each measures what the advice lacks. */
 rk_status rk_survey_times(const rk_survey *survey, const rk_goal *goal, rk_advice *advice);
 rk_status rk_survey_faults(const rk_survey *survey, const rk_goal *goal, rk_advice *advice);
+
+/* Times one scheme again that the decision rests on, and that has had a single short run. The
+ * cheapest of many such runs is often a lucky one. Sets `retimed` to whether there was any. */
+rk_status rk_survey_confirm(const rk_survey *survey, const rk_goal *goal, rk_advice *advice,
+                            bool *retimed);
 
 /* What a policy was seen to do. */
 typedef struct rk_trial_of_policy {

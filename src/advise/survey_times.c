@@ -1,8 +1,8 @@
 /* What each scheme costs each kernel.
  *
- * The program runs once under each scheme. Timing single launches disturbs short ones, and misses
- * what a launch does to its neighbours, so the whole run's added time is what counts; the launches
- * that were timed only share it out among the kernels. */
+ * The program runs under each scheme in turn. Timing single launches disturbs short ones, and
+ * misses what a launch does to its neighbours, so the whole run's added time is what counts; the
+ * launches that were timed only share it out among the kernels. */
 #include "advise/candidates.h"
 #include "advise/survey.h"
 
@@ -14,6 +14,9 @@
 static const double MOST_SCALE = 2;
 
 static const double EVENT_SECONDS = 0.5e-6;
+
+/* A rewritten kernel can be faster than the plain one. In a shorter launch, that is noise. */
+static const double LEAST_FOR_SAVING = 100e-6;
 
 static int ascending(const void *a, const void *b)
 {
@@ -115,9 +118,14 @@ static bool find_flaw(const rk_tally_row *row, char *why, size_t size)
     return flaw != NULL;
 }
 
+/* What a scheme has added to the kernels that it slows, and taken from the others, in seconds. */
+typedef struct balance {
+    double added, saved;
+} balance;
+
 /* Leaves each offer's cost in seconds, as its own launches show it. */
-static rk_status note_rows(const rk_timing *timing, rk_scheme scheme, rk_advice *advice,
-                           double *added)
+static rk_status note_rows(const rk_survey *survey, const rk_timing *timing, rk_scheme scheme,
+                           rk_advice *advice, balance *sums)
 {
     for (rk_tally_row *row = NULL; (row = rk_tally_next(timing->tally, row));) {
         rk_advised *kernel = NULL;
@@ -128,8 +136,12 @@ static rk_status note_rows(const rk_timing *timing, rk_scheme scheme, rk_advice 
         RK_TRY(rk_advice_kernel(advice, row->text, rk_tally_symbol(row), &kernel));
         RK_TRY(rk_advised_offer(kernel, scheme, &offer));
         offer->memory = timing->memory;
-        offer->cost = fmax(rk_timing_of(row) - kernel->seconds, 0);
-        *added += offer->cost;
+        const bool may_save = !survey->timing.emulate &&
+                              kernel->seconds >= LEAST_FOR_SAVING * (double)kernel->launches;
+        const double more = rk_timing_of(row) - kernel->seconds;
+        offer->cost = may_save && more < 0 ? more : fmax(more, 0);
+        sums->added += fmax(offer->cost, 0);
+        sums->saved += fmax(-offer->cost, 0);
         if (!offer->unfit && find_flaw(row, why, sizeof why))
             RK_TRY(rk_advice_set_text(&offer->unfit, why));
     }
@@ -148,27 +160,69 @@ static rk_status refuse_rest(rk_advice *advice, rk_scheme scheme, const char *wh
     return RK_OK;
 }
 
-static rk_status time_scheme(const rk_survey *survey, rk_scheme scheme, rk_advice *advice)
+static int shorter_first(const void *a, const void *b)
 {
-    rk_timing timing;
-    double added = 0;
+    return ascending(&((const rk_timing *)a)->seconds, &((const rk_timing *)b)->seconds);
+}
+
+/* Gives the run whose time is the median. */
+static rk_status time_often(const rk_survey *survey, rk_scheme scheme, size_t runs,
+                            const rk_advice *advice, rk_timing *middle)
+{
+    rk_timing timings[RK_MOST_RUNS] = {0};
+    rk_status status = RK_OK;
+    for (size_t i = 0; i < runs && status == RK_OK; i++)
+        status = time_under(survey, scheme, advice, &timings[i]);
+    if (status == RK_OK) {
+        qsort(timings, runs, sizeof *timings, shorter_first);
+        *middle = timings[runs / 2];
+        timings[runs / 2] = (rk_timing){0};
+    }
+    for (size_t i = 0; i < runs; i++)
+        rk_timing_free(&timings[i]);
+    return status;
+}
+
+/* Kernels on several streams overlap, so their times may add up to more than the program's. */
+static double sum_of_kernels(const rk_advice *advice)
+{
+    double seconds = 0;
+    for (size_t i = 0; i < advice->kernels.count; i++)
+        seconds += fmax(advice->kernels.items[i].seconds, 0);
+    return seconds;
+}
+
+static rk_status time_scheme(const rk_survey *survey, rk_scheme scheme, size_t runs,
+                             rk_advice *advice)
+{
+    rk_timing timing = {0};
+    balance sums = {0};
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        rk_offer *offer = rk_advised_find(&advice->kernels.items[i], scheme);
+        if (offer) {
+            offer->cost = NAN;
+            offer->is_hasty = runs < survey->runs && !is_steady(advice->plain_seconds);
+        }
+    }
     survey->begins("timing", rk_scheme_name(scheme));
-    rk_status status = time_under(survey, scheme, advice, &timing);
+    rk_status status = time_often(survey, scheme, runs, advice, &timing);
     /* A program that calls the library may well give up when it is refused. */
     if (status == RK_ERR_UNSUPPORTED)
         return refuse_rest(advice, scheme, rk_last_error());
     RK_TRY(status);
-    status = note_rows(&timing, scheme, advice, &added);
-    const double whole = timing.seconds - advice->plain_seconds;
-    const double scale =
-        timing.thinned || added <= 0 ? 1 : fmin(fmax(whole / added, 1 / MOST_SCALE), MOST_SCALE);
+    status = note_rows(survey, &timing, scheme, advice, &sums);
+    const double whole = timing.seconds - advice->plain_seconds + sums.saved;
+    const double scale = timing.thinned || sums.added <= 0
+                             ? 1
+                             : fmin(fmax(whole / sums.added, 1 / MOST_SCALE), MOST_SCALE);
     rk_timing_free(&timing);
     RK_TRY(status);
 
+    const double span = fmax(advice->plain_seconds, sum_of_kernels(advice));
     for (size_t i = 0; i < advice->kernels.count; i++) {
         rk_offer *offer = rk_advised_find(&advice->kernels.items[i], scheme);
         if (offer)
-            offer->cost *= scale / advice->plain_seconds;
+            offer->cost *= offer->cost < 0 ? 1 / span : scale / advice->plain_seconds;
     }
     return refuse_rest(advice, scheme, "it was not launched in that run");
 }
@@ -201,9 +255,24 @@ rk_status rk_survey_times(const rk_survey *survey, const rk_goal *goal, rk_advic
         bool wanted = false;
         RK_TRY(prune(survey, goal->schemes.items[i], advice, &wanted));
         if (wanted)
-            RK_TRY(time_scheme(survey, goal->schemes.items[i], advice));
+            RK_TRY(time_scheme(survey, goal->schemes.items[i], 1, advice));
     }
     return RK_OK;
+}
+
+rk_status rk_survey_confirm(const rk_survey *survey, const rk_goal *goal, rk_advice *advice,
+                            bool *retimed)
+{
+    rk_decision decision;
+    rk_scheme hasty = RK_NONE;
+    RK_TRY(rk_choose(advice, goal, &decision));
+    for (size_t i = 0; i < advice->kernels.count; i++) {
+        if (decision.offers[i] && decision.offers[i]->is_hasty)
+            hasty = decision.offers[i]->scheme;
+    }
+    rk_decision_free(&decision);
+    *retimed = hasty != RK_NONE;
+    return *retimed ? time_scheme(survey, hasty, survey->runs, advice) : RK_OK;
 }
 
 static uint64_t count_unchecked(const rk_timing *timing, const rk_case *decided)

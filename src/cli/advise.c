@@ -72,11 +72,14 @@ static rk_status measure(const rk_advise_request *request, rk_advice *advice)
     survey.pvf = &pvf;
     if (!request->from && rk_cli_measure_pvf(survey.campaign.command, PVF_SECONDS, &pvf) != RK_OK)
         fprintf(stderr, "rk advise: no scheme is ruled out by PVF: %s\n", rk_last_error());
-    rk_status status = rk_survey_times(&survey, &request->goal, advice);
+    const rk_status status = rk_survey_times(&survey, &request->goal, advice);
     rk_pvf_free(&pvf);
-    if (status == RK_OK)
-        status = rk_survey_faults(&survey, &request->goal, advice);
-    return status;
+    RK_TRY(status);
+    for (bool retimed = true; retimed;) {
+        RK_TRY(rk_survey_faults(&survey, &request->goal, advice));
+        RK_TRY(rk_survey_confirm(&survey, &request->goal, advice, &retimed));
+    }
+    return RK_OK;
 }
 
 static rk_status write_policy(const rk_case *decided, const char *path)

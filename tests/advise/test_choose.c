@@ -6,6 +6,7 @@
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static rk_scheme all_schemes[] = {RK_AUTO, RK_DETECT, RK_LMKE, RK_LMKES};
@@ -84,6 +85,24 @@ Test(choose, reaches_a_target_at_the_least_cost)
     decide(&goal);
     cr_assert(decision.met);
     cr_assert_float_eq(decision.chosen.cost, 2.6, 1e-12);
+}
+
+Test(choose, spends_the_time_that_a_faster_kernel_saves)
+{
+    char reason[RK_REASON_SIZE];
+    add_offer(add_kernel("a", "_Z1av", 1), RK_AUTO, 0.5, 1);
+    rk_offer *faster = add_offer(add_kernel("b", "_Z1bv", 1), RK_AUTO, 0, 1);
+    const rk_goal goal = goal_of(1.25, 0);
+    decide(&goal);
+    cr_assert(chosen(0) == RK_NONE && decision.curve.items[0].coverage == 0);
+
+    faster->cost = -0.3;
+    decide(&goal);
+    cr_assert(decision.met && chosen(0) == RK_AUTO && chosen(1) == RK_AUTO);
+    cr_assert_float_eq(decision.chosen.cost, 1.2, 1e-12);
+    cr_assert_float_eq(decision.curve.items[0].cost, 0.7, 1e-12);
+    rk_explain_choice(&(rk_case){&advice, &goal, &decision, false, 0}, 1, reason);
+    cr_assert(strstr(reason, "for 30.0% less time"), "%s", reason);
 }
 
 Test(choose, says_what_comes_nearest_when_nothing_fits)
