@@ -26,7 +26,8 @@ static bool run_passes(struct rk_pass *pass, const void *asked, void *found)
     findings *f = found;
     if (!rk_pass_checks(pass, &r->checks, &f->checks))
         return false;
-    if (r->may_retry && f->checks.contained && !rk_pass_retry(pass, r->idempotent, &f->retries))
+    if (r->may_retry && f->checks.contained &&
+        !rk_pass_retry(pass, f->checks.mismatches, r->idempotent, &f->retries))
         return false;
     if (!r->checks.contain || f->retries)
         return true;

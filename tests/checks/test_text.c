@@ -60,6 +60,40 @@ Test(text, only_loads_that_cannot_race_are_repeated)
         cr_expect_eq(occurrences(cases[i].body, ".s8"), cases[i].loads, "%s", cases[i].body);
 }
 
+Test(text, a_load_of_what_the_kernel_writes_is_repeated_if_it_is_only_a_term)
+{
+    static const struct {
+        unsigned loads;
+        const char *uses;
+    } cases[] = {
+        {2, "add.f32 %f1, %f0, %f0; st.global.f32 [%out+4], %f1;"},
+        {2, "mov.f32 %f1, %f0; fma.rn.f32 %r1, %f1, %f1, %f1; mov.b32 %r0, %r1;"},
+        {1, "st.global.f32 [%out+4], %f0;"},
+        {1, "mov.b32 %r0, %f0;"},
+        {1, "add.f32 %f1, %f0, %f0; setp.lt.f32 %p, %f1, 0f3F800000;"},
+        {1, "L: min.f32 %f1, %f1, 0f3F800000; add.f32 %f1, %f1, %f0; @%p bra L;"},
+        {1, "add.f32 %f1, %f0, %f0; st.shared.f32 [tile], %f1;"},
+        {1, "add.f32 %f1, %f0, %f0; st.global.f32 [%out+4], %f1; red.global.add.u32 [%in], 1;"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char body[256];
+        snprintf(body, sizeof body, "ld.global.cs.f32 %%f0, [%%out+8]; %s", cases[i].uses);
+        cr_expect_eq(occurrences(body, "ld.global.cs"), cases[i].loads, "%s", body);
+    }
+}
+
+Test(text, a_product_with_a_loaded_factor_is_compared_exactly)
+{
+    const char *scale = "mov.f32 %f1, 0f3F800000; @%p ld.global.f32 %f1, [%in+4];";
+    const char *sum = "mul.f32 %t, %f1, %f0; sub.f32 %s, %f1, %t;";
+    const char *const factors[] = {"ld.global.f32 %f0, [%in];", "cvt.rn.f32.u32 %f0, %r1;"};
+    for (unsigned i = 0; i < 2; i++) {
+        char body[256];
+        snprintf(body, sizeof body, ".reg .f32 %%t, %%s; %s %s %s", scale, factors[i], sum);
+        cr_expect_eq(occurrences(body, "setp.le.or.f32"), i, "%s", body);
+    }
+}
+
 Test(text, what_may_differ_with_no_fault_runs_once)
 {
     cr_expect_eq(occurrences("mov.u32 %r0, %laneid;", "%laneid"), 2);

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define GEMM " -- $app gemm --size 6 --no-check"
@@ -16,6 +17,52 @@ Test(programs, have_sdcs_that_a_scheme_removes)
     report = report_of("inject --trials 20 --group fp32 --scheme LMKE" GEMM);
     cr_expect(count(report, "sdc") == 0 && count(report, "corrected") > 10);
     cr_expect_str_eq(text(report, "scheme"), "lmke");
+}
+
+/* The element that Fdtd2d updates is loaded from its output, and its last test follows its store.
+ */
+Test(programs, that_update_in_place_are_corrected_whatever_load_or_test_is_struck)
+{
+    static const char *const groups[] = {"load", "predicate"};
+    for (size_t i = 0; i < 2; i++) {
+        char commands[160];
+        for (int guarded = 0; guarded < 2; guarded++) {
+            snprintf(commands, sizeof commands,
+                     "inject --trials 200 --group %s --scheme %s --kernel '*step3*' -- $app "
+                     "fdtd2d --size 32 --no-check",
+                     groups[i], guarded ? "instruction+rerun" : "none");
+            const json_t *report = report_of(commands);
+            cr_expect_eq(count(report, "detected"), 0, "%s", commands);
+            cr_expect(guarded ? count(report, "sdc") == 0 && count(report, "corrected") > 50
+                              : count(report, "sdc") > 50,
+                      "%s", commands);
+        }
+    }
+}
+
+/* Each store of this kernel is tested against two buffers, and each thread makes 33 of them. */
+Test(programs, raise_few_alarms_for_faults_in_the_tests_of_their_stores)
+{
+    const json_t *report = report_of("inject --trials 200 --group predicate --scheme "
+                                     "instruction+rerun --kernel '*kernel3*' -- $app gramschmidt "
+                                     "--size 32 --no-check");
+    cr_expect_gt(count(report, "corrected"), 30);
+    cr_expect_lt(count(report, "detected"), 6);
+}
+
+/* In the copy of a tiny buffer, a wrong test would send almost any thread's store past its end. */
+Test(programs, get_no_stray_store_from_a_fault_in_the_librarys_copy)
+{
+    const json_t *report = report_of("inject --trials 300 --group predicate --scheme lmke" GEMM);
+    bool struck = false;
+    for (size_t i = 0; i < json_array_size(json_object_get(report, "parts")); i++) {
+        const json_t *part = row(report, "parts", i);
+        if (strcmp(text(part, "part"), "copy") == 0) {
+            struck = count(part, "trials") > 30;
+            cr_expect_eq(count(part, "sdc"), 0);
+        }
+    }
+    cr_expect(struck);
 }
 
 Test(programs, are_protected_as_a_policy_says)

@@ -48,6 +48,7 @@ bool rk_pass_checks(rk_pass *pass, const rk_checks_request *request, rk_checks_f
 {
     rk_weaver weaver;
     findings->contained = request->contain && request->floats;
+    findings->mismatches = RK_PTX_NO_REG;
     return rk_weave_begin(pass, 0, &weaver) && rk_pass_each_insn(pass, obey, &weaver) &&
            (request->control_flow || rk_weave_end(&weaver));
 }

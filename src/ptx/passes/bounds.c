@@ -1,5 +1,6 @@
-/* Each function gathers in a predicate whether any of its stores has strayed, and raises the signal
- * on its way out. No branch is added, so ptxas sees the blocks that it saw before. */
+/* Each function keeps the address of its latest store that seemed to stray. On its way out it tests
+ * that again, and raises the signal. So a fault in the many first tests raises nothing. No branch
+ * is added before then, so ptxas sees the blocks that it saw before. */
 #include "ptx/passes/bounds.h"
 
 #include "ptx/passes/woven.h"
@@ -9,9 +10,9 @@ typedef struct bounder {
     unsigned ranges;
     bool communicates;
     bool callees_exit;       /* a function that is called may end the thread */
-    const rk_ptx_func *func; /* that `strayed` belongs to */
+    const rk_ptx_func *func; /* that `suspect` belongs to */
     bool stores;             /* that function does */
-    rk_ptx_operand strayed;
+    rk_ptx_operand suspect;  /* the last byte of that store, or 0 */
 } bounder;
 
 static bool may_store_globally(const rk_ptx_insn *insn)
@@ -41,21 +42,17 @@ static bool reaches_other_threads(const rk_ptx_form *form)
            ((form->op == RK_OP_BAR || form->op == RK_OP_BARRIER) && form->type_count > 0);
 }
 
-/* A new 64-bit register. */
-static rk_ptx_operand address_of(const rk_cursor *at, const rk_ptx_operand *place)
+/* The address of an access, in a 64-bit register. */
+static rk_ptx_operand base_of(const rk_cursor *at, const rk_ptx_operand *place)
 {
-    const rk_ptx_operand base = RK_COMPUTE(at, RK_TYPE_B64, "mov.u64", place->items[0]);
-    return RK_COMPUTE(at, RK_TYPE_B64, "add.s64", base, rk_ptx_int_operand(place->offset));
+    const rk_ptx_operand base = place->items[0];
+    return base.kind == RK_OPERAND_REG ? base : RK_COMPUTE(at, RK_TYPE_B64, "mov.u64", base);
 }
 
-/* An access is aligned to its size, so only one that starts in a buffer's last odd bytes is partly
- * outside it. */
-static rk_ptx_operand outside(const bounder *b, const rk_cursor *at, rk_ptx_operand address,
-                              unsigned bytes)
+/* A predicate: `all` holds, and the byte at `last` is in no buffer. */
+static rk_ptx_operand outside(const bounder *b, const rk_cursor *at, rk_ptx_operand last,
+                              rk_ptx_operand all)
 {
-    const rk_ptx_operand last =
-        RK_COMPUTE(at, RK_TYPE_B64, "add.s64", address, rk_ptx_int_operand(bytes - 1));
-    rk_ptx_operand all = RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.u64", last, last);
     for (unsigned range = 0; range < b->ranges; range++) {
         const rk_woven_word word = (rk_woven_word)(RK_WOVEN_EXTRA + (2 * range));
         const rk_ptx_operand start = rk_weave_word(&b->weaver, at, word, RK_TYPE_B64);
@@ -83,13 +80,24 @@ static bool bound(const bounder *b, const rk_cursor *at)
     const rk_cursor after = {at->pass, at->func, at->stmt->next};
     if (form->op != RK_OP_ATOM)
         at = &after;
-    const rk_ptx_operand address = address_of(at, place);
-    rk_ptx_operand stray = outside(b, at, address, form->vector * rk_ptx_type_size(form->types[0]));
+
+    /* An access is aligned to its size, so only one that starts in a buffer's last odd bytes is
+     * partly outside it. */
+    const unsigned bytes = form->vector * rk_ptx_type_size(form->types[0]);
+    const rk_ptx_operand base = base_of(at, place);
+    const rk_ptx_operand to_last = rk_ptx_int_operand(place->offset + bytes - 1);
+    const rk_ptx_operand last = RK_COMPUTE(at, RK_TYPE_B64, "add.s64", base, to_last);
+    rk_ptx_operand made =
+        insn->guard == RK_PTX_NO_REG
+            ? RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(1))
+            : RK_COMPUTE(at, RK_TYPE_PRED, insn->guard_negated ? "not.pred" : "mov.pred",
+                         rk_ptx_reg_operand(insn->guard));
     if (form->space == RK_SPACE_GENERIC) {
-        stray = RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", stray,
-                           RK_COMPUTE(at, RK_TYPE_PRED, "isspacep.global", address));
+        made = RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", made,
+                          RK_COMPUTE(at, RK_TYPE_PRED, "isspacep.global", last));
     }
-    rk_stmt_guard_like(RK_EMIT(at, "or.pred", b->strayed, b->strayed, stray), insn);
+    const rk_ptx_operand strays = outside(b, at, last, made);
+    rk_stmt_guard(RK_EMIT(at, "add.s64", b->suspect, base, to_last), strays);
     return true;
 }
 
@@ -104,10 +112,27 @@ static void enter(bounder *b, const rk_cursor *at)
 {
     const rk_cursor start = rk_cursor_add_prologue(at);
     b->func = at->func;
-    b->strayed = RK_COMPUTE(&start, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(0));
+    b->suspect = RK_COMPUTE(&start, RK_TYPE_B64, "mov.b64", rk_ptx_int_operand(0));
     b->stores = false;
     for (const rk_ptx_stmt *stmt = at->func->first; stmt; stmt = stmt->next)
         b->stores |= needs_bounds(stmt);
+}
+
+/* Where it can, a thread with no suspect leaves first. The test that follows asks that again, with
+ * a zero that ptxas cannot know, so no one wrong result raises the signal. */
+static void judge_suspect(const bounder *b, const rk_cursor *at)
+{
+    const rk_ptx_insn *insn = &at->stmt->insn;
+    if (insn->form->op != RK_OP_CALL && insn->guard == RK_PTX_NO_REG) {
+        const rk_ptx_operand none =
+            RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.u64", b->suspect, rk_ptx_int_operand(0));
+        rk_stmt_guard(rk_cursor_emit(at, insn->form->op == RK_OP_RET ? "ret" : "exit", NULL, 0),
+                      none);
+    }
+    const rk_ptx_operand any =
+        RK_COMPUTE(at, RK_TYPE_PRED, "setp.ne.u64", b->suspect,
+                   rk_weave_word(&b->weaver, at, RK_WOVEN_ZERO, RK_TYPE_B64));
+    rk_weave_raise(&b->weaver, at, RK_SIGNAL_STRAY, outside(b, at, b->suspect, any));
 }
 
 static bool visit(void *user, rk_cursor *at)
@@ -122,7 +147,7 @@ static bool visit(void *user, rk_cursor *at)
             rk_weave_hand_on(&b->weaver, at);
         /* No more often than need be: a guarded store can part a product from its addition. */
         if (b->stores && (op != RK_OP_CALL || b->callees_exit))
-            rk_weave_raise(&b->weaver, at, RK_SIGNAL_STRAY, b->strayed);
+            judge_suspect(b, at);
         return true;
     }
     b->communicates |= reaches_other_threads(insn->form);

@@ -52,7 +52,9 @@ bool rk_pass_checks(rk_pass *pass, const rk_checks_request *request, rk_checks_f
         .copies = 2,
         .alarm = RK_SIGNAL_INSTRUCTION,
         .contain = request->contain && can_contain(pass),
+        .mismatches = &findings->mismatches,
     };
+    findings->mismatches = RK_PTX_NO_REG;
     if (duplication.kinds && !rk_pass_duplicate(&weaver, &duplication))
         return false;
     for (uint32_t i = 0; i < module->func_count; i++) {

@@ -199,8 +199,7 @@ static void contain(const rk_duplicator *d, const rk_cursor *at)
     rk_ptx_operand unlike = is_guarded ? RK_COMPUTE(&after, RK_TYPE_PRED, "xor.pred", stores,
                                                     rk_ptx_reg_operand(guard.reg))
                                        : stores;
-    if (!is_guarded || guard.negated)
-        unlike = RK_COMPUTE(&after, RK_TYPE_PRED, "not.pred", unlike);
+    unlike.negated = !is_guarded || guard.negated;
     rk_duplicate_count(d, &after, unlike);
 }
 
@@ -294,6 +293,8 @@ static bool duplicate_in(const rk_weaver *weaver, const rk_duplication *request,
 
     const rk_cursor at = {pass, func, start};
     rk_duplicate_start_counting(&d, &at);
+    if (request->mismatches && func == pass->kernel)
+        *request->mismatches = d.differences.reg;
     for (uint32_t i = 0; i < entry->live_in_count; i++)
         mirror(&d, &at, entry->live_in[i], (rk_ptx_operand){.kind = RK_OPERAND_SINK});
     for (const rk_ptx_stmt *stmt = d.first; stmt; stmt = stmt->next) {

@@ -32,6 +32,8 @@ typedef struct rk_duplication {
     /* Once a thread has seen a mismatch it stores nothing more to global memory. Two copies only.
      */
     bool contain;
+    /* NULL, or where to put the kernel's 32-bit register that is 0 until two copies differ. */
+    uint32_t *mismatches;
 } rk_duplication;
 
 /* Whether `contain` puts a guard on it. */

@@ -19,7 +19,16 @@ static bool is_unshared(const rk_duplicator *d, const rk_ptx_operand *factor)
            !reg->may_be_constant;
 }
 
-/* A factor that turns out to be 1 in the original leaves no product there. */
+static bool is_loaded(const rk_duplicator *d, const rk_ptx_operand *factor)
+{
+    if (!is_unshared(d, factor))
+        return false;
+    const rk_ptx_stmt *maker = d->regs[factor->reg].maker;
+    return maker && maker->insn.form->op == RK_OP_LD && maker->insn.form->space == RK_SPACE_GLOBAL;
+}
+
+/* A factor that turns out to be 1 in the original leaves no product there, and the sum may then be
+ * fused with what made the other. That cannot be, if the other was loaded. */
 static bool is_known_alike(const rk_duplicator *d, const rk_ptx_operand *factor)
 {
     return factor->kind != RK_OPERAND_REG || d->regs[factor->reg].is_constant ||
@@ -40,6 +49,8 @@ static bool is_fused_alike(const rk_duplicator *d, const rk_ptx_stmt *sum, uint3
             return false;
     }
     const rk_ptx_operand *factors = &maker->operands[1];
+    if (is_loaded(d, &factors[0]) || is_loaded(d, &factors[1]))
+        return true;
     return (is_unshared(d, &factors[0]) || is_unshared(d, &factors[1])) &&
            is_known_alike(d, &factors[0]) && is_known_alike(d, &factors[1]);
 }

@@ -8,6 +8,7 @@
 typedef struct retrier {
     rk_weaver weaver;
     rk_ptx_func *kernel;
+    uint32_t mismatches;
     rk_ptx_stmt *end;      /* the last statement of the first attempt */
     bool *nested;          /* by variable: it is declared within braces */
     uint32_t *regs;        /* by register: the copy's */
@@ -170,16 +171,27 @@ static void hide_index(const retrier *r, rk_ptx_stmt *stmt)
                    RK_COMPUTE(&at, RK_TYPE_B32, "cvt.u32.u64", high));
 }
 
-/* Ends a thread that has stored already, with an alarm. The jump here does not ask that, or one
- * fault in its condition could have a sound thread store twice. */
+/* Ends a thread that has stored already. The jump here does not ask that, or one fault in its
+ * condition could have a sound thread store twice. If that is how the thread came here, it has no
+ * mismatch, and raises no alarm. The hidden zero keeps ptxas from taking the jump's word for it. */
 static rk_ptx_operand admit(const retrier *r, rk_ptx_label *second)
 {
     const rk_cursor entry = {r->weaver.pass, r->kernel, second->stmt->next};
     const rk_cursor start = rk_cursor_add_prologue(&entry);
     const rk_ptx_operand stored =
         RK_COMPUTE(&start, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(0));
-    rk_weave_raise(&r->weaver, &entry, RK_SIGNAL_CHECK, stored);
-    rk_stmt_guard(rk_cursor_emit(&entry, "ret", NULL, 0), stored);
+    rk_ptx_operand failed = stored;
+    if (r->mismatches != RK_PTX_NO_REG) {
+        failed =
+            RK_COMPUTE(&entry, RK_TYPE_PRED, "setp.ne.and.b32", rk_ptx_reg_operand(r->mismatches),
+                       rk_weave_word(&r->weaver, &entry, RK_WOVEN_ZERO, RK_TYPE_B32), stored);
+    }
+    rk_weave_raise(&r->weaver, &entry, RK_SIGNAL_CHECK, failed);
+    rk_weave_raise(&r->weaver, &entry, RK_SIGNAL_MENDED, stored);
+    rk_ptx_stmt *leaves = rk_cursor_emit(&entry, "ret", NULL, 0);
+    rk_stmt_guard(leaves, stored);
+    if (leaves)
+        rk_weave_testify(&r->weaver, &(rk_cursor){r->weaver.pass, r->kernel, leaves});
     return stored;
 }
 
@@ -202,9 +214,9 @@ static void divert(const retrier *r, rk_ptx_label *second, bool idempotent)
     }
 }
 
-bool rk_pass_retry(rk_pass *pass, bool idempotent, bool *retries)
+bool rk_pass_retry(rk_pass *pass, uint32_t mismatches, bool idempotent, bool *retries)
 {
-    retrier r = {{pass, RK_WOVEN_EXTRA}, pass->kernel, .end = pass->kernel->last};
+    retrier r = {{pass, RK_WOVEN_EXTRA}, pass->kernel, mismatches, .end = pass->kernel->last};
     r.nested = rk_pass_alloc(pass, r.kernel->var_count, sizeof *r.nested);
     *retries = r.nested && can_be_copied(&r) && (idempotent || stores_at_most_once(&r));
     rk_ptx_label *second = *retries && name_copy(&r) ? append_copy(&r) : NULL;

@@ -7,13 +7,15 @@
 #define RK_PTX_PASSES_RETRY_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct rk_pass;
 
-/* Needs: a woven kernel, after rk_weave_end(), whose checks contain faults (checks.h).
+/* Needs: a woven kernel, after rk_weave_end(), whose checks contain faults. `mismatches` is from
+ * their findings (checks.h).
  *
  * `idempotent` says that the kernel never reads what it writes. Otherwise a thread must store at
  * most once. Leaves the kernel as it is, with `*retries` false, if its threads cannot run again. */
-bool rk_pass_retry(struct rk_pass *pass, bool idempotent, bool *retries);
+bool rk_pass_retry(struct rk_pass *pass, uint32_t mismatches, bool idempotent, bool *retries);
 
 #endif

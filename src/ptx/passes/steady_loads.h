@@ -1,5 +1,6 @@
 /* Which loads give the same value if they are made twice in a row: those that no other thread of
- * the launch can be racing with. Two parameters are taken not to overlap where threads race. */
+ * the launch can be racing with. Two parameters are taken not to overlap where threads race, and a
+ * kernel is taken to have no race that would change the numbers that it stores. */
 #ifndef RK_PTX_PASSES_STEADY_LOADS_H
 #define RK_PTX_PASSES_STEADY_LOADS_H
 

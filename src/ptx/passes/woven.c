@@ -146,8 +146,7 @@ void rk_weave_pin(const rk_weaver *weaver, const rk_cursor *at, rk_ptx_operand w
     RK_EMIT_IF(at, never, signal_store, RK_AT(signals, offsetof(rk_signals, padding)), word);
 }
 
-/* The cursor is at a way out. */
-static void testify(const rk_weaver *weaver, const rk_cursor *at)
+void rk_weave_testify(const rk_weaver *weaver, const rk_cursor *at)
 {
     static const rk_ptx_sreg indices[] = {RK_SREG_CTAID_Y, RK_SREG_CTAID_Z, RK_SREG_TID_X,
                                           RK_SREG_TID_Y, RK_SREG_TID_Z};
@@ -181,7 +180,7 @@ static bool finish(void *user, rk_cursor *at)
     if (op == RK_OP_CALL)
         rk_weave_hand_on(user, at);
     else if (op == RK_OP_EXIT || (op == RK_OP_RET && at->func->is_kernel))
-        testify(user, at);
+        rk_weave_testify(user, at);
     return true;
 }
 

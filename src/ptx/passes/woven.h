@@ -46,6 +46,9 @@ bool rk_weave_end(const rk_weaver *weaver);
 
 /* The rest is for passes over a kernel that is woven already. */
 
+/* Adds the proof that the kernel ran to a new way out, which the cursor is at. */
+void rk_weave_testify(const rk_weaver *weaver, const rk_cursor *at);
+
 /* Makes the cursor's call hand on the parameters of a second rk_weave_begin(). */
 void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at);
 
