@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static rk_status compiler_status(const rk_compiled *loaded, CUresult result, const char *call)
+static rk_status compiler_status(const char *log, CUresult result, const char *call)
 {
     const rk_status status = rk_driver_status(result, call);
     switch (result) {
@@ -19,8 +19,7 @@ static rk_status compiler_status(const rk_compiled *loaded, CUresult result, con
     case CUDA_ERROR_JIT_COMPILATION_DISABLED:
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
         return rk_fail(RK_ERR_UNSUPPORTED, "the driver does not compile its PTX: %s%s%.*s",
-                       rk_last_error(), loaded->log[0] ? ": " : "", (int)strcspn(loaded->log, "\n"),
-                       loaded->log);
+                       rk_last_error(), log[0] ? ": " : "", (int)strcspn(log, "\n"), log);
     default:
         return status;
     }
@@ -58,11 +57,12 @@ static rk_status load(rk_compiled *loaded, const char *ptx, const char *name, si
     CUfunction function = NULL;
     /* Any of the three may be the one that compiles. */
     RK_TRY(compiler_status(
-        loaded, rk_driver.LibraryLoadData(&loaded->library, ptx, options, values, 2, NULL, NULL, 0),
+        loaded->log,
+        rk_driver.LibraryLoadData(&loaded->library, ptx, options, values, 2, NULL, NULL, 0),
         "cuLibraryLoadData"));
-    RK_TRY(compiler_status(loaded, rk_driver.LibraryGetKernel(&kernel, loaded->library, name),
+    RK_TRY(compiler_status(loaded->log, rk_driver.LibraryGetKernel(&kernel, loaded->library, name),
                            "cuLibraryGetKernel"));
-    RK_TRY(compiler_status(loaded, rk_driver.KernelGetFunction(&function, kernel),
+    RK_TRY(compiler_status(loaded->log, rk_driver.KernelGetFunction(&function, kernel),
                            "cuKernelGetFunction"));
     RK_TRY(rk_entry_create_counted(kernel, param_count, &loaded->entry));
     loaded->entry->ptx = loaded->ptx = strdup(ptx);
@@ -88,6 +88,41 @@ rk_status rk_compiled_create(const rk_device *device, const char *ptx, const cha
         *out = loaded;
     else
         rk_compiled_destroy(loaded);
+    rk_capture_restore(mode);
+    return status;
+}
+
+/* The linker is the only way to the compiler that hands its output back. */
+static rk_status link_cubin(CUlinkState linker, const char *log, const char *ptx, void **cubin,
+                            size_t *size)
+{
+    void *linked = NULL;
+    RK_TRY(compiler_status(log,
+                           rk_driver.LinkAddData(linker, CU_JIT_INPUT_PTX, (void *)ptx,
+                                                 strlen(ptx) + 1, "kernel", 0, NULL, NULL),
+                           "cuLinkAddData"));
+    RK_TRY(compiler_status(log, rk_driver.LinkComplete(linker, &linked, size), "cuLinkComplete"));
+    *cubin = malloc(*size);
+    if (!*cubin)
+        return rk_fail(RK_ERR_NOMEM, "no memory for %zu bytes of machine code", *size);
+    memcpy(*cubin, linked, *size);
+    return RK_OK;
+}
+
+rk_status rk_cubin_of(const char *ptx, void **cubin, size_t *size)
+{
+    char log[256] = "";
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, (void *)(uintptr_t)(sizeof log - 1)};
+    CUlinkState linker = NULL;
+    int mode = 0;
+    RK_TRY(rk_capture_relax(&mode));
+    rk_status status =
+        compiler_status(log, rk_driver.LinkCreate(2, options, values, &linker), "cuLinkCreate");
+    if (status == RK_OK) {
+        status = link_cubin(linker, log, ptx, cubin, size);
+        (void)rk_driver.LinkDestroy(linker);
+    }
     rk_capture_restore(mode);
     return status;
 }

@@ -10,7 +10,7 @@ typedef struct rk_compiled {
     unsigned most_shared;  /* bytes of dynamic shared memory that the device can give it */
     atomic_bool followed;  /* rk_compiled_follow() has been called */
 
-    /* Private to loaded.c. */
+    /* Private to compiled.c. */
     struct CUlib_st *library;
     char *ptx;
     int ordinal;
@@ -40,6 +40,10 @@ rk_status rk_compiled_follow(rk_compiled *loaded, const rk_entry *original);
  * kernel. Allowed while a stream is being captured. */
 rk_status rk_compiled_table(rk_compiled *loaded, const rk_device *device, const void *bytes,
                             size_t size, uint64_t *address);
+
+/* The cubin that the driver's compiler makes of `ptx` for the current device, to look at and then
+ * to free(). Nothing is loaded. Otherwise as rk_compiled_create(). */
+rk_status rk_cubin_of(const char *ptx, void **cubin, size_t *size);
 
 /* The address of a __managed__ variable of the kernel's module, or 0 if there is none. */
 rk_status rk_entry_managed(const rk_entry *entry, const char *name, uint64_t *address);

@@ -66,6 +66,10 @@
     X(LibraryGetKernel, 12000)                   \
     X(LibraryGetGlobal, 12000)                   \
     X(LibraryGetManaged, 12000)                  \
+    X(LinkCreate, 6050)                          \
+    X(LinkAddData, 6050)                         \
+    X(LinkComplete, 5050)                        \
+    X(LinkDestroy, 5050)                         \
     X(KernelSetAttribute, 12000)                 \
     X(KernelGetName, 12030)                      \
     X(KernelGetParamInfo, 12040)                 \

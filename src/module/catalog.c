@@ -5,6 +5,7 @@
 
 #include "module/image.h"
 #include "ptx/fatbin.h"
+#include "ptx/passes/fusing.h"
 #include "ptx/store.h"
 
 #include <pthread.h>
@@ -152,6 +153,19 @@ static shelf *shelf_for(const rk_image *image, const orphan *adopted, unsigned a
     return catalog.shelves = s;
 }
 
+/* What is made from this PTX is compiled without the program's options. If those kept ptxas from
+ * fusing, the text has to. */
+static rk_ptx_module *parse_as_built(const rk_fatbin_entry *entry, rk_ptx_error *error)
+{
+    rk_ptx_module *module = rk_fatbin_parse(entry, error);
+    if (!module || !(entry->never_fuses || strstr(module->target, "debug")) ||
+        rk_fusing_forbid(module))
+        return module;
+    rk_ptx_free(module);
+    rk_ptx_fail(error, "no memory for its roundings");
+    return NULL;
+}
+
 static bool parse_unit(shelf *s, unit *u, rk_ptx_error *error)
 {
     if (u->module)
@@ -163,7 +177,7 @@ static bool parse_unit(shelf *s, unit *u, rk_ptx_error *error)
 
     rk_ptx_error failure;
     catalog.parse_count++;
-    u->module = rk_fatbin_parse(&u->ptx, &failure);
+    u->module = parse_as_built(&u->ptx, &failure);
     if (!u->module) {
         u->parse_failure = rk_arena_string(&s->arena, failure.message, strlen(failure.message));
         return rk_ptx_fail(error, "its PTX cannot be read: %s", failure.message);

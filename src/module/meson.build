@@ -7,6 +7,7 @@ module_sources = files(
 
 # These also need src/device.
 variant_sources = files(
+  'exact.c',
   'rewrite.c',
   'variant.c',
 )

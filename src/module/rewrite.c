@@ -1,4 +1,4 @@
-/* Parses the PTX that a kernel's traits were read from, rewrites it, binds it and prints it. */
+/* Parses a kernel's PTX, rewrites it, binds it and prints it. */
 #include "module/rewrite.h"
 
 #include "base/log.h"
@@ -39,15 +39,10 @@ static rk_status run_passes(rk_pass *pass, const rk_original *original, const rk
     return *ptx ? RK_OK : rk_fail(RK_ERR_NOMEM, "no memory to rewrite the kernel");
 }
 
-rk_status rk_rewrite_kernel(const rk_original *original, const char *name,
+rk_status rk_rewrite_kernel(const rk_original *original, const char *source, const char *name,
                             const rk_rewrite *rewrite, const void *request, void *findings,
                             char **ptx, size_t *param_count)
 {
-    const char *source = original->traits->ptx;
-    if (!source) {
-        return rk_fail(RK_ERR_UNSUPPORTED, "static kernels with different code share its name; "
-                                           "rename one, or do not strip the program");
-    }
     rk_pass pass = {0};
     rk_ptx_module *module = rk_ptx_parse(source, strlen(source), &pass.error);
     /* The library printed this text itself, so only memory can be lacking. */

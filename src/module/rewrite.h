@@ -4,8 +4,9 @@
 
 #include "module/variant.h"
 
-/* `name` is the kernel's, mangled. The caller frees the text. The count is the new kernel's. */
-rk_status rk_rewrite_kernel(const rk_original *original, const char *name,
+/* `source` stands for the original's PTX. `name` is the kernel's, mangled. The caller frees the
+ * text. The count is the new kernel's. */
+rk_status rk_rewrite_kernel(const rk_original *original, const char *source, const char *name,
                             const rk_rewrite *rewrite, const void *request, void *findings,
                             char **ptx, size_t *param_count);
 

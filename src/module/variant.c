@@ -2,6 +2,7 @@
 #include "module/variant.h"
 
 #include "base/log.h"
+#include "module/exact.h"
 #include "module/rewrite.h"
 
 #include <stdlib.h>
@@ -33,6 +34,20 @@ static void destroy(rk_variant *variant)
     free(variant);
 }
 
+/* Finding it may take many compilations, so the kernel's variants share it. */
+static rk_status find_exact(const rk_original *original, const char *name, const char **source)
+{
+    rk_variants *variants = original->variants;
+    if (!variants->exact && !variants->inexact) {
+        const rk_status status = rk_exact_text(*source, name, rk_cubin_of, &variants->exact);
+        if (status == RK_ERR_UNSUPPORTED)
+            variants->inexact = strdup(rk_last_error());
+        RK_TRY(status);
+    }
+    *source = variants->exact;
+    return *source ? RK_OK : rk_fail(RK_ERR_UNSUPPORTED, "%s", variants->inexact);
+}
+
 static rk_status build(const rk_original *original, const void *request, rk_variant *variant)
 {
     const rk_rewrite *rewrite = variant->rewrite;
@@ -42,12 +57,19 @@ static rk_status build(const rk_original *original, const void *request, rk_vari
         return rk_fail(RK_ERR_NOMEM, "no memory for a rewritten kernel");
     memcpy(variant->request, request, rewrite->request_size);
 
+    const char *source = original->traits->ptx;
+    if (!source) {
+        return rk_fail(RK_ERR_UNSUPPORTED, "static kernels with different code share its name; "
+                                           "rename one, or do not strip the program");
+    }
     const char *name = NULL;
     char *ptx = NULL;
     size_t param_count = 0;
     RK_TRY(rk_entry_name(original->entry->handle, &name));
-    RK_TRY(
-        rk_rewrite_kernel(original, name, rewrite, request, variant->findings, &ptx, &param_count));
+    if (original->exact)
+        RK_TRY(find_exact(original, name, &source));
+    RK_TRY(rk_rewrite_kernel(original, source, name, rewrite, request, variant->findings, &ptx,
+                             &param_count));
     const rk_status status =
         rk_compiled_create(original->device, ptx, name, param_count, &variant->loaded);
     free(ptx);
@@ -102,6 +124,9 @@ void rk_variants_retire(rk_variants *variants)
         variant->next = retired;
         retired = variant;
     }
+    free(variants->exact);
+    free(variants->inexact);
+    variants->exact = variants->inexact = NULL;
     pthread_mutex_unlock(&lock);
 }
 

@@ -44,6 +44,9 @@ typedef struct rk_variant {
 /* One kernel's. Zero at first. */
 typedef struct rk_variants {
     _Atomic(rk_variant *) first;
+
+    /* Private to variant.c. Once rk_exact_text() has answered, one of these is set. */
+    char *exact, *inexact; /* the text, or why there is none */
 } rk_variants;
 
 /* The kernel that variants are made from, on the current device. */
@@ -53,6 +56,7 @@ typedef struct rk_original {
     const rk_kernel_traits *traits;
     rk_variants *variants;
     rk_block_fit fit; /* applied after the rewrite */
+    bool exact;       /* rewrite the text that module/exact.h gives, or refuse */
 } rk_original;
 
 /* Makes the variant unless it exists. Thread-safe; finding one takes no lock. A refusal is

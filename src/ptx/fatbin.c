@@ -2,7 +2,9 @@
  *
  *   fatbin  +0 u32 magic, +4 u16 version, +6 u16 header size, +8 u64 payload size; then entries
  *   entry   +0 u16 kind, +4 u32 header size, +8 u64 padded size, +16 u32 compressed size,
- *           +28 u32 architecture, +40 u64 flags, +56 u64 plain size; then the data
+ *           +20 u32 offset of the options, +28 u32 architecture, +40 u64 flags,
+ *           +56 u64 plain size; then the data
+ *   options +0 u32 offset, +4 u32 size of ptxas's command line; offsets are in the entry's header
  */
 #include "ptx/fatbin.h"
 
@@ -24,6 +26,7 @@ enum {
     FLAG_ZSTD = 0x8000,
     FLAG_ARCH_SPECIFIC = 0x100000,
     LZ4_BEST_RATIO = 256,
+    MOST_OPTIONS_SIZE = 1024,
 };
 
 typedef struct scan {
@@ -54,6 +57,34 @@ static bool add_entry(scan *s, rk_fatbin_entry entry)
     return true;
 }
 
+/* Options are written in many ways: "-fmad=false", "--fmad false", "-O 0". */
+static bool forbids_fusing(const uint8_t *text, size_t size)
+{
+    static const char *const options[] = {"-g-", "-device-debug-", "-O0-", "-opt-level0-",
+                                          "-fmadfalse-"};
+    char packed[MOST_OPTIONS_SIZE + 2];
+    size_t length = 0;
+    for (size_t i = 0; i < size && length < MOST_OPTIONS_SIZE; i++) {
+        if (text[i] && text[i] != ' ' && text[i] != '=')
+            packed[length++] = (char)text[i];
+    }
+    memcpy(packed + length, "-", sizeof "-");
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
+        if (strstr(packed, options[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool never_fuses(const uint8_t *header)
+{
+    const uint64_t size = field(header, 4, 4);
+    const uint64_t options = field(header, 20, 4);
+    return options >= ENTRY_HEADER_SIZE && rk_fits(options, 8, size) &&
+           rk_fits(field(header, options, 4), field(header, options + 4, 4), size) &&
+           forbids_fusing(header + field(header, options, 4), field(header, options + 4, 4));
+}
+
 static bool read_entry(scan *s, size_t fatbin, size_t offset)
 {
     const uint8_t *header = s->data + offset;
@@ -66,6 +97,7 @@ static bool read_entry(scan *s, size_t fatbin, size_t offset)
         .fatbin_offset = fatbin,
         .arch = (uint32_t)field(header, 28, 4),
         .arch_specific = flags & FLAG_ARCH_SPECIFIC,
+        .never_fuses = never_fuses(header),
     };
     if (flags & (FLAG_LZ4 | FLAG_ZSTD)) {
         if (field(header, 16, 4) > entry.size)

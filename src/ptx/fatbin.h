@@ -28,6 +28,7 @@ typedef struct rk_fatbin_entry {
     size_t fatbin_offset; /* of its fatbin; one source file's entries share it */
     uint32_t arch;        /* 90 for compute_90; 0 for bare text */
     bool arch_specific;   /* compute_90a: for that architecture alone */
+    bool never_fuses;     /* ptxas was given -g, -O0 or --fmad=false with it */
     rk_fatbin_codec codec;
 } rk_fatbin_entry;
 

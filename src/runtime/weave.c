@@ -33,8 +33,8 @@ rk_status rk_woven_rewrite(rk_woven *woven, const rk_rewrite *rewrite, const voi
 {
     rk_known *kernel = woven->step->kernel;
     const rk_origin *origin = &woven->work->origin;
-    const rk_original original = {origin->device, kernel->entry, rk_known_traits(kernel),
-                                  &kernel->variants, woven->block_fit};
+    const rk_original original = {origin->device,    kernel->entry,    rk_known_traits(kernel),
+                                  &kernel->variants, woven->block_fit, .exact = true};
     if (!original.traits) {
         return rk_fail(RK_ERR_UNSUPPORTED, "scheme %s needs the kernel's PTX: %s",
                        rk_scheme_name(origin->scheme), kernel->no_traits);

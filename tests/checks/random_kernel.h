@@ -29,7 +29,7 @@ enum random_feature {
     RANDOM_ATOMICS = 1 << 3, /* and volatile loads */
     RANDOM_EVERYTHING = (1 << 4) - 1,
     /* Unrounded products that outlive their block, or have uses other than sums. Whether ptxas
-     * fuses those hangs on its other choices, so on a GPU any rewrite may change last bits. */
+     * fuses those hangs on its other choices: see module/exact.h. */
     RANDOM_LOOSE_PRODUCTS = 1 << 4,
 };
 

@@ -36,6 +36,8 @@ static const struct {
     {"cuGraphExecUpdate", 12000, "_v2"},
     {"cuGraphGetEdges", 12030, "_v2"},
     {"cuGraphKernelNodeSetParams", 12000, "_v2"},
+    {"cuLinkAddData", 6050, "_v2"},
+    {"cuLinkCreate", 6050, "_v2"},
     {"cuMemAdvise", 12020, "_v2"},
     {"cuMemAlloc", 3020, "_v2"},
     {"cuMemAllocHost", 3020, "_v2"},

@@ -4,7 +4,8 @@
  * Early on, it fuses each product whose uses are all sums in its own block. Any other it leaves
  * alone, but if it later computes such a sum afresh, to save a register, it may fuse that one
  * instance. One register then has two values, and any check of it fails. So those products get the
- * rounding that they nearly always have. */
+ * rounding that they nearly always have. Where it is not theirs, fusing.h has seen to them before.
+ */
 #include "ptx/passes/check_support.h"
 
 enum {
@@ -96,10 +97,33 @@ static unsigned times_listed(const rk_reg_list *list, uint32_t reg)
     return times;
 }
 
-/* Whether the result of `maker` is used only by sums, before its block ends. ptxas also ends a
- * block at a call, and at a guarded instruction that does more than compute. */
-static bool only_feeds_sums(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt *maker,
-                            unsigned copies)
+static bool is_sum(const rk_ptx_insn *insn)
+{
+    return rk_form_is_unrounded_sum(insn->form);
+}
+
+/* Multiplying by 1/8 to 8, in powers of two, is also done as a part of the product before. That
+ * rounds once less where the product is subnormal or overflows. */
+static bool is_scaling(const rk_ptx_insn *insn)
+{
+    enum {
+        EIGHTH = 0x3e000000,
+        EIGHT = 0x41000000,
+        MANTISSA = 0x007fffff
+    };
+    for (unsigned i = 1; insn->form->op == RK_OP_MUL && i < insn->operand_count; i++) {
+        const rk_ptx_operand *factor = &insn->operands[i];
+        if (factor->kind == RK_OPERAND_F32 && !(factor->bits & MANTISSA) &&
+            factor->bits >= EIGHTH && factor->bits <= EIGHT)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the result of `maker` is used only by such `takers`, before its block ends. ptxas also
+ * ends a block at a call, and at a guarded instruction that does more than compute. */
+static bool only_feeds(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt *maker,
+                       bool (*takers)(const rk_ptx_insn *insn), unsigned copies)
 {
     if (maker->insn.guard != RK_PTX_NO_REG || !maker->insn.operand_count ||
         maker->insn.operands[0].kind != RK_OPERAND_REG || copies > MOST_COPIES)
@@ -113,10 +137,9 @@ static bool only_feeds_sums(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_
         const rk_ptx_insn *insn = &stmt->insn;
         rk_check_list_read(insn, &list);
         const unsigned uses = times_listed(&list, reg);
-        if (uses &&
-            (is_parted || uses > 1 ||
-             !(rk_form_is_unrounded_sum(insn->form) ||
-               (rk_check_forwards(insn->form) && only_feeds_sums(cfg, block, stmt, copies + 1)))))
+        if (uses && (is_parted || uses > 1 ||
+                     !(takers(insn) || (rk_check_forwards(insn->form) &&
+                                        only_feeds(cfg, block, stmt, takers, copies + 1)))))
             return false;
         rk_check_list_written(insn, &list);
         if (times_listed(&list, reg) && insn->guard == RK_PTX_NO_REG)
@@ -127,6 +150,12 @@ static bool only_feeds_sums(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_
     return !rk_ptx_is_live_out(cfg, block, reg);
 }
 
+bool rk_check_is_loose(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt *stmt)
+{
+    return stmt->kind == RK_STMT_INSN && rk_form_is_unrounded_product(stmt->insn.form) &&
+           !only_feeds(cfg, block, stmt, is_sum, 0) && !only_feeds(cfg, block, stmt, is_scaling, 0);
+}
+
 bool rk_check_round_products(rk_pass *pass, rk_ptx_func *func)
 {
     rk_ptx_cfg cfg;
@@ -135,8 +164,7 @@ bool rk_check_round_products(rk_pass *pass, rk_ptx_func *func)
     for (uint32_t b = 0; b < cfg.block_count; b++) {
         for (rk_ptx_stmt *stmt = cfg.blocks[b].first; stmt != cfg.blocks[b].end;
              stmt = stmt->next) {
-            if (stmt->kind == RK_STMT_INSN && stmt->insn.form->op == RK_OP_MUL &&
-                rk_check_may_fuse(stmt->insn.form) && !only_feeds_sums(&cfg, b, stmt, 0))
+            if (rk_check_is_loose(&cfg, b, stmt))
                 rk_cursor_respell(&(rk_cursor){pass, func, stmt}, "mul", "mul.rn");
         }
     }

@@ -25,8 +25,12 @@ bool rk_check_may_fuse(const rk_ptx_form *form);
 /* Whether it is such a copy: a move or a negation. */
 bool rk_check_forwards(const rk_ptx_form *form);
 
-/* Gives a rounding mode to the products that ptxas would not fuse for certain. A pass that compares
- * values needs this first. */
+/* Whether the statement, of that block, makes a *loose* product: one that ptxas may fuse, but would
+ * not for certain. */
+bool rk_check_is_loose(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt *stmt);
+
+/* Gives a rounding mode to the loose multiplications. A pass that compares values needs this first.
+ */
 bool rk_check_round_products(rk_pass *pass, rk_ptx_func *func);
 
 /* ptxas ends a block at a guarded store. Whether one here could come between a product and its

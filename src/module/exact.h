@@ -1,0 +1,20 @@
+/* PTX that says how the plain kernel rounds, so that no rewrite of it can round otherwise.
+ *
+ * ptxas decides whether a loose product (ptx/passes/fusing.h) is fused, and does not tell. But if a
+ * choice is written into the text and the machine code stays the same, byte for byte, then that was
+ * its choice. This holds for every input, and nothing has to run. */
+#ifndef RK_MODULE_EXACT_H
+#define RK_MODULE_EXACT_H
+
+#include <redundancy/status.h>
+#include <stddef.h>
+
+/* As rk_cubin_of(), which needs a device. */
+typedef rk_status rk_assembler(const char *ptx, void **cubin, size_t *size);
+
+/* The text of `source`, which holds the kernel `name` alone, with every loose product fixed; for
+ * the caller to free(). A kernel that has none is not compiled. If no choice can be shown to be the
+ * compiler's, fails with RK_ERR_UNSUPPORTED, described in a clause about "it". */
+rk_status rk_exact_text(const char *source, const char *name, rk_assembler *assemble, char **text);
+
+#endif
