@@ -9,10 +9,6 @@ typedef struct retrier {
     rk_weaver weaver;
     rk_ptx_func *kernel;
     uint32_t mismatches;
-    rk_ptx_stmt *end;      /* the last statement of the first attempt */
-    bool *nested;          /* by variable: it is declared within braces */
-    uint32_t *regs;        /* by register: the copy's */
-    rk_ptx_label **labels; /* the same by label */
 } retrier;
 
 static bool stores_globally(const rk_ptx_stmt *stmt)
@@ -33,21 +29,11 @@ static bool is_solitary(const rk_ptx_stmt *stmt)
     return !(form->effects & ~harmless) && form->space != RK_SPACE_SHARED;
 }
 
-/* Also notes the variables that the copy must not name. */
-static bool can_be_copied(const retrier *r)
+static bool runs_alone(const retrier *r)
 {
-    int depth = 0;
     for (const rk_ptx_stmt *stmt = r->kernel->first; stmt; stmt = stmt->next) {
-        depth += (stmt->kind == RK_STMT_OPEN) - (stmt->kind == RK_STMT_CLOSE);
         if (stmt->kind == RK_STMT_INSN && !is_solitary(stmt))
             return false;
-        if (stmt->kind == RK_STMT_LABEL && stmt->label->kind != RK_LABEL_CODE)
-            return false;
-        if (stmt->kind == RK_STMT_VAR && depth > 0) {
-            if (stmt->var->space != RK_SPACE_REG || stmt->var->vector > 1)
-                return false;
-            r->nested[stmt->var->index] = true;
-        }
     }
     return true;
 }
@@ -86,65 +72,18 @@ static bool stores_at_most_once(const retrier *r)
     return once;
 }
 
-static void rename_operands(const retrier *r, rk_ptx_operand *operands, size_t count)
-{
-    for (rk_ptx_operand *operand = operands; count-- > 0; operand++) {
-        if (operand->kind == RK_OPERAND_REG)
-            operand->reg = r->regs[operand->reg];
-        else if (operand->kind == RK_OPERAND_LABEL)
-            operand->label = r->labels[operand->label->index];
-        else if (operand->count)
-            rename_operands(r, operand->items, operand->count);
-    }
-}
-
-/* The copy shares the registers that it can. So a wrong jump into it finds them as they would be in
- * the first attempt, and is checked like any other. */
-static bool name_copy(retrier *r)
-{
-    rk_pass *pass = r->weaver.pass;
-    const uint32_t reg_count = r->kernel->reg_count;
-    r->regs = rk_pass_alloc(pass, reg_count, sizeof *r->regs);
-    r->labels = (rk_ptx_label **)rk_pass_alloc(pass, r->kernel->label_count, sizeof *r->labels);
-    for (uint32_t i = 0; i < reg_count && !pass->out_of_memory; i++) {
-        const rk_ptx_var *decl = r->kernel->regs[i].decl;
-        r->regs[i] = r->nested[decl->index] ? rk_ptx_add_reg(r->kernel, decl->type) : i;
-        pass->out_of_memory |= r->regs[i] == RK_PTX_NO_REG;
-    }
-    return !pass->out_of_memory;
-}
-
-/* Returns the label that the copy starts at, or NULL. */
+/* Returns the label that the copy starts at, or NULL. It shares the registers, so a wrong jump into
+ * it finds them as they would be in the first attempt, and is checked like any other. */
 static rk_ptx_label *append_copy(const retrier *r)
 {
     rk_pass *pass = r->weaver.pass;
-    const rk_cursor at = {pass, r->kernel, NULL};
-    rk_ptx_label *start = rk_ptx_insert_label(r->kernel, NULL);
+    rk_ptx_label *start = rk_ptx_repeat(r->kernel, r->kernel->first);
     pass->out_of_memory |= !start;
+    if (!start)
+        return NULL;
+    const rk_cursor at = {pass, r->kernel, start->stmt->next};
     rk_weave_raise(&r->weaver, &at, RK_SIGNAL_MENDED,
                    RK_COMPUTE(&at, RK_TYPE_PRED, "mov.pred", rk_ptx_int_operand(1)));
-
-    const rk_ptx_stmt *before_copy = r->kernel->last;
-    for (const rk_ptx_stmt *stmt = r->kernel->first; stmt != r->end->next; stmt = stmt->next) {
-        if (stmt->kind == RK_STMT_LABEL) {
-            r->labels[stmt->label->index] = rk_ptx_insert_label(r->kernel, NULL);
-            pass->out_of_memory |= !r->labels[stmt->label->index];
-        } else if (stmt->kind == RK_STMT_INSN) {
-            const rk_ptx_insn *insn = &stmt->insn;
-            rk_stmt_guard_like(
-                rk_cursor_emit(&at, insn->form->mnemonic, insn->operands, insn->operand_count),
-                insn);
-        }
-    }
-    if (pass->out_of_memory)
-        return NULL;
-    for (rk_ptx_stmt *copy = before_copy->next; copy; copy = copy->next) {
-        if (copy->kind != RK_STMT_INSN)
-            continue;
-        rename_operands(r, copy->insn.operands, copy->insn.operand_count);
-        if (copy->insn.guard != RK_PTX_NO_REG)
-            copy->insn.guard = r->regs[copy->insn.guard];
-    }
     return start;
 }
 
@@ -216,10 +155,9 @@ static void divert(const retrier *r, rk_ptx_label *second, bool idempotent)
 
 bool rk_pass_retry(rk_pass *pass, uint32_t mismatches, bool idempotent, bool *retries)
 {
-    retrier r = {{pass, RK_WOVEN_EXTRA}, pass->kernel, mismatches, .end = pass->kernel->last};
-    r.nested = rk_pass_alloc(pass, r.kernel->var_count, sizeof *r.nested);
-    *retries = r.nested && can_be_copied(&r) && (idempotent || stores_at_most_once(&r));
-    rk_ptx_label *second = *retries && name_copy(&r) ? append_copy(&r) : NULL;
+    const retrier r = {{pass, RK_WOVEN_EXTRA}, pass->kernel, mismatches};
+    *retries = runs_alone(&r) && (idempotent || stores_at_most_once(&r));
+    rk_ptx_label *second = *retries ? append_copy(&r) : NULL;
     if (second)
         divert(&r, second, idempotent);
     return !pass->out_of_memory;
