@@ -22,7 +22,8 @@ agent_dep = declare_dependency(
 
 run_tally_sources = files('run/tally.c')
 run_agent = shared_library('rk-run', run_tally_sources,
-  'run/account.c', 'run/protect.c', 'run/rehearsal.c', 'run/run.c', 'run/stopwatch.c', 'run/submit.c', 'run/traffic.c',
+  'run/account.c', 'run/protect.c', 'run/rehearsal.c', 'run/run.c', 'run/snapshot.c',
+  'run/stopwatch.c', 'run/submit.c', 'run/traffic.c',
   dependencies: agent_dep,
   link_depends: agent_exports,
   gnu_symbol_visibility: 'hidden',

@@ -2,6 +2,7 @@
 #include "preload/run/rehearsal.h"
 
 #include "device/memory.h"
+#include "preload/run/snapshot.h"
 #include "preload/run/traffic.h"
 
 #include <stdlib.h>
@@ -19,35 +20,28 @@ static bool find_footprint(const rk_seen_launch *launch, rk_footprint *footprint
     return reason == RK_NOT_SKIPPED && footprint->complete;
 }
 
-static bool transfer(const rk_rehearsal *rehearsal, bool back)
+static bool transfer(const rk_rehearsal *rehearsal, rk_status (*copy)(const rk_snapshot *snapshot))
 {
     const rk_footprint *footprint = &rehearsal->footprint;
     rk_traffic traffic = {rehearsal->stream, footprint->buffers, .write_count = footprint->count};
     if (rk_traffic_begin_guarded(&traffic) != RK_NOT_SKIPPED)
         return false;
-    CUresult result = CUDA_SUCCESS;
-    uint64_t kept = rehearsal->copy;
-    for (size_t i = 0; i < footprint->count && result == CUDA_SUCCESS; i++) {
-        const uint64_t own = (uintptr_t)footprint->buffers[i].data;
-        const size_t size = footprint->buffers[i].size;
-        result = rk_driver.MemcpyAsync(back ? own : kept, back ? kept : own, size, traffic.stream);
-        kept += size;
-    }
+    const rk_status status = copy(&(rk_snapshot){footprint, traffic.stream, rehearsal->copy});
     rk_traffic_end(&traffic);
-    return result == CUDA_SUCCESS && rk_driver.StreamSynchronize(traffic.stream) == CUDA_SUCCESS;
+    return status == RK_OK && rk_driver.StreamSynchronize(traffic.stream) == CUDA_SUCCESS;
 }
 
 bool rk_rehearsal_begin(const rk_seen_launch *launch, rk_rehearsal *rehearsal)
 {
     *rehearsal = (rk_rehearsal){.stream = launch->config.hStream};
     return find_footprint(launch, &rehearsal->footprint) &&
-           rk_device_alloc(rehearsal->footprint.bytes, &rehearsal->copy) == RK_OK &&
-           transfer(rehearsal, false);
+           rk_device_alloc(rk_snapshot_size(&rehearsal->footprint), &rehearsal->copy) == RK_OK &&
+           transfer(rehearsal, rk_snapshot_save);
 }
 
 bool rk_rehearsal_undo(const rk_rehearsal *rehearsal)
 {
-    return transfer(rehearsal, true);
+    return transfer(rehearsal, rk_snapshot_restore);
 }
 
 void rk_rehearsal_end(rk_rehearsal *rehearsal)

@@ -7,7 +7,7 @@
 typedef struct rk_rehearsal {
     rk_footprint footprint;
     CUstream stream;
-    uint64_t copy; /* of all buffers, one after another; or 0 */
+    uint64_t copy; /* the address of its snapshot, or 0 */
 } rk_rehearsal;
 
 /* False if the launch cannot be undone: its writes are unknown, other streams may be writing the

@@ -2,57 +2,37 @@
 #include "preload/run/submit.h"
 
 #include "preload/agent/cuda.h"
+#include "preload/run/snapshot.h"
 #include "runtime/audit.h"
 #include "runtime/diagnose.h"
 
 #include <stdio.h>
 
-/* A snapshot holds the buffers one after another. */
-static rk_status transfer(const rk_request *request, uint64_t snapshot, bool saves)
-{
-    for (size_t i = 0; i < request->footprint->count; i++) {
-        const rk_buffer *buffer = &request->footprint->buffers[i];
-        const uint64_t address = (uintptr_t)buffer->data;
-        RK_TRY(RK_CU(MemcpyAsync, saves ? snapshot : address, saves ? address : snapshot,
-                     buffer->size, request->options.stream));
-        snapshot += rk_round_up(buffer->size, RK_GUARD_BYTES);
-    }
-    return RK_OK;
-}
-
-static size_t snapshot_size(const rk_footprint *footprint)
-{
-    return footprint->bytes + (footprint->count * RK_GUARD_BYTES);
-}
-
-static void drop_snapshot(const rk_request *request, uint64_t snapshot)
+static void drop_snapshot(const rk_request *request, const rk_snapshot *snapshot)
 {
     char failure[RK_MESSAGE_SIZE];
     (void)snprintf(failure, sizeof failure, "%s", rk_last_error());
     rk_device *device = request->caller->work.origin.device;
-    if (snapshot)
-        (void)rk_pool_free(device, snapshot, request->options.stream);
-    rk_quota_return(device, RK_HOME_DEVICE, snapshot_size(request->footprint));
+    if (snapshot->address)
+        (void)rk_pool_free(device, snapshot->address, snapshot->stream);
+    rk_quota_return(device, RK_HOME_DEVICE, rk_snapshot_size(snapshot->footprint));
     rk_describe("%s", failure);
 }
 
-static rk_status take_snapshot(const rk_request *request, uint64_t *snapshot)
+/* Unlike a rehearsal's, it is a part of the protection, and counts against the memory limit. */
+static rk_status take_snapshot(const rk_request *request, rk_snapshot *snapshot)
 {
     rk_device *device = request->caller->work.origin.device;
-    const size_t size = snapshot_size(request->footprint);
+    const size_t size = rk_snapshot_size(request->footprint);
+    *snapshot = (rk_snapshot){request->footprint, .stream = request->options.stream};
     RK_TRY(rk_device_equip(device));
     RK_TRY(rk_quota_take(device, RK_HOME_DEVICE, size));
-    rk_status status = rk_pool_alloc(device, size, request->options.stream, snapshot);
+    rk_status status = rk_pool_alloc(device, size, snapshot->stream, &snapshot->address);
     if (status == RK_OK)
-        status = transfer(request, *snapshot, true);
+        status = rk_snapshot_save(snapshot);
     if (status != RK_OK)
-        drop_snapshot(request, *snapshot);
+        drop_snapshot(request, snapshot);
     return status;
-}
-
-static rk_status restore(const rk_request *request, uint64_t snapshot)
-{
-    return transfer(request, snapshot, false);
 }
 
 /* What has become of this thread's launches since it last asked. */
@@ -99,24 +79,25 @@ static rk_status examine(rk_request *request, bool *needs_replay)
 
 /* Leaves the buffers as the launch left them; or, if it needs replay, as they were before it.
  * Fails only if it cannot: a mismatch that cannot be examined stays undiagnosed. */
-static rk_status explain(rk_request *request, uint64_t before, bool *needs_replay)
+static rk_status explain(rk_request *request, const rk_snapshot *before, bool *needs_replay)
 {
-    uint64_t after = 0;
+    rk_snapshot after;
     if (take_snapshot(request, &after) != RK_OK)
         return RK_OK;
-    if (restore(request, before) == RK_OK)
+    if (rk_snapshot_restore(before) == RK_OK)
         (void)examine(request, needs_replay);
-    const rk_status status = restore(request, *needs_replay ? before : after);
-    drop_snapshot(request, after);
+    const rk_status status = rk_snapshot_restore(*needs_replay ? before : &after);
+    drop_snapshot(request, &after);
     return status;
 }
 
-static rk_fate hold_trial(rk_request *request, rk_account *account, uint64_t before, bool *again)
+static rk_fate hold_trial(rk_request *request, rk_account *account, const rk_snapshot *before,
+                          bool *again)
 {
     rk_sheet sheet;
     await_verdicts(request->caller, &sheet);
     const rk_fate fate = rk_request_submit(request);
-    if (fate == RK_FATE_BROKEN && restore(request, before) == RK_OK)
+    if (fate == RK_FATE_BROKEN && rk_snapshot_restore(before) == RK_OK)
         return RK_FATE_UNTOUCHED;
     if (fate != RK_FATE_PROTECTED)
         return fate;
@@ -140,12 +121,12 @@ static rk_fate hold_trial(rk_request *request, rk_account *account, uint64_t bef
 rk_fate rk_request_try(rk_request *request, rk_account *account)
 {
     /* Most refusals come from recording, and are not worth a snapshot. */
-    uint64_t before = 0;
+    rk_snapshot before;
     if (rk_request_record(request) != RK_OK || take_snapshot(request, &before) != RK_OK)
         return RK_FATE_UNTOUCHED;
 
     bool again = false;
-    rk_fate fate = hold_trial(request, account, before, &again);
+    rk_fate fate = hold_trial(request, account, &before, &again);
     const rk_scheme scheme = request->caller->work.origin.scheme;
     if (again && fate == RK_FATE_PROTECTED &&
         rk_scheme_row_of(scheme)->placement == RK_PLACE_FUSED) {
@@ -154,8 +135,8 @@ rk_fate rk_request_try(rk_request *request, rk_account *account)
                                           "replicas in one launch cannot share");
     } else if (again && fate == RK_FATE_PROTECTED) {
         again = false;
-        fate = hold_trial(request, account, before, &again);
+        fate = hold_trial(request, account, &before, &again);
     }
-    drop_snapshot(request, before);
+    drop_snapshot(request, &before);
     return fate;
 }
