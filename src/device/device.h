@@ -53,6 +53,7 @@ typedef struct rk_device {
     /* After rk_device_equip(), and for the partitions rk_device_partition(). */
     rk_entry *builtins[RK_BUILTINS];
     unsigned sms[RK_LANES];
+    struct CUmemPoolHandle_st *pool; /* or NULL; its memory outlives the context */
 
     /* Private to src/device. */
     struct rk_device *next;
@@ -62,7 +63,6 @@ typedef struct rk_device {
     atomic_bool equipped, partitions_tried;
     char no_partitions[160]; /* why there are none, or "" */
     struct CUlib_st *library;
-    struct CUmemPoolHandle_st *pool;
     struct CUctx_st *contexts[RK_LANES];
     struct CUgreenCtx_st *partitions[RK_LANES];
 } rk_device;

@@ -359,7 +359,6 @@ rk_ptx_var *rk_ptx_find_var(const rk_ptx_module *module, const char *name);
 const rk_ptx_tuning *rk_ptx_find_tuning(const rk_ptx_func *func, const char *name);
 
 /* Names have no leading dot or percent sign. */
-const char *rk_ptx_op_name(rk_ptx_op op);
 const char *rk_ptx_type_name(rk_ptx_type type);
 const char *rk_ptx_space_name(rk_ptx_space space);
 const char *rk_ptx_sreg_name(rk_ptx_sreg sreg);

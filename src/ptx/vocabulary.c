@@ -111,11 +111,6 @@ rk_ptx_sreg rk_ptx_sreg_named(const char *word, size_t size)
     return (rk_ptx_sreg)find_word(sreg_names, RK_SREG_COUNT, word, size);
 }
 
-const char *rk_ptx_op_name(rk_ptx_op op)
-{
-    return op_names[op];
-}
-
 const char *rk_ptx_type_name(rk_ptx_type type)
 {
     return types[type].name;

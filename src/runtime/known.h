@@ -18,6 +18,10 @@ enum rk_audit_bit {
 typedef struct rk_known {
     rk_entry *entry;
     rk_subject *subject;
+    const void *stub; /* this and the next two find its PTX: see rk_catalog_visit() */
+    const char *mangled;
+    unsigned arch;
+    char no_traits[200]; /* why rk_known_traits() is NULL, if it is */
     atomic_uint audited; /* rk_audit_bit */
     atomic_bool needs_replay;
     atomic_uint vetted_threads; /* a block of so many is known to be within its limits */
@@ -26,17 +30,13 @@ typedef struct rk_known {
 
     /* Private to known.c. */
     struct rk_known *next;
-    const void *stub;
-    const char *mangled;
-    unsigned arch;
     rk_kernel_traits *traits;
-    char no_traits[200];
 } rk_known;
 
 /* Valid until rk_known_forget(). */
 rk_status rk_known_get(const rk_device *device, const rk_kernel *kernel, rk_known **known);
 
-/* NULL if it has no PTX; `no_traits` then says why. */
+/* NULL if it has no PTX. */
 const rk_kernel_traits *rk_known_traits(const rk_known *known);
 
 /* Sets every kernel aside, since its handle may come to mean another. Open regions keep theirs. */

@@ -19,13 +19,13 @@ enum {
 
 typedef struct rk_subject {
     const char *name;
+    const char *mangled; /* NULL for a region */
     atomic_bool replay_audited;
     atomic_uint idle_audits; /* in which the work changed nothing */
     atomic_uint awaited;     /* verdicts on their way */
     atomic_bool samples;     /* some launch of it has been subject to sampling */
 
     /* The rest is private to subject.c. */
-    const char *mangled;
     struct rk_subject *next_in_bucket;
     _Atomic(struct rk_subject *) next;
     pthread_mutex_t lock;
