@@ -5,6 +5,7 @@
 #include "inject/process.h"
 #include "inject/progress.h"
 #include "runtime/pattern.h"
+#include "runtime/policy_file.h"
 #include "runtime/thread_profile.h"
 
 #include <math.h>
@@ -20,6 +21,7 @@ typedef struct taker {
     json_t *kernel_index, *shape_index;
     uint64_t fingerprint;
     uint64_t units;
+    rk_policy *policy; /* or NULL */
 
     /* The unit whose launches are coming. */
     rk_unit_message unit;
@@ -76,6 +78,7 @@ static rk_status take_unit(taker *self, const rk_message *message)
     const char *reason = message->texts[2];
     self->units++;
     self->unit = *unit;
+    (void)rk_policy_apply(self->policy, name, *message->texts[1] ? message->texts[1] : NULL);
     self->wanted = is_wanted(self, message);
     note(self, unit->identity);
     if (!self->wanted)
@@ -239,7 +242,11 @@ static rk_status take(taker *self, const rk_job *common, double *seconds)
     job.task = RK_TASK_CENSUS;
     job.profiles = by_threads(self);
     RK_TRY(rk_json_status(!self->census || !self->kernel_index || !self->shape_index));
+    if (self->options->policy)
+        RK_TRY(rk_policy_read(self->options->policy, &self->policy));
     RK_TRY(run_control(self, &job, &unused, seconds));
+    /* The program says so too, but its output is not shown. */
+    rk_policy_report_unused(self->policy);
     RK_TRY(require_targets(self));
     if (self->options->program_level)
         RK_TRY(run_program_controls(self, common, seconds));
@@ -262,6 +269,7 @@ rk_status rk_census_take(const rk_campaign_options *options, const rk_job *commo
                   .fingerprint = RK_HASH_START};
     *seconds = 0;
     const rk_status status = take(&self, common, seconds);
+    rk_policy_free(self.policy);
     json_decref(self.kernel_index);
     json_decref(self.shape_index);
     if (status == RK_OK)

@@ -9,6 +9,7 @@
 #include "runtime/policy_file.h"
 
 #include "base/log.h"
+#include "runtime/pattern.h"
 #include "runtime/values.h"
 
 #include <errno.h>
@@ -283,4 +284,35 @@ void rk_policy_free(rk_policy *policy)
     free(policy->text);
     free(policy->path);
     free(policy);
+}
+
+const rk_rule *rk_policy_apply(rk_policy *policy, const char *name, const char *mangled)
+{
+    const rk_rule *first = NULL;
+    for (size_t i = 0; policy && i < policy->count; i++) {
+        rk_rule *rule = &policy->rules[i];
+        if (!rk_pattern_matches(rule->pattern, name, mangled))
+            continue;
+        if (first) {
+            rule->hidden_by = first->line;
+        } else {
+            rule->applied = true;
+            first = rule;
+        }
+    }
+    return first;
+}
+
+void rk_policy_report_unused(rk_policy *policy)
+{
+    for (size_t i = 0; policy && i < policy->count; i++) {
+        rk_rule *rule = &policy->rules[i];
+        if (!rule->applied && rule->hidden_by)
+            rk_log(RK_LOG_WARNING, "%s, line %u: '%.*s' was never used, as line %u matches first",
+                   policy->path, rule->line, RK_TEXT_ARGS(rule->pattern), rule->hidden_by);
+        else if (!rule->applied)
+            rk_log(RK_LOG_WARNING, "%s, line %u: '%.*s' matched no kernel or region", policy->path,
+                   rule->line, RK_TEXT_ARGS(rule->pattern));
+        rule->applied = true;
+    }
 }

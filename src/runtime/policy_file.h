@@ -1,4 +1,5 @@
-/* Reading a policy file into rules. docs/policy.md describes the format. */
+/* A policy file's rules: reading them, and finding a kernel's. docs/policy.md describes the format.
+ */
 #ifndef RK_RUNTIME_POLICY_FILE_H
 #define RK_RUNTIME_POLICY_FILE_H
 
@@ -14,7 +15,7 @@ typedef struct rk_rule {
     rk_text pattern;
     unsigned line;
     rk_choice choice;
-    /* For the policy's user; zero at first. */
+    /* What rk_policy_apply() has seen. */
     bool applied;
     unsigned hidden_by; /* The line of an earlier rule that took a kernel which this one matches. */
 } rk_rule;
@@ -28,6 +29,13 @@ typedef struct rk_policy {
 
 /* A failure's description gives the path and line. */
 rk_status rk_policy_read(const char *path, rk_policy **out);
+
+/* The rule for a kernel or region, or NULL. Notes which rules matched. `mangled` may be NULL, and
+ * here and below so may the policy. */
+const rk_rule *rk_policy_apply(rk_policy *policy, const char *name, const char *mangled);
+
+/* Logs each rule that has not been applied so far, once. */
+void rk_policy_report_unused(rk_policy *policy);
 
 /* Accepts NULL. */
 void rk_policy_free(rk_policy *policy);

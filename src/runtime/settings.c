@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "runtime/event_log.h"
-#include "runtime/pattern.h"
 #include "runtime/policy_file.h"
 #include "runtime/values.h"
 
@@ -175,24 +174,6 @@ rk_status rk_settings_get(const rk_settings **settings)
     return RK_OK;
 }
 
-/* The first rule that matches, or NULL. Later ones that match remember it, for report_unused(). */
-static const rk_rule *apply_rules(const char *name, const char *mangled)
-{
-    const rk_rule *first = NULL;
-    for (size_t i = 0; policy && i < policy->count; i++) {
-        rk_rule *rule = &policy->rules[i];
-        if (!rk_pattern_matches(rule->pattern, name, mangled))
-            continue;
-        if (first) {
-            rule->hidden_by = first->line;
-        } else {
-            rule->applied = true;
-            first = rule;
-        }
-    }
-    return first;
-}
-
 rk_choice rk_settings_choose(const char *name, const char *mangled)
 {
     pthread_once(&environment_once, read_environment);
@@ -200,7 +181,7 @@ rk_choice rk_settings_choose(const char *name, const char *mangled)
 
     pthread_mutex_lock(&policy_lock);
     policy_consulted = true;
-    const rk_rule *rule = apply_rules(name, mangled);
+    const rk_rule *rule = rk_policy_apply(policy, name, mangled);
     if (rule && rule->choice.has_scheme) {
         choice.has_scheme = true;
         choice.scheme = rule->choice.scheme;
@@ -228,21 +209,6 @@ unsigned rk_settings_generation(void)
     return atomic_load_explicit(&generation, memory_order_acquire);
 }
 
-/* Needs policy_lock. Reports each rule once. */
-static void report_unused(void)
-{
-    for (size_t i = 0; policy && i < policy->count; i++) {
-        rk_rule *rule = &policy->rules[i];
-        if (!rule->applied && rule->hidden_by)
-            rk_log(RK_LOG_WARNING, "%s, line %u: '%.*s' was never used, as line %u matches first",
-                   policy->path, rule->line, RK_TEXT_ARGS(rule->pattern), rule->hidden_by);
-        else if (!rule->applied)
-            rk_log(RK_LOG_WARNING, "%s, line %u: '%.*s' matched no kernel or region", policy->path,
-                   rule->line, RK_TEXT_ARGS(rule->pattern));
-        rule->applied = true;
-    }
-}
-
 rk_status rk_policy_load(const char *path)
 {
     pthread_once(&environment_once, read_environment);
@@ -252,7 +218,7 @@ rk_status rk_policy_load(const char *path)
 
     pthread_mutex_lock(&policy_lock);
     if (policy_consulted)
-        report_unused();
+        rk_policy_report_unused(policy);
     rk_policy_free(policy);
     policy = loaded;
     policy_consulted = false;
@@ -265,6 +231,6 @@ rk_status rk_policy_load(const char *path)
 void rk_settings_finish(void)
 {
     pthread_mutex_lock(&policy_lock);
-    report_unused();
+    rk_policy_report_unused(policy);
     pthread_mutex_unlock(&policy_lock);
 }
