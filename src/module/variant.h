@@ -16,11 +16,6 @@ typedef struct rk_rewrite {
     void (*release)(void *findings); /* frees what they point to; may be NULL */
 } rk_rewrite;
 
-/* Launch bounds are multiples of this, so that few variants serve all block sizes. */
-enum {
-    RK_BOUND_STEP = 256
-};
-
 /* What ptxas is told of a variant's launches: see rk_pass_fit_block(). Zero says nothing. */
 typedef struct rk_block_fit {
     unsigned threads;

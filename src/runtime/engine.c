@@ -5,6 +5,7 @@
 #include "runtime/capture.h"
 #include "runtime/diagnose.h"
 #include "runtime/examiner.h"
+#include "runtime/proof.h"
 #include "runtime/reach.h"
 #include "runtime/reduced.h"
 #include "runtime/settings.h"
@@ -56,52 +57,12 @@ static rk_status run_unchecked(rk_caller *caller, rk_work *work)
     return work->stream.capturing ? RK_OK : rk_caller_mark(caller, device, &work->stream);
 }
 
-/* A pointer into a buffer counts by its offset there. */
-static uint64_t hash_arguments(uint64_t hash, const rk_work *work, const rk_step *step)
-{
-    const size_t size = step->kernel->entry->param_bytes;
-    size_t link = step->links;
-    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, work->params.items + step->params + at,
-               size - at < sizeof word ? size - at : sizeof word);
-        if (link < step->links + step->link_count && work->links.items[link].offset == at)
-            word -= work->areas.items[work->links.items[link++].buffer].base;
-        hash = rk_mix(hash + word);
-    }
-    return hash;
-}
-
-/* Never 0. Work with the same kernels, shapes and sizes is taken to write the same bytes. Where
- * stale copies could outvote the plain launch, its arguments must be the same too. */
-static uint64_t proof_of(const rk_work *work, bool outvotes)
-{
-    uint64_t hash = outvotes;
-    for (size_t i = 0; i < work->areas.count; i++)
-        hash = rk_mix(hash + work->areas.items[i].size) + work->areas.items[i].role;
-    for (size_t i = 0; i < work->steps.count; i++) {
-        const rk_step *step = &work->steps.items[i];
-        if (step->kind != RK_STEP_LAUNCH) {
-            hash = rk_mix(hash + (step->kind == RK_STEP_CALL ? 0 : step->size));
-            continue;
-        }
-        const dim3 extents[] = {step->shape.grid, step->shape.block};
-        hash = rk_mix(hash + (uintptr_t)step->kernel->subject);
-        if (outvotes)
-            hash = hash_arguments(hash, work, step);
-        for (unsigned j = 0; j < 2; j++)
-            hash = rk_mix(hash + extents[j].x + ((uint64_t)extents[j].y << 32) +
-                          ((uint64_t)extents[j].z << 48));
-    }
-    return hash ? hash : 1;
-}
-
 /* Also decides whether the room's write-only copies are poisoned. */
 static rk_ticket ticket_for(const rk_caller *caller, const rk_work *work, const rk_plan *plan,
                             rk_room *room)
 {
     const uint64_t proof =
-        work->write_only && !plan->replay ? proof_of(work, !plan->terms.comparisons) : 0;
+        work->write_only && !plan->replay ? rk_proof_of(work, !plan->terms.comparisons) : 0;
     room->poison = proof && !rk_subject_proven(work->origin.subject, proof);
     rk_ticket ticket = {.origin = work->origin,
                         .ledger = caller->ledger,

@@ -4,7 +4,7 @@
 #ifndef RK_RUNTIME_FUSE_H
 #define RK_RUNTIME_FUSE_H
 
-#include "runtime/work.h"
+#include "runtime/rewritten.h"
 
 /* Refuses a launch that the work's scheme cannot multiply, and may demand an audit. Passes any
  * under other schemes. The step has been traced. */
@@ -45,10 +45,6 @@ static inline unsigned *rk_layout_extent(unsigned layout, rk_shape *shape)
     dim3 *extent = rk_layout_multiplies_threads(layout) ? &shape->block : &shape->grid;
     return rk_layout_axis(layout) == RK_X ? &extent->x : &extent->y;
 }
-
-enum {
-    RK_WARP_THREADS = 32
-};
 
 /* A replica's threads lie in runs along the axis; warps stay whole if a run is whole warps. */
 static inline bool rk_layout_keeps_warps(unsigned layout, dim3 block)

@@ -1,11 +1,10 @@
 /* Automatic SKE: finds the variant of a kernel that suits a multiplied launch, and lays out its
- * arguments. The variant is looked up again for each use, since an open region outlasts
- * rk_memory_release() and an audit runs fewer replicas than the scheme. */
+ * arguments. An audit runs fewer replicas than the scheme, and so has a variant of its own. */
 #include "runtime/fuse.h"
 
 #include "ptx/passes/ske.h"
 
-#include <inttypes.h>
+#include <limits.h>
 
 static bool run_pass(struct rk_pass *pass, const void *request, void *findings)
 {
@@ -15,11 +14,6 @@ static bool run_pass(struct rk_pass *pass, const void *request, void *findings)
 static const rk_rewrite rewrite = {.run = run_pass,
                                    .request_size = sizeof(rk_ske_request),
                                    .findings_size = sizeof(rk_ske_findings)};
-
-static unsigned threads_of(dim3 block)
-{
-    return block.x * block.y * block.z;
-}
 
 /* The parameter that a link lies in; `from` is known not to be past it. Links rise. */
 static size_t param_of(const rk_entry *entry, const rk_link *link, size_t from)
@@ -32,13 +26,13 @@ static size_t param_of(const rk_entry *entry, const rk_link *link, size_t from)
 static rk_ske_request request_for(const rk_work *work, const rk_step *step, unsigned layout,
                                   unsigned replicas)
 {
-    rk_ske_request request = {.replicas = (uint16_t)replicas,
+    rk_ske_request request = {.replicas = replicas,
                               .threads = rk_layout_multiplies_threads(layout),
                               .axis = (uint8_t)rk_layout_axis(layout),
                               .warps = RK_WARPS_KEPT};
     if (!rk_layout_keeps_warps(layout, step->shape.block))
-        request.warps =
-            threads_of(step->shape.block) % RK_WARP_THREADS ? RK_WARPS_MIXED : RK_WARPS_REGROUPABLE;
+        request.warps = rk_shape_threads(&step->shape) % RK_WARP_THREADS ? RK_WARPS_MIXED
+                                                                         : RK_WARPS_REGROUPABLE;
     for (size_t i = 0, param = 0; i < step->link_count; i++) {
         param = param_of(step->kernel->entry, &work->links.items[step->links + i], param);
         request.private_params |= rk_ske_param_bit(param);
@@ -46,23 +40,20 @@ static rk_ske_request request_for(const rk_work *work, const rk_step *step, unsi
     return request;
 }
 
-static rk_status get_variant(const rk_work *work, rk_known *kernel, const rk_ske_request *request,
-                             rk_variant **variant)
+typedef struct wanted {
+    const rk_work *work;
+    const rk_step *step;
+    rk_ske_request request;
+} wanted;
+
+static rk_status choose_variant(void *user, rk_block_fit fit, rk_variant **variant, rk_shape *shape)
 {
-    const rk_original original = {work->origin.device, kernel->entry, rk_known_traits(kernel),
-                                  .variants = &kernel->variants};
-    const char *scheme = rk_scheme_name(work->origin.scheme);
-    if (!original.traits) {
-        return rk_fail(RK_ERR_UNSUPPORTED,
-                       "scheme %s needs the kernel's PTX, or a kernel that takes an rk_ske and "
-                       "uses its helpers: %s",
-                       scheme, kernel->no_traits);
-    }
-    const rk_status status = rk_variant_get(&original, &rewrite, request, variant);
-    if (status != RK_ERR_UNSUPPORTED)
-        return status;
-    return rk_fail(status, "the kernel cannot be rewritten for scheme %s: %s", scheme,
-                   rk_last_error());
+    const wanted *w = user;
+    RK_TRY(rk_rewritten_get(w->work, w->step, fit, &rewrite, &w->request, variant));
+    const uint64_t shared =
+        rk_ske_shared_bytes(&w->request, (*variant)->findings, w->step->shape.shared_bytes);
+    shape->shared_bytes = shared < UINT_MAX ? (unsigned)shared : UINT_MAX;
+    return RK_OK;
 }
 
 /* The variant and the shape of its launch, checked against each other. */
@@ -71,41 +62,15 @@ static rk_status prepare(const rk_work *work, const rk_step *step, unsigned layo
 {
     *shape = step->shape;
     *rk_layout_extent(layout, shape) *= replicas;
-    const unsigned threads = threads_of(shape->block);
+    const unsigned threads = rk_shape_threads(shape);
     if (threads > work->origin.device->limits.threads) {
         return rk_fail(RK_ERR_UNSUPPORTED,
                        "the multiplied block has %u threads, past the device's limit of %u",
                        threads, work->origin.device->limits.threads);
     }
 
-    rk_ske_request request = request_for(work, step, layout, replicas);
-    request.alone = (uint64_t)shape->grid.x * shape->grid.y * shape->grid.z <=
-                    work->origin.device->sms[RK_LANE_MAIN];
-    if (request.alone)
-        request.must_fit = (uint16_t)rk_round_up(threads, RK_BOUND_STEP);
-    RK_TRY(get_variant(work, step->kernel, &request, variant));
-    /* Left to itself, the compiler took too many registers for this many threads. */
-    if (threads > (*variant)->loaded->most_threads) {
-        request.must_fit = (uint16_t)rk_round_up(threads, RK_WARP_THREADS);
-        RK_TRY(get_variant(work, step->kernel, &request, variant));
-    }
-    rk_compiled *loaded = (*variant)->loaded;
-    if (threads > loaded->most_threads) {
-        return rk_fail(RK_ERR_UNSUPPORTED,
-                       "a block of %u threads is past the rewritten kernel's limit of %u", threads,
-                       loaded->most_threads);
-    }
-
-    const uint64_t shared =
-        rk_ske_shared_bytes(&request, (*variant)->findings, shape->shared_bytes);
-    if (shared > loaded->most_shared) {
-        return rk_fail(RK_ERR_UNSUPPORTED,
-                       "the replicas need %" PRIu64
-                       " bytes of shared memory, past the device's limit of %u",
-                       shared, loaded->most_shared);
-    }
-    shape->shared_bytes = (unsigned)shared;
-    return rk_compiled_allow_shared(loaded, shape->shared_bytes);
+    wanted w = {work, step, request_for(work, step, layout, replicas)};
+    return rk_rewritten_fit(work, choose_variant, &w, variant, shape);
 }
 
 rk_status rk_fuse_check_rewritten(rk_work *work, const rk_step *step, const rk_scheme_row *row)

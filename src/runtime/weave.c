@@ -1,9 +1,7 @@
-/* Fits a launch to its family, holds it against the variant's limits, and lays out its arguments.
- * The variant is looked up again for each use, since an open region outlasts rk_memory_release().
- */
+/* Fits a launch to its family, notes what that demands, and lays out its arguments. */
 #include "runtime/weave.h"
 
-#include "runtime/fuse.h"
+#include "runtime/rewritten.h"
 
 enum {
     SCRATCH_ALIGNMENT = 256,
@@ -19,31 +17,10 @@ static const rk_family *family_of(const rk_work *work)
     return families[rk_scheme_row_of(work->origin.scheme)->family];
 }
 
-static unsigned threads_of(const rk_shape *shape)
-{
-    return shape->block.x * shape->block.y * shape->block.z;
-}
-
-static uint64_t blocks_of(const rk_shape *shape)
-{
-    return (uint64_t)shape->grid.x * shape->grid.y * shape->grid.z;
-}
-
 rk_status rk_woven_rewrite(rk_woven *woven, const rk_rewrite *rewrite, const void *request)
 {
-    rk_known *kernel = woven->step->kernel;
-    const rk_origin *origin = &woven->work->origin;
-    const rk_original original = {origin->device,    kernel->entry,    rk_known_traits(kernel),
-                                  &kernel->variants, woven->block_fit, .exact = true};
-    if (!original.traits) {
-        return rk_fail(RK_ERR_UNSUPPORTED, "scheme %s needs the kernel's PTX: %s",
-                       rk_scheme_name(origin->scheme), kernel->no_traits);
-    }
-    const rk_status status = rk_variant_get(&original, rewrite, request, &woven->variant);
-    if (status != RK_ERR_UNSUPPORTED)
-        return status;
-    return rk_fail(status, "the kernel cannot be rewritten for scheme %s: %s",
-                   rk_scheme_name(origin->scheme), rk_last_error());
+    return rk_rewritten_get(woven->work, woven->step, woven->block_fit, rewrite, request,
+                            &woven->variant);
 }
 
 rk_status rk_woven_table(const rk_woven *woven, const void *bytes, size_t size, uint64_t *address)
@@ -52,9 +29,13 @@ rk_status rk_woven_table(const rk_woven *woven, const void *bytes, size_t size, 
                              address);
 }
 
-static rk_status fit_with(const rk_work *work, const rk_step *step, rk_block_fit block_fit,
-                          rk_woven *woven)
+/* Of `user`, an rk_woven, only the work and the step count. */
+static rk_status ask_family(void *user, rk_block_fit block_fit, rk_variant **variant,
+                            rk_shape *shape)
 {
+    rk_woven *woven = user;
+    const rk_work *work = woven->work;
+    const rk_step *step = woven->step;
     *woven = (rk_woven){.work = work,
                         .step = step,
                         .contain = rk_scheme_reruns(work->origin.scheme),
@@ -62,48 +43,28 @@ static rk_status fit_with(const rk_work *work, const rk_step *step, rk_block_fit
                         .shape = step->shape};
     if (woven->contain)
         RK_TRY(rk_rerun_survey(woven));
-    return family_of(work)->fit(woven);
+    RK_TRY(family_of(work)->fit(woven));
+    *variant = woven->variant;
+    *shape = woven->shape;
+    return RK_OK;
 }
 
 static rk_status fit(const rk_work *work, const rk_step *step, rk_woven *woven)
 {
-    rk_block_fit block_fit = {.alone = blocks_of(&step->shape) <=
-                                       work->origin.device->sms[RK_LANE_MAIN]};
-    if (block_fit.alone)
-        block_fit.threads = (unsigned)rk_round_up(threads_of(&step->shape), RK_BOUND_STEP);
-    RK_TRY(fit_with(work, step, block_fit, woven));
-    if (!woven->variant)
-        return RK_OK;
-
-    /* Left to itself, the compiler took too many registers for this many threads. */
-    const unsigned threads = threads_of(&woven->shape);
-    if (threads > woven->variant->loaded->most_threads) {
-        block_fit.threads = (unsigned)rk_round_up(threads, RK_WARP_THREADS);
-        RK_TRY(fit_with(work, step, block_fit, woven));
-    }
-    rk_compiled *loaded = woven->variant->loaded;
-    if (threads > loaded->most_threads) {
-        return rk_fail(RK_ERR_UNSUPPORTED,
-                       "a block of %u threads is past the limit of %u that the kernel has with the "
-                       "checks of scheme %s",
-                       threads, loaded->most_threads, rk_scheme_name(work->origin.scheme));
-    }
-    if (woven->shape.shared_bytes > loaded->most_shared) {
-        return rk_fail(RK_ERR_UNSUPPORTED,
-                       "with its checks the kernel needs %u bytes of dynamic shared memory, past "
-                       "the limit of %u",
-                       woven->shape.shared_bytes, loaded->most_shared);
-    }
-    return rk_compiled_allow_shared(loaded, woven->shape.shared_bytes);
+    rk_variant *variant = NULL;
+    rk_shape shape = step->shape;
+    woven->work = work;
+    woven->step = step;
+    return rk_rewritten_fit(work, ask_family, woven, &variant, &shape);
 }
 
 static rk_status all_resident(const rk_device *device, const rk_entry *entry, const rk_shape *shape,
                               bool *resident)
 {
     uint64_t most = 0;
-    RK_TRY(rk_entry_resident_blocks(entry, device->ordinal, threads_of(shape), shape->shared_bytes,
-                                    &most));
-    *resident = blocks_of(shape) <= most;
+    RK_TRY(rk_entry_resident_blocks(entry, device->ordinal, rk_shape_threads(shape),
+                                    shape->shared_bytes, &most));
+    *resident = rk_shape_blocks(shape) <= most;
     return RK_OK;
 }
 

@@ -11,6 +11,7 @@ static const rk_ske_request mixed = {.replicas = 3, .threads = 1, .warps = RK_WA
 
 typedef struct sample {
     const char *before, *tunings, *body;
+    block_fit fit;
 } sample;
 
 static rk_ptx_module *parse(sample parts)
@@ -40,7 +41,8 @@ static outcome rewrite(sample parts, rk_ske_request request)
     outcome result = {0};
     rk_ptx_error error;
     rk_ptx_module *module = parse(parts);
-    char *text = variant_text(rk_ptx_find_func(module, "k"), &request, &result.findings, &error);
+    char *text =
+        variant_text(rk_ptx_find_func(module, "k"), &request, parts.fit, &result.findings, &error);
     result.refused = !text;
     snprintf(result.text, sizeof result.text, "%s", text ? text : error.message);
     free(text);
@@ -153,23 +155,24 @@ Test(ske, a_barrier_promises_alignment_only_if_warps_are_whole)
 Test(ske, scales_launch_bounds_with_the_block)
 {
     const rk_ske_request along_y = {.replicas = 2, .threads = 1, .axis = 1};
-    const rk_ske_request fitted = {.replicas = 3, .threads = 1, .must_fit = 768};
+    const block_fit fitted = {768, false};
     const sample bounded = {.tunings = ".maxntid 128, 1, 1 .minnctapersm 7"};
     expect(bounded, threads, false, ".maxntid 384, 1, 1\n.minnctapersm 2\n");
     expect(bounded, blocks, false, ".maxntid 128, 1, 1\n.minnctapersm 7\n");
     expect((sample){.tunings = ".maxntid 512 .minnctapersm 1"}, threads, false,
            ".maxntid 1024, 1, 1\n.minnctapersm 1\n");
     expect((sample){.tunings = ".reqntid 64"}, along_y, false, ".reqntid 64, 2, 1\n");
-    expect((sample){0}, fitted, false, ".maxntid 768, 1, 1\n");
-    expect((sample){.tunings = ".maxnreg 200"}, fitted, false, ".maxnreg 200\n{");
+    expect((sample){.fit = fitted}, threads, false, ".maxntid 768, 1, 1\n");
+    expect((sample){.tunings = ".maxnreg 200", .fit = fitted}, threads, false, ".maxnreg 200\n{");
 }
 
 Test(ske, frees_the_registers_of_a_block_that_has_an_sm_to_itself)
 {
-    const rk_ske_request alone = {.replicas = 2, .alone = 1, .must_fit = 256};
-    expect((sample){0}, alone, false, ".maxntid 256, 1, 1\n.minnctapersm 1\n{");
-    expect((sample){.tunings = ".maxntid 128, 1, 1"}, alone, false, ".maxntid 128, 1, 1\n{");
-    expect((sample){.tunings = ".maxnreg 40"}, alone, false, ".maxnreg 40\n{");
+    const block_fit alone = {256, true};
+    expect((sample){.fit = alone}, blocks, false, ".maxntid 256, 1, 1\n.minnctapersm 1\n{");
+    expect((sample){.tunings = ".maxntid 128, 1, 1", .fit = alone}, blocks, false,
+           ".maxntid 128, 1, 1\n{");
+    expect((sample){.tunings = ".maxnreg 40", .fit = alone}, blocks, false, ".maxnreg 40\n{");
 }
 
 Test(ske, refuses_parameters_that_outgrow_their_space)
@@ -183,7 +186,7 @@ Test(ske, refuses_parameters_that_outgrow_their_space)
         rk_ptx_error error;
         rk_ske_findings findings;
         rk_ptx_module *module = rk_ptx_parse(text, strlen(text), &error);
-        char *variant = variant_text(module->funcs[0], &blocks, &findings, &error);
+        char *variant = variant_text(module->funcs[0], &blocks, (block_fit){0}, &findings, &error);
         cr_assert(minor ? strstr(variant, "p[6000]")
                         : strstr(error.message, "6000 bytes, past the limit of 4096"));
         free(variant);

@@ -14,7 +14,7 @@ static bool invent_address(void *user, const rk_ptx_var *var, uint64_t *address)
     return true;
 }
 
-char *variant_text(const rk_ptx_func *kernel, const rk_ske_request *request,
+char *variant_text(const rk_ptx_func *kernel, const rk_ske_request *request, block_fit fit,
                    rk_ske_findings *findings, rk_ptx_error *error)
 {
     char *source = rk_ptx_extract(kernel);
@@ -23,8 +23,9 @@ char *variant_text(const rk_ptx_func *kernel, const rk_ske_request *request,
     if (!module)
         abort();
     rk_pass pass = {.kernel = rk_ptx_find_func(module, kernel->name)};
-    const bool passed =
-        rk_pass_ske(&pass, request, findings) && rk_pass_bind(&pass, invent_address, NULL);
+    const bool passed = rk_pass_ske(&pass, request, findings) &&
+                        rk_pass_fit_block(&pass, fit.threads, fit.alone) &&
+                        rk_pass_bind(&pass, invent_address, NULL);
     char *text = passed ? rk_ptx_extract(pass.kernel) : NULL;
     *error = pass.error;
     rk_ptx_free(module);

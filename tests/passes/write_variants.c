@@ -10,12 +10,13 @@
 static const struct {
     const char *kind;
     rk_ske_request request;
+    block_fit fit;
 } kinds[] = {
-    {".xt3", {.replicas = 3, .threads = 1}},
-    {".xt3-regrouped", {.replicas = 3, .threads = 1, .warps = RK_WARPS_REGROUPABLE}},
-    {".yt2-mixed", {.replicas = 2, .threads = 1, .axis = 1, .warps = RK_WARPS_MIXED}},
-    {".xb2-alone", {.replicas = 2, .alone = 1, .must_fit = 256}},
-    {".yb3-fitted", {.replicas = 3, .axis = 1, .must_fit = 768}},
+    {".xt3", {.replicas = 3, .threads = 1}, {0}},
+    {".xt3-regrouped", {.replicas = 3, .threads = 1, .warps = RK_WARPS_REGROUPABLE}, {0}},
+    {".yt2-mixed", {.replicas = 2, .threads = 1, .axis = 1, .warps = RK_WARPS_MIXED}, {0}},
+    {".xb2-alone", {.replicas = 2}, {256, true}},
+    {".yb3-fitted", {.replicas = 3, .axis = 1}, {768, false}},
 };
 
 static void write_kernel(void *directory, unsigned number, const rk_ptx_func *kernel)
@@ -30,7 +31,7 @@ static void write_kernel(void *directory, unsigned number, const rk_ptx_func *ke
                 kernel->params[param]->size >= 8 ? rk_ske_param_bit(param) : 0;
         rk_ske_findings findings;
         rk_ptx_error error;
-        char *text = variant_text(kernel, &request, &findings, &error);
+        char *text = variant_text(kernel, &request, kinds[i].fit, &findings, &error);
         if (text)
             save(directory, number, kinds[i].kind, text);
         else

@@ -3,11 +3,11 @@
 
 static const struct {
     bool (*run)(rk_ske_job *job);
-    bool threads_only; /* blocks have their own barriers and shared memory anyway */
+    bool threads_only; /* blocks have their own barriers, shared memory and bounds anyway */
 } steps[] = {
     {rk_ske_survey, false},           {rk_ske_restore_indices, false},
     {rk_ske_separate_barriers, true}, {rk_ske_separate_shared, true},
-    {rk_ske_separate_params, false},  {rk_ske_scale_bounds, false},
+    {rk_ske_separate_params, false},  {rk_ske_scale_bounds, true},
 };
 
 bool rk_pass_ske(rk_pass *pass, const rk_ske_request *request, rk_ske_findings *findings)

@@ -21,12 +21,10 @@ enum rk_ske_warps {
 /* Has no padding: compare it as bytes. */
 typedef struct rk_ske_request {
     uint64_t private_params; /* see rk_ske_param_bit() */
-    uint16_t replicas;       /* 2 or 3 */
+    uint32_t replicas;       /* 2 or 3 */
     uint8_t threads;         /* 1 to multiply the block, 0 the grid */
     uint8_t axis;            /* 0 for X, 1 for Y */
-    uint8_t warps;           /* rk_ske_warps */
-    uint8_t alone;           /* 1 if no SM need hold two blocks; `must_fit` is then set */
-    uint16_t must_fit;       /* threads in a block that the registers must leave room for, or 0 */
+    uint16_t warps;          /* rk_ske_warps */
 } rk_ske_request;
 
 typedef struct rk_ske_findings {

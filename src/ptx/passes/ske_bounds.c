@@ -35,7 +35,7 @@ static void scale(const rk_ske_request *request, rk_ptx_tuning *tuning)
 bool rk_ske_scale_bounds(rk_ske_job *job)
 {
     rk_ptx_func *kernel = job->pass->kernel;
-    for (uint32_t i = 0; job->request.threads && i < kernel->tuning_count; i++)
+    for (uint32_t i = 0; i < kernel->tuning_count; i++)
         scale(&job->request, &kernel->tunings[i]);
-    return rk_pass_fit_block(job->pass, job->request.must_fit, job->request.alone);
+    return true;
 }

@@ -1,0 +1,61 @@
+/* Tells the compiler how a variant will be launched, and holds the launch against its limits. */
+#include "runtime/rewritten.h"
+
+enum {
+    BOUND_STEP = 256 /* launch bounds are multiples of it, so that few variants serve all blocks */
+};
+
+rk_status rk_rewritten_get(const rk_work *work, const rk_step *step, rk_block_fit fit,
+                           const rk_rewrite *rewrite, const void *request, rk_variant **variant)
+{
+    rk_known *kernel = step->kernel;
+    const rk_scheme scheme = work->origin.scheme;
+    /* Replicas in one launch can be tried against the plain launch instead. */
+    const bool woven = rk_scheme_weaves(scheme);
+    const rk_original original = {work->origin.device, kernel->entry, rk_known_traits(kernel),
+                                  &kernel->variants,   fit,           .exact = woven};
+    if (!original.traits) {
+        return rk_fail(RK_ERR_UNSUPPORTED, "scheme %s needs the kernel's PTX%s: %s",
+                       rk_scheme_name(scheme),
+                       woven ? "" : ", or a kernel that takes an rk_ske and uses its helpers",
+                       kernel->no_traits);
+    }
+    const rk_status status = rk_variant_get(&original, rewrite, request, variant);
+    if (status != RK_ERR_UNSUPPORTED)
+        return status;
+    return rk_fail(status, "the kernel cannot be rewritten for scheme %s: %s",
+                   rk_scheme_name(scheme), rk_last_error());
+}
+
+static rk_status check_limits(rk_scheme scheme, rk_compiled *loaded, const rk_shape *shape)
+{
+    if (rk_shape_threads(shape) > loaded->most_threads) {
+        return rk_fail(RK_ERR_UNSUPPORTED,
+                       "a block of %u threads is past the limit of %u that the kernel has when it "
+                       "is rewritten for scheme %s",
+                       rk_shape_threads(shape), loaded->most_threads, rk_scheme_name(scheme));
+    }
+    if (shape->shared_bytes > loaded->most_shared) {
+        return rk_fail(RK_ERR_UNSUPPORTED,
+                       "under scheme %s a block needs %u bytes of shared memory, past the device's "
+                       "limit of %u",
+                       rk_scheme_name(scheme), shape->shared_bytes, loaded->most_shared);
+    }
+    return rk_compiled_allow_shared(loaded, shape->shared_bytes);
+}
+
+rk_status rk_rewritten_fit(const rk_work *work, rk_variant_chooser *choose, void *user,
+                           rk_variant **variant, rk_shape *shape)
+{
+    rk_block_fit fit = {.alone = rk_shape_blocks(shape) <= work->origin.device->sms[RK_LANE_MAIN]};
+    if (fit.alone)
+        fit.threads = (unsigned)rk_round_up(rk_shape_threads(shape), BOUND_STEP);
+    RK_TRY(choose(user, fit, variant, shape));
+
+    /* Left to itself, the compiler took too many registers for this many threads. */
+    if (*variant && rk_shape_threads(shape) > (*variant)->loaded->most_threads) {
+        fit.threads = (unsigned)rk_round_up(rk_shape_threads(shape), RK_WARP_THREADS);
+        RK_TRY(choose(user, fit, variant, shape));
+    }
+    return *variant ? check_limits(work->origin.scheme, (*variant)->loaded, shape) : RK_OK;
+}
