@@ -206,7 +206,10 @@ int instance::run_every_scheme(const results &plain)
 rk_counts wait_for_verdicts()
 {
     rk_report report = RK_REPORT_INIT;
-    must(rk_wait(&report), "waiting for verdicts");
+    const rk_status status = rk_wait(&report);
+    const rk_counts &counts = report.counts;
+    if (status != RK_ERR_UNCHECKED || !counts.spared || counts.skipped != counts.spared)
+        must(status, "waiting for verdicts");
     return report.counts;
 }
 

@@ -89,7 +89,7 @@ class instance
                            rk_buffer (&buffers)[RK_SKE_BUFFERS]) const;
 };
 
-/* rk_wait(), which must succeed. */
+/* rk_wait(), which must succeed, but for kernels in which a woven scheme finds nothing to check. */
 rk_counts wait_for_verdicts();
 
 /* Require the counts of `launches` fault-free launches. */

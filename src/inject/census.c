@@ -93,7 +93,7 @@ static rk_status take_unit(taker *self, const rk_message *message)
                        name, reason);
     const bool ready = unit->state == RK_UNIT_READY;
     const bool protected = unit->scheme != RK_NONE && !*reason;
-    if (ready && by_threads(self) && protected)
+    if (ready && by_threads(self) && unit->scheme != RK_NONE)
         return rk_fail(RK_ERR_INVALID,
                        "threads are profiled unprotected, but %.300s runs under %s; add --scheme "
                        "none",

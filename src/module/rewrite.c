@@ -25,23 +25,23 @@ static bool find_variable(void *user, const rk_ptx_var *var, uint64_t *address)
     return f->status == RK_OK;
 }
 
-static rk_status run_passes(rk_pass *pass, const rk_original *original, const rk_rewrite *rewrite,
-                            const void *request, void *findings, char **ptx)
+static rk_status run_passes(rk_pass *pass, const rk_original *original, rk_variant *variant,
+                            char **ptx)
 {
     finder f = {original->entry, RK_OK};
-    const bool passed = rewrite->run(pass, request, findings) &&
+    const bool passed = variant->rewrite->run(pass, variant->request, variant->findings) &&
                         rk_pass_fit_block(pass, original->fit.threads, original->fit.alone) &&
                         rk_pass_bind(pass, find_variable, &f);
     RK_TRY(f.status);
     if (!passed && !pass->out_of_memory)
         return rk_fail(RK_ERR_UNSUPPORTED, "%s", pass->error.message);
+    variant->has_checks = pass->has_checks;
     *ptx = pass->out_of_memory ? NULL : rk_ptx_extract(pass->kernel);
     return *ptx ? RK_OK : rk_fail(RK_ERR_NOMEM, "no memory to rewrite the kernel");
 }
 
 rk_status rk_rewrite_kernel(const rk_original *original, const char *source, const char *name,
-                            const rk_rewrite *rewrite, const void *request, void *findings,
-                            char **ptx, size_t *param_count)
+                            rk_variant *variant, char **ptx, size_t *param_count)
 {
     rk_pass pass = {0};
     rk_ptx_module *module = rk_ptx_parse(source, strlen(source), &pass.error);
@@ -50,7 +50,7 @@ rk_status rk_rewrite_kernel(const rk_original *original, const char *source, con
         return rk_fail(RK_ERR_NOMEM, "cannot read the kernel's PTX again: %s", pass.error.message);
     pass.kernel = rk_ptx_find_func(module, name);
     const rk_status status =
-        pass.kernel ? run_passes(&pass, original, rewrite, request, findings, ptx)
+        pass.kernel ? run_passes(&pass, original, variant, ptx)
                     : rk_fail(RK_ERR_UNSUPPORTED, "its PTX has no kernel called %s", name);
     if (status == RK_OK)
         *param_count = pass.kernel->param_count;

@@ -4,10 +4,10 @@
 
 #include "module/variant.h"
 
-/* `source` stands for the original's PTX. `name` is the kernel's, mangled. The caller frees the
- * text. The count is the new kernel's. */
+/* Puts `source`, which stands for the original's PTX, through the variant's rewrite, and fills in
+ * its findings and `has_checks`. `name` is the kernel's, mangled. The caller frees the text. The
+ * count is the new kernel's. */
 rk_status rk_rewrite_kernel(const rk_original *original, const char *source, const char *name,
-                            const rk_rewrite *rewrite, const void *request, void *findings,
-                            char **ptx, size_t *param_count);
+                            rk_variant *variant, char **ptx, size_t *param_count);
 
 #endif

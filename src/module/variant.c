@@ -68,8 +68,7 @@ static rk_status build(const rk_original *original, const void *request, rk_vari
     RK_TRY(rk_entry_name(original->entry->handle, &name));
     if (original->exact)
         RK_TRY(find_exact(original, name, &source));
-    RK_TRY(rk_rewrite_kernel(original, source, name, rewrite, request, variant->findings, &ptx,
-                             &param_count));
+    RK_TRY(rk_rewrite_kernel(original, source, name, variant, &ptx, &param_count));
     const rk_status status =
         rk_compiled_create(original->device, ptx, name, param_count, &variant->loaded);
     free(ptx);

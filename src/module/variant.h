@@ -25,6 +25,7 @@ typedef struct rk_block_fit {
 typedef struct rk_variant {
     rk_compiled *loaded;
     void *findings;       /* what the rewrite reported */
+    bool has_checks;      /* see rk_pass */
     atomic_bool captured; /* set by whoever puts it into a graph of the program's */
 
     /* Private to variant.c. */

@@ -72,7 +72,8 @@ static rk_ticket ticket_for(const rk_caller *caller, const rk_work *work, const 
                         .fallback = plan->fallback != NULL,
                         .direct = plan->direct,
                         .partial = work->partial,
-                        .spared = work->spared};
+                        .spared = work->spared,
+                        .vacant = work->vacant};
     ticket.terms.stamp += plan->direct ? room->stamp : 0;
     ticket.origin.file = rk_intern(work->origin.file);
     return ticket;

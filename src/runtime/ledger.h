@@ -13,6 +13,7 @@ typedef struct rk_posting {
     rk_subject *subject; /* this and the mismatch, if counts.mismatched */
     rk_mismatch mismatch;
     bool overran; /* a replica wrote outside its buffers */
+    bool vacant;  /* see rk_supervisor */
 } rk_posting;
 
 /* The sum of postings: all counts, the first of the gravest failures, and the gravest mismatch. */

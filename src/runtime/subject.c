@@ -119,14 +119,14 @@ void rk_counts_add(rk_counts *sum, const rk_counts *counts)
     sum->spared += counts->spared;
 }
 
-rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts)
+rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts, bool vacant)
 {
     pthread_mutex_lock(&subject->lock);
     rk_counts_add(&subject->counts, counts);
     const rk_counts totals = subject->counts;
     pthread_mutex_unlock(&subject->lock);
     if (rk_supervisor_get())
-        rk_supervisor_get()->counted(subject->name, subject->mangled, counts);
+        rk_supervisor_get()->counted(subject->name, subject->mangled, counts, vacant);
     return totals;
 }
 

@@ -53,8 +53,8 @@ rk_choice rk_subject_choice(rk_subject *subject);
 
 void rk_counts_add(rk_counts *sum, const rk_counts *counts);
 
-/* Returns the new totals. */
-rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts);
+/* Returns the new totals. `vacant` is for the supervisor. */
+rk_counts rk_subject_count(rk_subject *subject, const rk_counts *counts, bool vacant);
 
 /* A check has ended. `proof` is the work's, if its write-only copies were poisoned; else 0. */
 void rk_subject_learn(rk_subject *subject, uint64_t cost_ns, rk_outcome outcome, uint64_t proof);

@@ -14,7 +14,8 @@ struct CUstream_st;
 /* Names live as long as the process, and `mangled` is NULL for a region. */
 typedef struct rk_supervisor {
     void (*inside)(bool entering); /* this thread enters or leaves the library */
-    void (*counted)(const char *name, const char *mangled, const rk_counts *more);
+    /* If `vacant`, those spared had nothing to check; else they had only reliable threads. */
+    void (*counted)(const char *name, const char *mangled, const rk_counts *more, bool vacant);
     void (*diagnosed)(const char *name, const char *mangled, rk_cause cause);
     /* Before work is queued, and when that is done. May be NULL. */
     void (*queuing)(const char *name, const char *mangled, struct CUstream_st *stream, bool done);

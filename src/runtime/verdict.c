@@ -79,7 +79,8 @@ static void emit(const rk_origin *origin, rk_verdict verdict, uint64_t launches,
 static rk_counts post(const rk_origin *origin, rk_ledger *ledger, const rk_posting *posting)
 {
     rk_ledger_post(ledger, posting);
-    return origin->subject ? rk_subject_count(origin->subject, &posting->counts) : posting->counts;
+    return origin->subject ? rk_subject_count(origin->subject, &posting->counts, posting->vacant)
+                           : posting->counts;
 }
 
 /* Where the loser differs from a winner; with no loser, the first difference that was found. */
@@ -206,11 +207,33 @@ static void book_unchecked(const rk_ticket *ticket, rk_status status, uint64_t t
     emit(&ticket->origin, RK_VERDICT_UNCHECKED, launches, &place, message->text);
 }
 
+/* Choosing a scheme is not asking for a kernel to go without any check, so this sticks. */
+static void book_vacant(const rk_ticket *ticket, uint64_t launches)
+{
+    static const char reason[] = "finds nothing to check in";
+    const rk_origin *origin = &ticket->origin;
+    const char *kernel =
+        ticket->vacant.kernel == origin->subject->name ? "it" : ticket->vacant.kernel;
+    line message;
+    compose(&message, origin, "NOT checked: scheme %s %s %.200s; choose another for it, or none",
+            rk_scheme_name(origin->scheme), reason, kernel);
+    const rk_posting posting = {{.launches = launches, .skipped = launches, .spared = launches},
+                                RK_ERR_UNCHECKED,
+                                .message = message.text,
+                                .vacant = true};
+    const rk_mismatch place = mismatch_at(origin);
+    (void)post(origin, ticket->ledger, &posting);
+    if (rk_subject_new_fallback(origin->subject, reason))
+        rk_log(RK_LOG_WARNING, "%s", message.text);
+    emit(origin, RK_VERDICT_UNCHECKED, launches, &place, message.text);
+}
+
 void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times,
                      const rk_record *record)
 {
     const rk_origin *origin = &ticket->origin;
-    const uint64_t launches = times * ticket->launches;
+    const uint64_t vacant = times * ticket->vacant.launches;
+    const uint64_t launches = (times * ticket->launches) - vacant;
     const uint64_t spared = times * ticket->spared;
     rk_posting posting = {
         .counts = {.launches = launches,
@@ -231,12 +254,14 @@ void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times
         return;
     }
 
+    if (vacant)
+        book_vacant(ticket, vacant);
     const uint64_t started_ns = record ? record->findings.started_ns : 0;
     const uint64_t cost_ns = started_ns ? record->finished_ns - started_ns : 0;
     rk_subject_learn(origin->subject, cost_ns, outcome, ticket->proof);
     if (outcome == RK_OUTCOME_CLEAN) {
         (void)post(origin, ticket->ledger, &posting);
-        if (!spared || spared < launches)
+        if (spared < launches || !ticket->launches)
             emit(origin, RK_VERDICT_CLEAN, launches - spared, &posting.mismatch,
                  ticket->partial ? "the warps of reliable threads were not checked" : "");
         return;

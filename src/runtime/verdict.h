@@ -16,6 +16,7 @@ typedef struct rk_ticket {
     bool fallback;
     bool direct;              /* see rk_plan */
     uint64_t partial, spared; /* of the launches; see rk_counts */
+    rk_vacancy vacant;
 } rk_ticket;
 
 /* Copies a record out of a mailbox. False if it has not arrived whole. */

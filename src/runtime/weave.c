@@ -87,6 +87,17 @@ static rk_status check_residence(const rk_woven *woven)
                    rk_scheme_name(woven->work->origin.scheme));
 }
 
+/* A variant without checks still runs, since a region's launches all prove their end alike. */
+static void count_coverage(rk_work *work, const rk_woven *woven)
+{
+    if (woven->spared)
+        work->spared++;
+    else if (woven->variant && !woven->variant->has_checks)
+        work->vacant = (rk_vacancy){work->vacant.launches + 1, woven->step->kernel->subject->name};
+    else
+        work->partial += woven->partial;
+}
+
 rk_status rk_weave_check(rk_work *work, const rk_step *step)
 {
     if (work->faults.count) {
@@ -105,8 +116,7 @@ rk_status rk_weave_check(rk_work *work, const rk_step *step)
     work->demands.as_graph |= woven.as_graph;
     if (woven.fallback)
         work->demands.fallback = woven.fallback;
-    work->partial += woven.partial;
-    work->spared += woven.spared;
+    count_coverage(work, &woven);
     if (woven.scratch_bytes > work->scratch_bytes)
         work->scratch_bytes = woven.scratch_bytes;
     if (woven.contain)

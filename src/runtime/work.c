@@ -229,7 +229,7 @@ void rk_work_restart(rk_work *work)
     work->steps.count = 0;
     work->params.count = 0;
     work->links.count = 0;
-    work->launches = work->partial = work->spared = 0;
+    work->launches = work->partial = work->spared = work->vacant.launches = 0;
     work->audits = 0;
     work->features = 0;
     work->opaque = false;

@@ -79,6 +79,12 @@ typedef struct rk_origin {
     int line;
 } rk_origin;
 
+/* The launches of woven work in which the scheme finds nothing to check. */
+typedef struct rk_vacancy {
+    uint64_t launches;
+    const char *kernel; /* a subject's name: that of one of them */
+} rk_vacancy;
+
 /* Zero at first; it can be opened again and again, and keeps its memory. */
 typedef struct rk_work {
     rk_origin origin;
@@ -100,6 +106,7 @@ typedef struct rk_work {
     RK_VECTOR(rk_link) links;
     uint64_t launches;        /* among the steps: kernels and callbacks */
     uint64_t partial, spared; /* of those; see rk_counts */
+    rk_vacancy vacant;
     rk_demands demands;
     unsigned audits;      /* rk_audit_bit: what must be established before it is protected */
     unsigned features;    /* rk_feature, of all its kernels */

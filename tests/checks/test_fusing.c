@@ -15,39 +15,29 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Each thread has its own %a, %b and %c, and stores %y. */
-#define KERNEL(variables, body)                                                          \
-    ".version 8.0\n.target sm_80\n.address_size 64\n" variables "\n"                     \
-    ".visible .entry " RANDOM_KERNEL_NAME "(.param .u64 in, .param .u64 out) {"          \
-    " .reg .b64 %in, %out; .reg .b32 %t; .reg .f32 %a, %b, %c, %d, %x, %y, %z, %unused;" \
-    " ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x;"             \
-    " mad.wide.u32 %in, %t, 16, %in; ld.global.v4.f32 {%a, %b, %c, %d}, [%in];"          \
-    " mov.u32 %t, %ctaid.x; mad.wide.u32 %out, %t, 512, %out; mov.u32 %t, %tid.x;"       \
-    " mad.wide.u32 %out, %t, 8, %out; " body " st.global.f32 [%out], %y; ret; }"
-
-static const char certain[] = KERNEL("", "mul.f32 %x, %a, %b; sub.f32 %y, %c, %x;");
-static const char sumless[] = KERNEL("", "mul.f32 %y, %a, %b;");
+static const char certain[] = TEXT_KERNEL("", "mul.f32 %x, %a, %b; sub.f32 %y, %c, %x;");
+static const char sumless[] = TEXT_KERNEL("", "mul.f32 %y, %a, %b;");
 static const char stored[] =
-    KERNEL("", "mul.f32 %x, %a, %b; st.global.f32 [%out+4], %x; sub.f32 %y, %c, %x;");
+    TEXT_KERNEL("", "mul.f32 %x, %a, %b; st.global.f32 [%out+4], %x; sub.f32 %y, %c, %x;");
 /* ptxas drops the dead use, and then fuses. The factor has changed by the time of the sum. */
 static const char fused_late[] =
-    KERNEL("", "mul.f32 %z, %c, %d; st.global.f32 [%out+4], %z; mul.f32 %x, %a, %b;"
-               " max.f32 %unused, %x, %d; mov.f32 %a, %d; sub.f32 %y, %c, %x;");
+    TEXT_KERNEL("", "mul.f32 %z, %c, %d; st.global.f32 [%out+4], %z; mul.f32 %x, %a, %b;"
+                    " max.f32 %unused, %x, %d; mov.f32 %a, %d; sub.f32 %y, %c, %x;");
 /* The same with a quotient, for which no instruction says that it is fused. */
 static const char untold[] =
-    KERNEL("", "div.approx.f32 %x, %a, %b; max.f32 %unused, %x, %d; sub.f32 %y, %c, %x;");
+    TEXT_KERNEL("", "div.approx.f32 %x, %a, %b; max.f32 %unused, %x, %d; sub.f32 %y, %c, %x;");
 /* Rounding the square would change the code, though no bit: ptxas would then keep the `abs`. */
 static const char squared[] =
-    KERNEL("", "abs.f32 %z, %d; mul.f32 %z, %z, %z; st.global.f32 [%out+4], %z;"
-               " mul.f32 %x, %a, %b; sub.f32 %y, %x, %c;");
+    TEXT_KERNEL("", "abs.f32 %z, %d; mul.f32 %z, %z, %z; st.global.f32 [%out+4], %z;"
+                    " mul.f32 %x, %a, %b; sub.f32 %y, %x, %c;");
 /* The product is subnormal, and ptxas halves it before it rounds it. */
-static const char scaled[] =
-    KERNEL("", "mul.rn.f32 %a, %a, 0f00200000; mul.f32 %x, %a, %b; mul.f32 %y, %x, 0f3F000000;");
+static const char scaled[] = TEXT_KERNEL(
+    "", "mul.rn.f32 %a, %a, 0f00200000; mul.f32 %x, %a, %b; mul.f32 %y, %x, 0f3F000000;");
 /* A table of addresses is only declared in the text that the library keeps of a kernel. */
 static const char with_table[] =
-    KERNEL(".global .f32 one = 0f3F800000; .global .u64 table[1] = {one};",
-           "ld.global.u64 %in, [table]; ld.global.f32 %d, [%in]; mul.f32 %x, %a, %d;"
-           " st.global.f32 [%out+4], %x; sub.f32 %y, %c, %x;");
+    TEXT_KERNEL(".global .f32 one = 0f3F800000; .global .u64 table[1] = {one};",
+                "ld.global.u64 %in, [table]; ld.global.f32 %d, [%in]; mul.f32 %x, %a, %d;"
+                " st.global.f32 [%out+4], %x; sub.f32 %y, %c, %x;");
 
 static unsigned compilations;
 

@@ -8,21 +8,24 @@
 
 #define MUST(call) cr_assert_eq(call, cudaSuccess, "%s", cudaGetErrorString(cudaGetLastError()))
 
+unsigned text_kernel_logged;
+
 static uint32_t *in;
 static uint32_t *out;
 static cudaStream_t stream;
 
-static void ignore_message(void *user, rk_log_level level, const char *message)
+static void count_message(void *user, rk_log_level level, const char *message)
 {
     (void)user;
     (void)level;
     (void)message;
+    text_kernel_logged++;
 }
 
 rk_kernel text_kernel_load(const void *image, size_t size)
 {
     if (!in) {
-        rk_set_log_callback(ignore_message, NULL);
+        rk_set_log_callback(count_message, NULL);
         MUST(cudaMalloc((void **)&in, RANDOM_IN_WORDS * sizeof *in));
         MUST(cudaMalloc((void **)&out, TEXT_OUT_WORDS * sizeof *out));
         MUST(cudaStreamCreate(&stream));

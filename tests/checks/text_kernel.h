@@ -12,6 +12,16 @@ enum {
     TEXT_OUT_WORDS = TEXT_BLOCKS * TEXT_THREADS * RANDOM_OUT_WORDS,
 };
 
+/* Each thread has its own %a, %b and %c, and stores %y. */
+#define TEXT_KERNEL(variables, body)                                                     \
+    ".version 8.0\n.target sm_80\n.address_size 64\n" variables "\n"                     \
+    ".visible .entry " RANDOM_KERNEL_NAME "(.param .u64 in, .param .u64 out) {"          \
+    " .reg .b64 %in, %out; .reg .b32 %t; .reg .f32 %a, %b, %c, %d, %x, %y, %z, %unused;" \
+    " ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x;"             \
+    " mad.wide.u32 %in, %t, 16, %in; ld.global.v4.f32 {%a, %b, %c, %d}, [%in];"          \
+    " mov.u32 %t, %ctaid.x; mad.wide.u32 %out, %t, 512, %out; mov.u32 %t, %tid.x;"       \
+    " mad.wide.u32 %out, %t, 8, %out; " body " st.global.f32 [%out], %y; ret; }"
+
 typedef struct text_result {
     uint32_t out[TEXT_OUT_WORDS]; /* zeros before the launch */
     rk_status status;             /* rk_wait()'s */
@@ -27,6 +37,9 @@ typedef enum text_way {
     TEXT_CAPTURED, /* and replayed once */
     TEXT_WAYS
 } text_way;
+
+/* How many lines the library has logged. */
+extern unsigned text_kernel_logged;
 
 /* From PTX or a fatbin, which must last as long as the process. */
 rk_kernel text_kernel_load(const void *image, size_t size);

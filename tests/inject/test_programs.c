@@ -77,6 +77,35 @@ Test(programs, are_protected_as_a_policy_says)
     cr_expect(count(plain, "sdc") > 7 && count(plain, "corrected") == 0);
 }
 
+Test(programs, are_told_of_a_rule_that_matches_no_kernel)
+{
+    const outcome *o = shell(SETUP "printf 'gemm* scheme=none\\ngmem scheme=lmke\\n' >p; "
+                                   "inject --policy p --trials 2" GEMM);
+    cr_expect_eq(o->status, 0, "%s", o->err);
+    cr_expect_not_null(strstr(o->err, "p, line 2: 'gmem' matched no kernel"), "%s", o->err);
+    cr_expect_null(strstr(o->err, "line 1"), "%s", o->err);
+}
+
+#define FDTD " -- $app fdtd2d --size 8 --no-check"
+
+/* Its kernels are too short for a register to live through 32 instructions. */
+Test(programs, with_nothing_to_check_are_reported_as_not_protected)
+{
+    const json_t *report = report_of("inject --trials 2 --scheme register" FDTD);
+    cr_expect_str_eq(text(row(report, "kernels", 0), "not_protected"),
+                     "the scheme finds nothing to check in it");
+    report = report_of("inject --trials 2 --scheme register:4" FDTD);
+    cr_expect(json_is_null(json_object_get(row(report, "kernels", 0), "not_protected")));
+
+    const outcome *o = shell(SETUP "\"$RK\" run --json .json --scheme register" FDTD);
+    cr_assert(o->status != 0 && strstr(o->err, "nothing was checked"), "%s", o->err);
+    report = o->report;
+    cr_expect(count(report, "checked") == 0 && count(report, "skipped") > 0);
+    const json_t *skip = row(row(report, "kernels", 0), "skips", 0);
+    cr_expect_str_eq(text(skip, "reason"), "no-checks");
+    cr_expect_eq(count(skip, "launches"), count(row(report, "kernels", 0), "launches"));
+}
+
 Test(programs, give_the_same_result_in_shards_and_alone)
 {
     expect_same("inject --trials 60" GEMM, "for i in 0 1; do inject --trials 60 --shard $i/2 "

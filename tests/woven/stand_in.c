@@ -47,6 +47,7 @@ static bool obey(void *weaver, rk_cursor *at)
 bool rk_pass_checks(rk_pass *pass, const rk_checks_request *request, rk_checks_findings *findings)
 {
     rk_weaver weaver;
+    pass->has_checks = true;
     findings->contained = request->contain && request->floats;
     findings->mismatches = RK_PTX_NO_REG;
     return rk_weave_begin(pass, 0, &weaver) && rk_pass_each_insn(pass, obey, &weaver) &&

@@ -7,6 +7,7 @@
 #define RK_SKIP_REASONS(X)                                                                         \
     X(ASKED,            "asked",            "left out by the scheme, the policy or sampling")      \
     X(RELIABLE,         "reliable",         "the thread profile finds all its threads reliable")   \
+    X(NO_CHECKS,        "no-checks",        "the scheme finds nothing to check in it")             \
     X(NO_PTX,           "no-ptx",           "no PTX")                                              \
     X(UNKNOWN_WRITES,   "unknown-writes",   "its write set is unknown")                            \
     X(NO_WRITES,        "no-writes",        "it writes nothing that could be compared")            \

@@ -36,11 +36,12 @@ static void on_library_call(bool entering)
         calls_library = true;
 }
 
-static void ignore_counts(const char *name, const char *mangled, const rk_counts *more)
+static void ignore_counts(const char *name, const char *mangled, const rk_counts *more, bool vacant)
 {
     (void)name;
     (void)mangled;
     (void)more;
+    (void)vacant;
 }
 
 static void ignore_diagnosis(const char *name, const char *mangled, rk_cause cause)

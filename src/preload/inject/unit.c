@@ -85,6 +85,13 @@ static void send_device(const rk_device *device)
         RK_MESSAGE_DEVICE, .device = {device->arch, device->sms[RK_LANE_MAIN]}, .texts = {name}});
 }
 
+/* NULL if it is protected, or nobody has asked for that. */
+static const char *why_unprotected(const rk_work *work)
+{
+    const bool vacant = work->vacant.launches && work->vacant.launches == work->launches;
+    return vacant ? "the scheme finds nothing to check in it" : unprotected;
+}
+
 static void send_census(const rk_rig *rig)
 {
     const rk_origin *origin = &rig->exam->work->origin;
@@ -94,9 +101,9 @@ static void send_census(const rk_rig *rig)
     for (size_t i = 0; i < rig->stations.count; i++)
         unit.instructions += rig->stations.items[i].instructions;
     send_device(origin->device);
-    rk_session_send(
-        &(rk_message){RK_MESSAGE_UNIT, .unit = unit,
-                      .texts = {origin->subject->name, origin->subject->mangled, unprotected}});
+    rk_session_send(&(rk_message){RK_MESSAGE_UNIT, .unit = unit,
+                                  .texts = {origin->subject->name, origin->subject->mangled,
+                                            why_unprotected(rig->exam->work)}});
     rk_census_send(rig, current);
 }
 

@@ -80,7 +80,7 @@ static void excuse_mismatches(rk_account *account)
     rk_tally_skip(account->row, RK_SKIP_NOT_REPRODUCIBLE, mismatched, NULL);
 }
 
-void rk_account_verdicts(const char *name, const char *mangled, const rk_counts *more)
+void rk_account_verdicts(const char *name, const char *mangled, const rk_counts *more, bool vacant)
 {
     pthread_mutex_lock(&lock);
     rk_account *account = find(name, mangled);
@@ -91,7 +91,8 @@ void rk_account_verdicts(const char *name, const char *mangled, const rk_counts 
     account->row->partial += more->partial;
     account->row->checked += more->checked;
     if (more->spared)
-        rk_tally_skip(account->row, RK_SKIP_RELIABLE, more->spared, NULL);
+        rk_tally_skip(account->row, vacant ? RK_SKIP_NO_CHECKS : RK_SKIP_RELIABLE, more->spared,
+                      NULL);
     account->uncorrected += more->uncorrected;
     account->corrected += more->corrected;
     if (account->varies)

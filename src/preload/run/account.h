@@ -25,7 +25,7 @@ void rk_accounts_open(void);
 rk_account *rk_account_get(const char *name, const char *mangled);
 
 /* Books verdicts. Their launches are counted where they are made. */
-void rk_account_verdicts(const char *name, const char *mangled, const rk_counts *more);
+void rk_account_verdicts(const char *name, const char *mangled, const rk_counts *more, bool vacant);
 
 /* Books a diagnosis. The mismatches of a kernel that is not reproducible said nothing about the
  * hardware, so they become skipped launches. */

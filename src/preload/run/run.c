@@ -257,12 +257,13 @@ static void on_library_call(bool entering)
         rk_tool_release(false);
 }
 
-static void on_library_count(const char *name, const char *mangled, const rk_counts *more)
+static void on_library_count(const char *name, const char *mangled, const rk_counts *more,
+                             bool vacant)
 {
     rk_tally_row *row = rk_account_get(name, mangled)->row;
     row->launches += more->launches;
     rk_tally_skip(row, RK_SKIP_LIBRARY, more->skipped - more->spared, NULL);
-    rk_account_verdicts(name, mangled, more);
+    rk_account_verdicts(name, mangled, more, vacant);
 }
 
 static void on_library_work(const char *name, const char *mangled, CUstream stream, bool done)

@@ -94,10 +94,11 @@ static void on_library_call(bool entering)
     depth -= !entering;
 }
 
-static void on_library_count(const char *name, const char *mangled, const rk_counts *more)
+static void on_library_count(const char *name, const char *mangled, const rk_counts *more,
+                             bool vacant)
 {
     if (get_agent())
-        agent->library->counted(name, mangled, more);
+        agent->library->counted(name, mangled, more, vacant);
 }
 
 static void on_library_diagnosis(const char *name, const char *mangled, rk_cause cause)

@@ -78,5 +78,6 @@ bool rk_pass_sign_blocks(const rk_weaver *weaver, rk_ptx_func *func)
     s.one = RK_COMPUTE(&start, RK_TYPE_B32, "add.u32", s.running, rk_ptx_int_operand(1));
     for (uint32_t b = 0; b < s.cfg.block_count; b++)
         sign_block(&s, b);
+    weaver->pass->has_checks = true;
     return !weaver->pass->out_of_memory;
 }

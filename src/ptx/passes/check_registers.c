@@ -108,9 +108,11 @@ static bool choose(signer *s, uint32_t own_regs, unsigned live_over)
         for (uint32_t i = 0; i < s->cfg.blocks[b].live_in_count && heads_loop(&s->cfg, b); i++)
             s->chosen[s->cfg.blocks[b].live_in[i]] = true;
     }
-    for (uint32_t reg = 0; reg < s->reg_count; reg++)
+    for (uint32_t reg = 0; reg < s->reg_count; reg++) {
         s->chosen[reg] = (s->chosen[reg] || lengths[reg] > live_over) && reg < own_regs &&
                          rk_check_bits_of(s->func, reg) && !s->products[reg];
+        pass->has_checks |= s->chosen[reg];
+    }
     return true;
 }
 

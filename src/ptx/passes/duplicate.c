@@ -167,6 +167,7 @@ static void repeat(rk_duplicator *d, const rk_cursor *at)
         }
     }
     keep_carry(d, at->stmt, 0);
+    d->repeats_work |= !rk_duplicate_is_free(insn);
     for (uint32_t i = 0; i < written.count; i++) {
         d->regs[written.regs[i]].is_opaque |= s.disguises.is_opaque;
         d->regs[written.regs[i]].settled_in = 0;
@@ -305,6 +306,7 @@ static bool duplicate_in(const rk_weaver *weaver, const rk_duplication *request,
         break;
     }
     rewrite(&d);
+    pass->has_checks |= d.repeats_work && d.compares;
     return !pass->out_of_memory;
 }
 

@@ -123,6 +123,7 @@ uint32_t rk_duplicate_settle(rk_duplicator *d, const rk_cursor *at, uint32_t num
     if (!rk_duplicate_is_shadowed(d, number))
         return number;
     rk_shadowed *reg = &d->regs[number];
+    d->compares = true;
     if (d->loop && reg->deferred_in == d->loop)
         return number;
     if (reg->settled_in != d->stretch) {

@@ -52,6 +52,8 @@ typedef struct rk_duplicator {
     uint32_t stretch;        /* changes at each label */
     const rk_ptx_stmt *loop; /* the closing branch of the simple loop that the work is in */
 
+    bool repeats_work, compares; /* so far: more than moves and parameters; any register */
+
     /* With two copies a word that gathers differences; with three, predicates. */
     rk_ptx_operand differences, mended, broken;
     rk_ptx_operand carries[RK_MOST_COPIES];

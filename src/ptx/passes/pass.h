@@ -12,6 +12,7 @@ typedef struct rk_pass {
     rk_ptx_func *kernel;
     rk_ptx_error error; /* why the kernel was refused */
     bool out_of_memory;
+    bool has_checks; /* a pass has woven in a check that some fault can trip */
 } rk_pass;
 
 /* A place in a function. New instructions go before `stmt`, or at the end if that is NULL. */

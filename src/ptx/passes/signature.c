@@ -31,5 +31,6 @@ bool rk_pass_signature(rk_pass *pass, const rk_signature_request *request,
             return false;
     }
     *findings = job.findings;
+    pass->has_checks = true; /* Each warp has a flag, whatever it stores. */
     return rk_pass_params_fit(pass, "with the signatures' own, its parameters");
 }

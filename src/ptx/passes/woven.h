@@ -5,7 +5,8 @@
  * the launch and may lie in pinned host memory, so a clean run touches them once, in one thread,
  * and never with an atomic or a load.
  *
- * A pass calls rk_weave_begin(), adds its checks, and calls rk_weave_end(). */
+ * A pass calls rk_weave_begin(), adds its checks, and calls rk_weave_end(). Unless it also sets the
+ * pass's `has_checks`, the kernel's launches count as skipped. */
 #ifndef RK_PTX_PASSES_WOVEN_H
 #define RK_PTX_PASSES_WOVEN_H
 
