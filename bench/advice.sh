@@ -9,6 +9,8 @@
 # and if it is "all", rk advise tries its whole list. TRIALS replaces the number for each kernel.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
+# shellcheck source=scripts/lib/page.sh
+source "$here/../scripts/lib/page.sh"
 
 # The sizes for campaigns: where a thread's work grows with the size, a smaller one.
 declare -A sizes=([2dconv]=512 [3dconv]=48 [3mm]=128 [bicg]=256 [correlation]=32 [covariance]=32
@@ -81,11 +83,7 @@ fill() {
             --argjson seconds "$(cat "${file%.json}.seconds" 2>/dev/null || echo null)" \
             '{($name): (. + {$seconds})}' "$file"
     done | jq -rs -L "$here" "include \"advice\"; add | $2")
-    TABLE=$table awk -v marker="<!-- advice $2:" '
-        index($0, marker " end") == 1 { inside = 0 }
-        !inside
-        index($0, marker " begin") == 1 { inside = 1; print ENVIRON["TABLE"] }' "$1" >"$1.new"
-    mv "$1.new" "$1"
+    fill_page "$1" "advice $2" "$table"
 }
 
 (($# >= 3)) || usage

@@ -2,7 +2,8 @@
 # real_crashes.sh RK RK_APP SAMPLE [DIRECTORY]
 # Runs the same campaigns on the GPU with the guards and without, and compares them trial by trial:
 # a predicted crash should be a real one, and no other trial should crash. Each real crash costs a
-# process. DIRECTORY keeps the campaigns' files. SCALE multiplies the number of trials.
+# process. DIRECTORY keeps the campaigns' files. SCALE multiplies the number of trials, and SEED is
+# the first campaign's.
 set -euo pipefail
 here=$(dirname "$0")
 rk=$1 app=$2 sample=$3 work=${4:-}
@@ -19,21 +20,21 @@ jobs=()
 names=()
 # compare NAME TRIALS OPTION... -- PROGRAM...
 compare() {
-    local name=$1 trials=$(($2 * ${SCALE:-1}))
+    local name=$1 trials=$(($2 * ${SCALE:-1})) seed=$((${#names[@]} + ${SEED:-1}))
     shift 2
     rm -f "$work/$name".{guarded,unguarded}
-    "$rk" inject --trials "$trials" --results "$work/$name.guarded" "$@" >/dev/null &
+    "$rk" inject --trials "$trials" --seed $seed --results "$work/$name.guarded" "$@" >/dev/null &
     jobs+=($!)
-    "$rk" inject --trials "$trials" --results "$work/$name.unguarded" --unguarded "$@" >/dev/null &
+    "$rk" inject --trials "$trials" --seed $seed --results "$work/$name.unguarded" --unguarded "$@" >/dev/null &
     jobs+=($!)
     names+=("$name")
 }
 
-compare gemm 50 --seed 1 -- "$app" --no-check gemm
-compare bicg 40 --seed 2 --group integer -- "$app" --no-check bicg
-compare stores 14 --seed 3 --model address -- "$app" --no-check 2dconv
-compare shared 12 --seed 4 --model address --kernel block_sum -- "$sample"
-compare local 30 --seed 5 --kernel median -- "$sample"
+compare gemm 50 -- "$app" --no-check gemm
+compare bicg 40 --group integer -- "$app" --no-check bicg
+compare stores 14 --model address -- "$app" --no-check 2dconv
+compare shared 12 --model address --kernel block_sum -- "$sample"
+compare local 30 --kernel median -- "$sample"
 status=0
 for job in "${jobs[@]}"; do
     wait "$job" || status=1

@@ -69,6 +69,13 @@ Test(refusals, bad_options)
     ASSERT_REFUSED(RK_ERR_INVALID, "unknown scheme", changed([](rk_options &o) {
                        o.scheme = static_cast<rk_scheme>(RK_AUTO + static_cast<int>(RK_REPLAY));
                    }));
+    /* As mere bits, these would be instruction, signature and register:10. */
+    for (const rk_scheme mixed : {RK_AUTO | RK_INSTRUCTION, RK_DETECT | RK_PARTIAL_DETECT,
+                                  RK_REGISTER_OVER(8) | RK_REGISTER_OVER(1)}) {
+        ASSERT_REFUSED(RK_ERR_INVALID, "unknown scheme",
+                       changed([=](rk_options &o) { o.scheme = mixed; }));
+    }
+    static_assert((RK_REGISTER | RK_REGISTER_OVER(8)) == RK_REGISTER_OVER(8), "these do combine");
     ASSERT_REFUSED(RK_ERR_INVALID, "unknown flags",
                    changed([](rk_options &o) { o.flags = 1U << 30; }));
     ASSERT_REFUSED(RK_ERR_INVALID, "rk_options.size is 3",
