@@ -5,19 +5,18 @@
 #        bench/advice.sh ranking BUILD DIRECTORY [APPLICATION]...   the thesis's study, emulated
 #        bench/advice.sh tables DIRECTORY PAGE                      rewrite the page's tables
 #
-# What is already in DIRECTORY is not measured again. SCHEMES replaces the schemes that are tried,
-# and if it is "all", rk advise tries its whole list. TRIALS replaces the number for each kernel.
+# What is already in DIRECTORY is not measured again. SCHEMES replaces rk advise's own list,
+# and TRIALS the number of faults for each kernel.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 # shellcheck source=scripts/lib/page.sh
 source "$here/../scripts/lib/page.sh"
 
 # The sizes for campaigns: where a thread's work grows with the size, a smaller one.
-declare -A sizes=([2dconv]=512 [3dconv]=48 [3mm]=128 [bicg]=256 [correlation]=32 [covariance]=32
-    [fdtd2d]=192 [gemm]=128 [gramschmidt]=48)
+declare -A sizes=([2dconv]=512 [3dconv]=48 [3mm]=128 [bicg]=256 [correlation]=64 [covariance]=64
+    [fdtd2d]=192 [gemm]=128 [gramschmidt]=256)
 nine=(2dconv 3dconv 3mm bicg correlation covariance fdtd2d gemm gramschmidt)
 five=(bicg correlation covariance fdtd2d gramschmidt)
-schemes=${SCHEMES:-auto,detect,instruction,instruction:arithmetic,instruction+rerun}
 
 usage() {
     sed -n 's/^# //; 4,9p' "$0" | sed 's/^#$//' >&2
@@ -32,7 +31,7 @@ advise() {
     local options=(-o "$stem.policy" --json "$stem.json" --trials "${TRIALS:-1000}" "$@"
         --campaign-args "$app --size ${sizes[$app]} --no-check")
     local program=("$build/apps/rk-app" "$app" --size standard --no-check)
-    [[ $schemes == all ]] || options+=(--schemes "$schemes")
+    [[ ! ${SCHEMES:-} ]] || options+=(--schemes "$SCHEMES")
     "$build/src/cli/rk" advise --target "$target" "${options[@]}" -- "${program[@]}" \
         >"$stem.log" 2>&1 || status=$?
     if ((status == 92)); then

@@ -33,20 +33,40 @@ static rk_status add(rk_goal *goal, rk_scheme scheme)
     return RK_VECTOR_APPEND(&goal->schemes, &scheme, 1);
 }
 
-static rk_status add_defaults(rk_goal *goal)
+/* Whether the woven scheme could see more than the odd fault of this model. */
+static bool is_made_for(rk_scheme scheme, rk_inject_model model)
+{
+    const bool misleads =
+        model == RK_INJECT_SKIP || model == RK_INJECT_JUMP || model == RK_INJECT_BLOCK_JUMP;
+    const bool strikes_warps = model >= RK_INJECT_WARP_BIT && model <= RK_INJECT_WARP_ZERO;
+    switch (scheme) {
+    case RK_REGISTER:
+        return misleads || model == RK_INJECT_REGISTER;
+    case RK_CONTROL_FLOW:
+        return misleads;
+    case RK_SIGNATURE:
+        return misleads || strikes_warps || rk_inject_is_permanent(model);
+    default:
+        return true;
+    }
+}
+
+static rk_status add_defaults(rk_inject_model model, rk_goal *goal)
 {
     for (rk_scheme scheme = RK_AUTO; scheme <= RK_SYBSKE; scheme++)
         RK_TRY(add(goal, scheme));
-    for (size_t i = 0; i < RK_COUNT_OF(woven); i++)
-        RK_TRY(add(goal,
-                   goal->correct && rk_scheme_combines(woven[i]) ? woven[i] | RK_RERUN : woven[i]));
+    for (size_t i = 0; i < RK_COUNT_OF(woven); i++) {
+        const bool reruns = goal->correct && rk_scheme_combines(woven[i]);
+        if (is_made_for(woven[i], model))
+            RK_TRY(add(goal, reruns ? woven[i] | RK_RERUN : woven[i]));
+    }
     return RK_OK;
 }
 
-rk_status rk_candidates_choose(const char *list, rk_goal *goal)
+rk_status rk_candidates_choose(const char *list, rk_inject_model model, rk_goal *goal)
 {
     if (!list)
-        return add_defaults(goal);
+        return add_defaults(model, goal);
     for (const char *at = list; *at; at += *at == ',') {
         const rk_text name = rk_text_trim((rk_text){at, at + strcspn(at, ",")});
         rk_scheme scheme = RK_NONE;

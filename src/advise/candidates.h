@@ -4,13 +4,15 @@
 
 #include "advise/advice.h"
 #include "inject/pvf.h"
+#include "ptx/passes/inject.h"
 
 /* Whether a mismatch can end with the right result. */
 bool rk_scheme_corrects(rk_scheme scheme);
 
 /* Sets the goal's schemes from a list divided by commas, or if that is NULL to all that need
- * nothing from the user. A goal that wants correction keeps only those that correct. */
-rk_status rk_candidates_choose(const char *list, rk_goal *goal);
+ * nothing from the user and are made for such faults. A goal that wants correction keeps only those
+ * that correct. */
+rk_status rk_candidates_choose(const char *list, rk_inject_model model, rk_goal *goal);
 
 /* Why the scheme can remove too few of the kernel's SDCs to be worth measuring, or NULL. */
 const char *rk_candidate_futile(rk_scheme scheme, const rk_pvf_kernel *profile);

@@ -8,6 +8,12 @@
 /* No dearer scheme is measured for a kernel once one removes this much. */
 static const double ALL_BUT_NOISE = 0.999;
 
+/* The policy's one campaign gives the figure that users go by, so it has this many times the
+ * trials. */
+enum {
+    POLICY_TRIALS = 3
+};
+
 static rk_status run_campaign(const rk_survey *survey, rk_scheme scheme, rk_campaign_result *result)
 {
     rk_campaign_options options = survey->campaign;
@@ -167,6 +173,7 @@ rk_status rk_survey_policy_faults(const rk_survey *survey, const char *policy, u
     options.scheme = rk_scheme_name(RK_NONE);
     options.policy = policy;
     options.seed = seed;
+    options.trials *= POLICY_TRIALS;
     survey->begins("injecting faults under", "the policy");
     RK_TRY(rk_campaign_run(&options, &result));
 

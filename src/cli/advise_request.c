@@ -147,8 +147,6 @@ static int settle(char **command, const pending *later, rk_advise_request *reque
         return rk_cli_usage_error("advise", "give either --budget or --target");
     if (!request->policy)
         return rk_cli_usage_error("advise", "say with -o where the policy is to go");
-    if (rk_candidates_choose(later->schemes, &request->goal) != RK_OK)
-        return rk_cli_usage_error("advise", "--schemes: %s", rk_last_error());
     const rk_text limit = rk_text_of(later->memory_limit ? later->memory_limit : "");
     if (rk_text_size(rk_text_trim(limit)) && rk_value_bytes(limit, &request->memory_limit) != RK_OK)
         return rk_cli_usage_error("advise", "the memory limit: %s", rk_last_error());
@@ -166,6 +164,8 @@ static int settle(char **command, const pending *later, rk_advise_request *reque
         return rk_cli_usage_error("advise", "%s", rk_last_error());
     json_decref(settings);
     survey->campaign.model = rk_inject_model_name((rk_inject_model)job.model);
+    if (rk_candidates_choose(later->schemes, (rk_inject_model)job.model, &request->goal) != RK_OK)
+        return rk_cli_usage_error("advise", "--schemes: %s", rk_last_error());
     return RK_ADVISE_GO_ON;
 }
 

@@ -151,6 +151,29 @@ Test(choose, prunes_only_by_a_whole_trace_that_found_something)
     cr_assert_null(rk_candidate_futile(RK_INSTRUCTION_FLOAT, &profile));
 }
 
+static bool is_tried(rk_scheme scheme, const char *list, rk_inject_model model)
+{
+    rk_goal goal = {0};
+    bool found = false;
+    cr_assert_eq(rk_candidates_choose(list, model, &goal), RK_OK);
+    for (size_t i = 0; i < goal.schemes.count; i++)
+        found |= goal.schemes.items[i] == scheme;
+    free(goal.schemes.items);
+    return found;
+}
+
+Test(choose, tries_by_default_the_checks_that_are_made_for_the_fault_model)
+{
+    cr_expect(is_tried(RK_INSTRUCTION, NULL, RK_INJECT_BIT));
+    cr_expect_not(is_tried(RK_CONTROL_FLOW, NULL, RK_INJECT_BIT));
+    cr_expect(is_tried(RK_CONTROL_FLOW, "control-flow", RK_INJECT_BIT));
+    cr_expect(is_tried(RK_CONTROL_FLOW, NULL, RK_INJECT_JUMP));
+    cr_expect_not(is_tried(RK_REGISTER, NULL, RK_INJECT_WARP_BIT));
+    cr_expect(is_tried(RK_REGISTER, NULL, RK_INJECT_REGISTER));
+    cr_expect_not(is_tried(RK_SIGNATURE, NULL, RK_INJECT_REGISTER));
+    cr_expect(is_tried(RK_SIGNATURE, NULL, RK_INJECT_WARP_BIT));
+}
+
 static double draw(unsigned *seed)
 {
     return rand_r(seed) / (double)RAND_MAX;
