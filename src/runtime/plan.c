@@ -258,9 +258,12 @@ static rk_status weave(planner *p, rk_scheme scheme)
         .input_bytes = demands->input_bytes, .votes = reruns, .stamp = demands->launches};
     plan->replay = true;
     plan->fallback = demands->fallback;
-    /* A graph's replays all have the same arguments, so the device must number their verdicts. */
-    plan->graph = reruns || demands->captured || demands->as_graph;
-    plan->direct = !plan->graph && !demands->guarded_inputs && !demands->sampled;
+    /* A graph's replays all have the same arguments, so the device must number their verdicts. But
+     * in our own graph of one launch, new arguments cost less than a kernel that does so. */
+    const bool numbered =
+        reruns || demands->captured || (demands->as_graph && demands->launches > 1);
+    plan->graph = numbered || demands->as_graph;
+    plan->direct = !numbered && !demands->guarded_inputs && !demands->sampled;
 
     if (demands->copies_in || demands->sampled)
         rk_plan_add(plan, (rk_op){.kind = RK_OP_PREPARE, .count = 1, .slots = {1}});

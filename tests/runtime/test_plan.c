@@ -211,3 +211,16 @@ Test(plan, anything_less_than_the_scheme_names_its_reason)
     cr_assert_null(plan_for(RK_AUTO, (rk_demands){.replay = "why"}).fallback);
     cr_assert_null(plan_for(RK_LMKE, (rk_demands){.replay = "why", .whole_gpu = "why"}).fallback);
 }
+
+Test(plan, only_a_graph_that_gets_new_arguments_for_each_run_goes_without_a_seal)
+{
+    const rk_plan own = plan_for(RK_SIGNATURE, (rk_demands){.as_graph = true, .launches = 1});
+    cr_assert(own.graph && own.direct && own.ops[own.op_count - 1].kind == RK_OP_WOVEN);
+    const rk_demands sealed[] = {{.as_graph = true, .launches = 1, .captured = true},
+                                 {.as_graph = true, .launches = 1, .sampled = true},
+                                 {.as_graph = true, .launches = 2}};
+    for (size_t i = 0; i < sizeof sealed / sizeof *sealed; i++) {
+        const rk_plan plan = plan_for(RK_SIGNATURE, sealed[i]);
+        cr_assert(plan.graph && !plan.direct && plan.ops[plan.op_count - 1].kind == RK_OP_SEAL);
+    }
+}

@@ -63,6 +63,23 @@ Test(helpers, a_warp_that_slips_is_reported_wherever_it_is)
     }
 }
 
+/* They share one graph, whose arguments change while earlier launches are still queued. */
+Test(helpers, launches_in_flight_each_get_their_own_verdict)
+{
+    capture_log();
+    const slipping_work work;
+    constexpr unsigned launches = 1200; /* more than the ring of verdicts holds */
+    for (const unsigned slips : {0U, 3U}) {
+        for (unsigned i = 0; i < launches; i++) {
+            const bool slips_now = i % 400 == 7 && i / 400 < slips;
+            ASSERT_OK(work.launch(RK_SIGNATURE, slips_now ? slip::wrong_value : slip::none, 1));
+        }
+        const rk_counts counts = WAIT(slips ? RK_ERR_CORRUPT : RK_OK).counts;
+        cr_assert_eq(counts.checked, launches);
+        cr_assert_eq(counts.mismatched, slips);
+    }
+}
+
 Test(helpers, a_slip_early_in_a_region_is_not_forgotten)
 {
     capture_log();
