@@ -13,7 +13,8 @@ enum {
     WARP_THREADS = 32,
     BLOCK_WARPS = 4,
     MOST_GROUP_ROWS = 16,
-    LEAST_WAVES = 8,      /* rows are grouped only while the GPU is filled this many times over */
+    BRIEF_GROUP_ROWS = 8, /* brief threads are still short when a warp takes this many */
+    LEAST_WAVES = 8,
     MOST_WARPS = 1 << 29, /* so that a word's number on the board has 32 bits */
 };
 
@@ -109,7 +110,31 @@ static bool run_pass(struct rk_pass *pass, const void *request, void *findings)
     return rk_pass_signature(pass, request, findings);
 }
 
-static rk_status find_variant(const rk_work *work, const rk_step *step, rk_deal *deal, bool *loops)
+static uint64_t rows_of(const rk_shape *plain)
+{
+    return (uint64_t)plain->grid.y * plain->block.y;
+}
+
+static uint64_t planes_of(const rk_shape *plain)
+{
+    return (uint64_t)plain->grid.z * plain->block.z;
+}
+
+/* Left to itself, ptxas saves registers so that an SM holds all the warps it can, and each then
+ * waits longer for its loads. That pays if it lets the launch run in one wave. A smaller launch
+ * leaves the room unused, and a larger one would end in a thin wave of slow warps. */
+static rk_block_fit fit_block(const rk_device *device, const rk_shape *plain, uint32_t windows)
+{
+    if (rows_of(plain) > device->limits.grid[1]) /* Its blocks may have to grow. */
+        return (rk_block_fit){0};
+    const uint64_t warps = windows * rows_of(plain) * planes_of(plain);
+    const uint32_t resident = rk_resident_warps(device);
+    if (warps > resident / 2 && warps <= resident)
+        return (rk_block_fit){0};
+    return (rk_block_fit){.threads = BLOCK_WARPS * WARP_THREADS, .alone = true};
+}
+
+static rk_status find_variant(const rk_work *work, const rk_step *step, rk_deal *deal)
 {
     static const rk_rewrite rewrite = {.run = run_pass,
                                        .request_size = sizeof(rk_signature_request),
@@ -121,13 +146,14 @@ static rk_status find_variant(const rk_work *work, const rk_step *step, rk_deal 
     if (traits)
         find_updates(work, step, traits, &request, deal);
 
-    rk_woven woven = {.work = work, .step = step};
+    rk_woven woven = {.work = work,
+                      .step = step,
+                      .block_fit = fit_block(work->origin.device, &step->shape, deal->windows)};
     RK_TRY(rk_woven_rewrite(&woven, &rewrite, &request));
     const rk_signature_findings *findings = woven.variant->findings;
     deal->variant = woven.variant;
     deal->way = findings->way;
     deal->copy_count = findings->way == RK_SIGNATURE_ON_COPIES ? request.copies : 0;
-    *loops = findings->loops;
     return RK_OK;
 }
 
@@ -140,13 +166,35 @@ static rk_status too_large(const rk_shape *plain)
                    plain->block.z);
 }
 
-/* Warps that take several rows start and sign once for all of them. A block spans rows if the plain
- * launch's did, since those are the ones that share what they read. */
-static rk_status shape_rewritten(const rk_device *device, const rk_shape *plain, bool loops,
-                                 rk_deal *deal)
+/* Warps that take several rows start and sign once for all of them. But long threads must fill the
+ * GPU many times over, or the last of them would leave most of it idle for long. */
+static uint64_t rows_in_group(const rk_device *device, const rk_shape *plain, const rk_deal *deal,
+                              unsigned height)
 {
-    const uint64_t rows = (uint64_t)plain->grid.y * plain->block.y;
-    const uint64_t planes = (uint64_t)plain->grid.z * plain->block.z;
+    const rk_signature_findings *findings = deal->variant->findings;
+    if (!findings->loops)
+        return 1;
+    const uint64_t rows = rows_of(plain);
+    const uint64_t resident = rk_resident_warps(device);
+    const uint64_t warps = deal->windows * rows * planes_of(plain);
+    uint64_t count = 1;
+    for (uint64_t more = 2; more <= MOST_GROUP_ROWS && more * height <= rows; more *= 2) {
+        const bool short_warps = findings->brief && more <= BRIEF_GROUP_ROWS;
+        if (warps / more >= (short_warps ? resident / 4 : resident * LEAST_WAVES))
+            count = more;
+    }
+    while (divide_up(rows, count * height) > device->limits.grid[1])
+        count *= 2;
+    return count;
+}
+
+/* A block spans rows if the plain launch's did, since those are the ones that share what they read.
+ */
+static rk_status shape_rewritten(const rk_device *device, const rk_shape *plain, rk_deal *deal)
+{
+    const bool loops = ((const rk_signature_findings *)deal->variant->findings)->loops;
+    const uint64_t rows = rows_of(plain);
+    const uint64_t planes = planes_of(plain);
     if (planes > device->limits.grid[2])
         return too_large(plain);
     unsigned height = BLOCK_WARPS;
@@ -156,14 +204,7 @@ static rk_status shape_rewritten(const rk_device *device, const rk_shape *plain,
     while (!loops && height < WARP_THREADS && divide_up(rows, height) > device->limits.grid[1])
         height *= 2;
 
-    uint64_t group_rows = 1;
-    const uint64_t waves = deal->windows * rows / rk_resident_warps(device) * planes;
-    while (loops && group_rows < MOST_GROUP_ROWS && waves >= 2 * group_rows * LEAST_WAVES &&
-           rows >= 2 * group_rows * height)
-        group_rows *= 2;
-    while (loops && divide_up(rows, group_rows * height) > device->limits.grid[1])
-        group_rows *= 2;
-
+    const uint64_t group_rows = rows_in_group(device, plain, deal, height);
     deal->group_rows = (uint32_t)group_rows;
     deal->groups = (uint32_t)divide_up(rows, group_rows);
     deal->shape = (rk_shape){.grid = {(unsigned)divide_up(deal->windows, width),
@@ -201,13 +242,12 @@ rk_status rk_deal_out(const rk_work *work, const rk_step *step, rk_deal *deal)
     if (find_signer(work, step, &deal->signer)) {
         RK_TRY(shape_helped(plain, deal));
     } else {
-        bool loops = false;
-        RK_TRY(find_variant(work, step, deal, &loops));
-        RK_TRY(shape_rewritten(work->origin.device, plain, loops, deal));
+        RK_TRY(find_variant(work, step, deal));
+        RK_TRY(shape_rewritten(work->origin.device, plain, deal));
     }
 
     const uint64_t in_plane = (uint64_t)deal->windows * deal->groups;
-    const uint64_t planes = (uint64_t)plain->grid.z * plain->block.z;
+    const uint64_t planes = planes_of(plain);
     if (in_plane > MOST_WARPS / planes)
         return too_large(plain);
     deal->warps = (uint32_t)(in_plane * planes);

@@ -37,6 +37,7 @@ typedef enum rk_signature_way {
 typedef struct rk_signature_findings {
     rk_signature_way way;
     bool loops; /* else a group must have one row */
+    bool brief; /* a thread runs no loop of its own, and calls nothing */
 } rk_signature_findings;
 
 /* An added parameter for each copy, after the others. */

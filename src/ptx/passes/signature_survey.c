@@ -132,6 +132,19 @@ static bool stores_in_a_loop(const rk_ptx_cfg *cfg)
     return stored;
 }
 
+static bool is_brief(const rk_ptx_func *kernel, const rk_ptx_cfg *cfg)
+{
+    for (uint32_t i = 0; i < cfg->block_count; i++) {
+        if (cfg->blocks[i].in_loop)
+            return false;
+    }
+    for (const rk_ptx_stmt *stmt = kernel->first; stmt; stmt = stmt->next) {
+        if (stmt->kind == RK_STMT_INSN && stmt->insn.form->op == RK_OP_CALL)
+            return false;
+    }
+    return true;
+}
+
 /* The first store of each block that is in no loop, as far as there is room. */
 static void choose_counted(rk_signature_job *job, const rk_ptx_cfg *cfg)
 {
@@ -184,6 +197,7 @@ bool rk_signature_survey(rk_signature_job *job)
      */
     job->findings.loops = chosen && job->findings.way != RK_SIGNATURE_HANDED_OVER &&
                           !remapped.findings.may_contract && !stores_in_a_loop(&cfg);
+    job->findings.brief = chosen && is_brief(job->pass->kernel, &cfg);
     rk_arena_release(&arena);
     return chosen;
 }
