@@ -2,6 +2,7 @@
  */
 #include "runtime/capture.h"
 
+#include "runtime/quota.h"
 #include "runtime/workspace.h"
 
 #include <stdlib.h>
@@ -91,7 +92,7 @@ static rk_status hold(scene *s, rk_home home, size_t size, uint64_t *address)
         *address = s->holdings.items[s->holdings.count - 1].block.address;
         return RK_OK;
     }
-    RK_TRY(rk_quota_take(s->device, home, size));
+    RK_TRY(rk_workspaces_reserve(s->device, home, size));
     const rk_status status =
         home == RK_HOME_HOST ? rk_pinned_alloc(size, address) : rk_device_alloc(size, address);
     if (status != RK_OK) {

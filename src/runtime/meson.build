@@ -38,6 +38,7 @@ runtime_sources = runtime_support_sources + files(
   'pragma.c',
   'probe.c',
   'proof.c',
+  'quota.c',
   'reach.c',
   'reduced.c',
   'reduced_calibrate.c',

@@ -1,49 +1,17 @@
-/* Hands out workspaces, and keeps their memory within the limit. */
+/* Hands out workspaces, and takes memory from idle ones when the quota is short. */
 #include "runtime/workspace.h"
 
-#include "runtime/settings.h"
+#include "runtime/quota.h"
 
-#include <redundancy/memory.h>
 #include <stdlib.h>
 
 enum {
     MAX_WORKSPACES = 64, /* on one device; further streams share them */
-    MAX_ORDINALS = 256,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
 static _Atomic(rk_workspace *) workspaces; /* grows at the head only: walked without the lock */
-static size_t device_bytes[MAX_ORDINALS];
-static size_t host_bytes;
-static size_t own_limit;
-static bool own_limit_set;
-
-static size_t *held_on(const rk_device *device)
-{
-    return &device_bytes[device->ordinal % MAX_ORDINALS];
-}
-
-static size_t limit(void)
-{
-    const rk_settings *settings = NULL;
-    size_t bytes = own_limit;
-    if (!own_limit_set && rk_settings_get(&settings) == RK_OK)
-        bytes = settings->memory_limit;
-    return bytes ? bytes : SIZE_MAX;
-}
-
-static bool fits(const rk_device *device, size_t more)
-{
-    return more <= limit() && *held_on(device) <= limit() - more;
-}
-
-static rk_status over_limit(const rk_device *device, size_t size)
-{
-    return rk_fail(RK_ERR_NOMEM,
-                   "no memory for copies: they need %zu bytes, %zu are held, and the limit is %zu",
-                   size, *held_on(device), limit());
-}
 
 static void destroy(rk_workspace *workspace)
 {
@@ -62,8 +30,8 @@ static void destroy(rk_workspace *workspace)
     rk_channel_destroy(&workspace->channel, gone);
     if (entered)
         rk_device_leave();
-    *held_on(device) -= workspace->copies.size;
-    host_bytes -= workspace->checkpoint.size;
+    rk_quota_return(device, RK_HOME_DEVICE, workspace->copies.size);
+    rk_quota_return(NULL, RK_HOME_HOST, workspace->checkpoint.size);
     free(workspace);
 }
 
@@ -120,7 +88,7 @@ static rk_status choose(const rk_work *work, size_t size, const rk_ledger *user,
         rk_workspace **best = rk_channel_poll(&each->channel) ? &idle : &busy;
         *best = better_fit(each, *best, size) ? each : *best;
     }
-    if (!idle && (count == 0 || (count < MAX_WORKSPACES && fits(device, size))))
+    if (!idle && (count == 0 || (count < MAX_WORKSPACES && rk_quota_fits(device, size))))
         return create(device, out);
     *out = idle ? idle : busy;
     return RK_OK;
@@ -136,7 +104,7 @@ static rk_status shed(rk_workspace *workspace, cudaStream_t stream)
     RK_TRY(rk_stream_after(stream, workspace->channel.done));
     /* Forgotten first: if freeing fails, it is not known whether the memory is still ours. */
     workspace->copies = (rk_block){0};
-    *held_on(device) -= copies.size;
+    rk_quota_return(device, RK_HOME_DEVICE, copies.size);
     return rk_pool_free(device, copies.address, stream);
 }
 
@@ -145,8 +113,8 @@ static rk_status shed(rk_workspace *workspace, cudaStream_t stream)
 static rk_status shed_others(const rk_device *device, size_t size, cudaStream_t stream, bool *more)
 {
     *more = false;
-    for (rk_workspace *each = workspaces; each && (size == SIZE_MAX || !fits(device, size));
-         each = each->next) {
+    for (rk_workspace *each = workspaces;
+         each && (size == SIZE_MAX || !rk_quota_fits(device, size)); each = each->next) {
         if (each->channel.device != device)
             continue;
         if (each->taken)
@@ -161,12 +129,12 @@ static rk_status shed_others(const rk_device *device, size_t size, cudaStream_t 
 static rk_status grow_copies(rk_workspace *workspace, size_t size, cudaStream_t stream, bool *again)
 {
     rk_device *device = workspace->channel.device;
-    if (workspace->copies.size >= size && fits(device, 0))
+    if (workspace->copies.size >= size && rk_quota_fits(device, 0))
         return RK_OK;
     RK_TRY(shed(workspace, stream));
     RK_TRY(shed_others(device, size, stream, again));
-    if (!fits(device, size))
-        return *again ? RK_OK : over_limit(device, size);
+    if (!rk_quota_fits(device, size))
+        return *again ? RK_OK : rk_quota_refuse(device, size);
     *again = false;
 
     rk_status status = rk_pool_alloc(device, size, stream, &workspace->copies.address);
@@ -178,7 +146,7 @@ static rk_status grow_copies(rk_workspace *workspace, size_t size, cudaStream_t 
     if (status != RK_OK)
         return rk_fail(status, "no memory for %zu bytes of copies: %s", size, rk_last_error());
     workspace->copies.size = size;
-    *held_on(device) += size;
+    rk_quota_add(device, RK_HOME_DEVICE, size);
     /* The allocation is in this stream's order, and whoever comes next must follow it. */
     return rk_event_record(workspace->channel.done, &(rk_stream){.handle = stream});
 }
@@ -186,8 +154,8 @@ static rk_status grow_copies(rk_workspace *workspace, size_t size, cudaStream_t 
 static rk_status find_room(const rk_work *work, size_t size, const rk_ledger *user,
                            rk_workspace **out)
 {
-    if (size > limit())
-        return over_limit(work->origin.device, size);
+    if (size > rk_quota_limit())
+        return rk_quota_refuse(work->origin.device, size);
     for (;;) {
         rk_workspace *workspace = NULL;
         RK_TRY(choose(work, size, user, &workspace));
@@ -223,7 +191,8 @@ static rk_status grow_checkpoint(rk_workspace *workspace, size_t size)
         return rk_fail(status, "no memory for a checkpoint of %zu bytes: %s", size,
                        rk_last_error());
     checkpoint->size = size;
-    return rk_quota_take(NULL, RK_HOME_HOST, size);
+    rk_quota_add(NULL, RK_HOME_HOST, size);
+    return RK_OK;
 }
 
 void rk_room_place(const rk_work *work, rk_home slot2, uint64_t copies, uint64_t checkpoint,
@@ -293,57 +262,24 @@ void rk_workspaces_destroy(void)
 /* For memory that is to be usable at once, so a shedding cannot be left to a stream. */
 static void evict(const rk_device *device, size_t size)
 {
-    for (rk_workspace *each = workspaces; each && !fits(device, size); each = each->next) {
+    for (rk_workspace *each = workspaces; each && !rk_quota_fits(device, size); each = each->next) {
         if (each->channel.device != device || each->taken ||
             rk_event_wait(each->channel.done) != RK_OK)
             continue;
         rk_device_free(each->copies.address);
-        *held_on(device) -= each->copies.size;
+        rk_quota_return(device, RK_HOME_DEVICE, each->copies.size);
         each->copies = (rk_block){0};
     }
 }
 
-rk_status rk_quota_take(rk_device *device, rk_home home, size_t size)
+rk_status rk_workspaces_reserve(const rk_device *device, rk_home home, size_t size)
 {
-    rk_status status = RK_OK;
     pthread_mutex_lock(&lock);
-    if (home == RK_HOME_HOST) {
-        host_bytes += size;
-    } else {
+    if (home == RK_HOME_DEVICE)
         evict(device, size);
-        if (fits(device, size))
-            *held_on(device) += size;
-        else
-            status = over_limit(device, size);
-    }
+    const bool fits = home == RK_HOME_HOST || rk_quota_fits(device, size);
+    if (fits)
+        rk_quota_add(device, home, size);
     pthread_mutex_unlock(&lock);
-    return status;
-}
-
-void rk_quota_return(rk_device *device, rk_home home, size_t size)
-{
-    pthread_mutex_lock(&lock);
-    *(home == RK_HOME_HOST ? &host_bytes : held_on(device)) -= size;
-    pthread_mutex_unlock(&lock);
-}
-
-void rk_memory_set_limit(size_t bytes)
-{
-    pthread_mutex_lock(&lock);
-    own_limit = bytes;
-    own_limit_set = true;
-    pthread_mutex_unlock(&lock);
-}
-
-void rk_memory_usage(size_t *device, size_t *host)
-{
-    size_t sum = 0;
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < MAX_ORDINALS; i++)
-        sum += device_bytes[i];
-    if (device)
-        *device = sum;
-    if (host)
-        *host = host_bytes;
-    pthread_mutex_unlock(&lock);
+    return fits ? RK_OK : rk_quota_refuse(device, size);
 }

@@ -40,9 +40,9 @@ void rk_workspaces_settle(const rk_ledger *ledger);
 /* Frees them all. They are settled, and nothing else is using the library. */
 void rk_workspaces_destroy(void);
 
-/* Counts memory that is held elsewhere against the limit. Taking fails if it does not fit. */
-rk_status rk_quota_take(rk_device *device, rk_home home, size_t size);
-void rk_quota_return(rk_device *device, rk_home home, size_t size);
+/* Adds memory that is held elsewhere to the quota, until rk_quota_return(). Fails if it does not
+ * fit even without the copies of idle workspaces. */
+rk_status rk_workspaces_reserve(const rk_device *device, rk_home home, size_t size);
 
 /* Lays the slots out in memory that has room for them. */
 void rk_room_place(const rk_work *work, rk_home slot2, uint64_t copies, uint64_t checkpoint,

@@ -5,6 +5,7 @@
 #include "preload/run/snapshot.h"
 #include "runtime/audit.h"
 #include "runtime/diagnose.h"
+#include "runtime/quota.h"
 
 #include <stdio.h>
 
@@ -26,7 +27,7 @@ static rk_status take_snapshot(const rk_request *request, rk_snapshot *snapshot)
     const size_t size = rk_snapshot_size(request->footprint);
     *snapshot = (rk_snapshot){request->footprint, .stream = request->options.stream};
     RK_TRY(rk_device_equip(device));
-    RK_TRY(rk_quota_take(device, RK_HOME_DEVICE, size));
+    RK_TRY(rk_workspaces_reserve(device, RK_HOME_DEVICE, size));
     rk_status status = rk_pool_alloc(device, size, snapshot->stream, &snapshot->address);
     if (status == RK_OK)
         status = rk_snapshot_save(snapshot);

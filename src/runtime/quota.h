@@ -1,0 +1,21 @@
+/* How much memory the library holds for copies, and the limit on that for each device. */
+#ifndef RK_RUNTIME_QUOTA_H
+#define RK_RUNTIME_QUOTA_H
+
+#include "runtime/plan.h"
+
+/* SIZE_MAX if there is none. */
+size_t rk_quota_limit(void);
+
+/* Whether the device can hold `more` bytes. That stays true only under the lock of the workspaces,
+ * which all hold who add device memory. */
+bool rk_quota_fits(const rk_device *device, size_t more);
+
+/* RK_ERR_NOMEM, for `size` bytes that do not. */
+rk_status rk_quota_refuse(const rk_device *device, size_t size);
+
+/* The host's memory has no limit, and needs no device. */
+void rk_quota_add(const rk_device *device, rk_home home, size_t size);
+void rk_quota_return(const rk_device *device, rk_home home, size_t size);
+
+#endif
