@@ -35,7 +35,8 @@ typedef struct search {
 static bool next_code(const rk_elf *elf, size_t *index, rk_elf_section *section)
 {
     rk_ptx_error ignored;
-    while (*index < elf->section_count && rk_elf_section_at(elf, (*index)++, section, &ignored)) {
+    while (*index < elf->section_count && rk_elf_section_at(elf, *index, section, &ignored)) {
+        ++*index;
         if (strncmp(section->name, ".text.", strlen(".text.")) == 0 ||
             strncmp(section->name, ".nv.constant", strlen(".nv.constant")) == 0)
             return true;

@@ -2,6 +2,7 @@
 #include "text_kernel.h"
 
 #include "base/temporary.h"
+#include "device/compiled.h"
 #include "emulator/control.h"
 #include "module/exact.h"
 #include "module/traits.h"
@@ -119,6 +120,28 @@ Test(fusing, equal_files_without_the_kernel_prove_nothing)
     char *text = NULL;
     cr_assert_eq(rk_exact_text(stored, RANDOM_KERNEL_NAME, assemble_nothing, &text),
                  RK_ERR_UNSUPPORTED);
+}
+
+/* A refusal would be remembered. */
+Test(fusing, a_driver_call_that_fails_is_no_refusal)
+{
+    const rk_emulator_control *emulator = rk_emulator_find();
+    if (!emulator)
+        cr_skip_test("only the emulator's calls can be made to fail");
+    rk_device *device = NULL;
+    cr_assert_eq(rk_device_current(&device), RK_OK);
+    unsigned failures = 0;
+    for (uint64_t nth = 1; nth == 1 || emulator->failed_call(); nth++) {
+        char *text = NULL;
+        emulator->fail_call(nth);
+        const rk_status status = rk_exact_text(stored, RANDOM_KERNEL_NAME, rk_cubin_of, &text);
+        cr_assert(status == RK_OK ? text && strstr(text, "mul.rn") : status == RK_ERR_CUDA && !text,
+                  "call %s: %s", emulator->failed_call(), rk_last_error());
+        failures += status != RK_OK;
+        free(text);
+    }
+    emulator->fail_call(0);
+    cr_expect_geq(failures, 6, "each of two compilations makes three calls that matter");
 }
 
 /* Each way gets a kernel of its own, so that it is that kernel's first protected launch. */

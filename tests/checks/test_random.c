@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MOST_SEEDS = 900 /* each keeps a file open */
+};
+
 static const struct {
     const char *name;
     bool profiled;
@@ -59,8 +63,8 @@ static void expect_identical(const char *trial, const text_result *plain, const 
                        plain->out[word]);
 }
 
-/* Returns the kernel's text, which stays in use. */
-static char *try_seed(unsigned long seed, tally *counted)
+/* The library keeps the kernel's text. */
+static void try_seed(unsigned long seed, tally *counted)
 {
     static text_result plain;
     static text_result woven;
@@ -97,7 +101,6 @@ static char *try_seed(unsigned long seed, tally *counted)
         counted->refused_kernels++;
         (void)fprintf(stderr, "seed %lu: %s\n", seed, woven.message);
     }
-    return text;
 }
 
 Test(random_kernels, keep_their_bits_or_are_refused)
@@ -109,16 +112,14 @@ Test(random_kernels, keep_their_bits_or_are_refused)
         char *end;
         first = strtoul(seeds, &end, 10);
         last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        cr_assert(end != seeds && !*end && first <= last, "RK_TEST_SEEDS is not FIRST-LAST");
+        cr_assert(end != seeds && !*end && first <= last && last - first < MOST_SEEDS,
+                  "RK_TEST_SEEDS is not FIRST-LAST, or more than %d", MOST_SEEDS);
     }
-    static char **texts;
     const unsigned long count = last - first + 1;
-    texts = (char **)calloc(count, sizeof *texts);
-    cr_assert_not_null(texts);
 
     tally counted = {0};
     for (unsigned long i = 0; i < count; i++)
-        texts[i] = try_seed(first + i, &counted);
+        try_seed(first + i, &counted);
     (void)fprintf(stderr,
                   "seeds %lu-%lu: %u launches left identical bits; %u, of %u kernels, were "
                   "refused\n",

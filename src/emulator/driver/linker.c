@@ -48,7 +48,7 @@ static void write_cubin(const rk_ptx_module *module, const char *code, rk_emu_li
     FILE *out = open_memstream(&linker->cubin, &linker->size);
     if (!out)
         rk_emu_stop("no memory for a cubin");
-    fwrite(&header, sizeof header, 1, out);
+    (void)fwrite(&header, sizeof header, 1, out);
     fputs(code, out);
 
     Elf64_Shdr *names = &sections[header.e_shstrndx];
@@ -64,8 +64,8 @@ static void write_cubin(const rk_ptx_module *module, const char *code, rk_emu_li
         names->sh_size += (size_t)fprintf(out, ".text.%s%c", module->funcs[i]->name, '\0');
     }
     header.e_shoff = names->sh_offset + names->sh_size;
-    fwrite(sections, sizeof *sections, header.e_shnum, out);
-    if (fclose(out) != 0)
+    (void)fwrite(sections, sizeof *sections, header.e_shnum, out);
+    if (ferror(out) || fclose(out) != 0)
         rk_emu_stop("no memory for a cubin");
     memcpy(linker->cubin, &header, sizeof header);
     free(sections);
