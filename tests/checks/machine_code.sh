@@ -37,7 +37,8 @@ survives stencil integer IMAD.WIDE $((2 * $(count plain IMAD.WIDE)))
 survives stencil load LDG $((2 * $(count plain LDG)))
 survives stencil instruction 'FFMA|LDG' $((2 * $(count plain 'FFMA|LDG')))
 survives stencil vote 'FFMA|LDG' $((3 * $(count plain 'FFMA|LDG')))
-survives stencil control-flow 'IMAD R' $(($(count plain 'IMAD R') + 2))
+survives stencil control-flow 'SHF.L.W|LEA.HI R' 2
+survives update control-flow 'BAR.RED.POPC|B2R.RESULT R[0-9]' 2
 
 # A value's two XORs must also stand at the two ends of its life, here around four barriers.
 survives linger register-4 'LOP3.*0x3c' 2

@@ -20,18 +20,25 @@ typedef struct fault {
     char text[128];                         /* what was struck */
 } fault;
 
-/* A predicate that holds in thread 5 of block 0, the first time that it comes here. */
-static rk_ptx_operand strikes(const rk_cursor *at)
+/* A predicate that holds in `count` threads of block 0, the first time that they come here. */
+static rk_ptx_operand strikes_threads(const rk_cursor *at, unsigned first, unsigned count)
 {
     const rk_cursor start = rk_cursor_add_prologue(at);
     const rk_ptx_operand thread =
         RK_COMPUTE(&start, RK_TYPE_B32, "mad.lo.u32", rk_cursor_read(&start, RK_SREG_CTAID_X),
                    rk_ptx_int_operand(LAUNCH_THREADS), rk_cursor_read(&start, RK_SREG_TID_X));
+    const rk_ptx_operand nth =
+        RK_COMPUTE(&start, RK_TYPE_B32, "sub.u32", thread, rk_ptx_int_operand(first));
     const rk_ptx_operand armed =
-        RK_COMPUTE(&start, RK_TYPE_PRED, "setp.eq.u32", thread, rk_ptx_int_operand(5));
+        RK_COMPUTE(&start, RK_TYPE_PRED, "setp.lt.u32", nth, rk_ptx_int_operand(count));
     const rk_ptx_operand now = RK_COMPUTE(at, RK_TYPE_PRED, "mov.pred", armed);
     RK_EMIT(at, "mov.pred", armed, rk_ptx_int_operand(0));
     return now;
+}
+
+static rk_ptx_operand strikes(const rk_cursor *at)
+{
+    return strikes_threads(at, 5, 1);
 }
 
 /* Bit 3, which keeps an address aligned and near; in a float, one that no rounding hides. */
@@ -93,6 +100,18 @@ static bool jump_out(void *user, rk_cursor *at)
     const rk_ptx_operand target = {.kind = RK_OPERAND_LABEL,
                                    .label = rk_ptx_insert_label(at->func, start)};
     const rk_ptx_operand now = strikes(at);
+    rk_stmt_guard(RK_EMIT(at, "bra", target), now);
+    return false;
+}
+
+/* A warp goes back to the kernel's very first instruction, from any other, even from its `ret`. */
+static bool restart(void *user, rk_cursor *at)
+{
+    if (!at->stmt->line || !is_the_place(user, at))
+        return true;
+    const rk_ptx_operand target = {.kind = RK_OPERAND_LABEL,
+                                   .label = rk_cursor_add_prologue(at).stmt->label};
+    const rk_ptx_operand now = strikes_threads(at, 32, 32);
     rk_stmt_guard(RK_EMIT(at, "bra", target), now);
     return false;
 }
@@ -224,6 +243,15 @@ Test(faults, a_short_range_is_signed_only_under_a_low_threshold)
 Test(faults, a_jump_out_of_a_block_is_caught)
 {
     expect_caught("stencil", "control-flow", (campaign){jump_out, {0}});
+}
+
+Test(faults, a_jump_back_to_the_start_is_caught, .timeout = 60)
+{
+    const campaign model = {restart, {0}};
+    expect_caught("update", "control-flow", model);
+    expect_caught("update", "everything", model);
+    const tally t = run_campaign("update", weaving_named("control-flow"), model);
+    cr_expect_eq(t.alarms, t.faults);
 }
 
 /* What the struck thread stores must be right, or left out. */

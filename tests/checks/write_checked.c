@@ -1,6 +1,6 @@
 /* write-checked KERNEL WEAVING [naive]: prints a kernel with a weaving's checks, or with none for
  * "plain". KERNEL is one of samples.ptx, or a random kernel's seed. A naive kernel has the same
- * checks, but lets ptxas see that the hidden zero is zero. */
+ * checks, but lets ptxas see that the hidden zeros are zero. */
 #include "checked_text.h"
 #include "random_kernel.h"
 
@@ -20,6 +20,11 @@ static bool reveal_zero(void *user, rk_cursor *at)
         insn->operands[1].items->var == zero) {
         rk_cursor_respell(at, "ld.param", "mov");
         insn->operands[1] = rk_ptx_int_operand(0);
+    }
+    /* The other is how many threads are absent from the roll call. */
+    if (insn->form->op == RK_OP_BAR && !at->stmt->line) {
+        rk_ptx_operand *absent = at->stmt->next->insn.operands;
+        absent[1] = absent[2] = rk_ptx_int_operand(0);
     }
     return true;
 }

@@ -5,31 +5,44 @@
  * The step depends on the branch's own condition. So unlike with one signature for all of a block's
  * predecessors, no two blocks can be mistaken for each other.
  *
- * ptxas would add up plain differences and find the test always passed. Each step therefore also
- * multiplies by a 1 that it cannot know, which is still one instruction. */
+ * ptxas would add up plain differences and find the test always passed. So the signature starts at
+ * a 0 that it cannot know, and each step first rotates it, which takes no second register.
+ *
+ * A jump to the kernel's start would begin the signature afresh, and nothing that a thread holds
+ * can tell it from a launch. Its block can: see call_roll(). */
 #include "ptx/passes/check_signatures.h"
+
+#include "ptx/passes/emit.h"
+
+enum {
+    BARRIERS = 16
+};
 
 typedef struct signer {
     const rk_weaver *weaver;
     rk_ptx_func *func;
     rk_ptx_cfg cfg;
-    rk_ptx_operand running, one;
+    rk_ptx_operand running;
 } signer;
 
 /* An odd multiplier keeps the numbers distinct, and far apart in their bits. */
+#define SPREAD UINT32_C(0x9e3779b1)
+
 static uint32_t number_of(uint32_t block)
 {
-    return block * UINT32_C(0x9e3779b1);
+    return block * SPREAD;
 }
 
 static rk_ptx_operand difference(uint32_t from, uint32_t to)
 {
-    return rk_ptx_int_operand(number_of(to) - number_of(from));
+    const uint32_t rotated = (number_of(from) << 1) | (number_of(from) >> 31);
+    return RK_INT(number_of(to) - rotated);
 }
 
-static rk_ptx_stmt *step(const signer *s, const rk_cursor *at, rk_ptx_operand by)
+static void step(const signer *s, const rk_cursor *at, rk_ptx_operand by)
 {
-    return RK_EMIT(at, "mad.lo.u32", s->running, s->running, s->one, by);
+    const rk_ptx_operand rotated = U32("shf.l.wrap.b32", s->running, s->running, RK_INT(1));
+    RK_EMIT(at, "add.u32", s->running, rotated, by);
 }
 
 static rk_ptx_operand choose(const rk_cursor *at, rk_ptx_operand when, rk_ptx_operand then,
@@ -68,14 +81,43 @@ static void sign_block(const signer *s, uint32_t number)
     step(s, &at, by);
 }
 
+static bool note_counted_barrier(void *numbers, rk_cursor *at)
+{
+    const rk_ptx_insn *insn = &at->stmt->insn;
+    if (!rk_insn_is_counted_barrier(insn))
+        return true;
+    const rk_ptx_operand *number = &insn->operands[rk_ptx_has(insn->form, RK_MOD_RED)];
+    if (number->kind == RK_OPERAND_INT)
+        *(uint32_t *)numbers |= 1U << (number->bits % BARRIERS);
+    return true;
+}
+
+/* Counts the block's threads at a barrier, and gives 0 if all are there. At a launch they are,
+ * since none can have left yet. A warp that comes back later meets nobody. Unlike a mark in memory,
+ * this keeps nothing that an earlier launch could have left behind.
+ *
+ * Any barrier would serve, but the injector refuses one that is used with and without a count. */
+static rk_ptx_operand call_roll(const rk_cursor *at)
+{
+    uint32_t counted = 0;
+    rk_pass_each_insn(at->pass, note_counted_barrier, &counted);
+    const rk_ptx_operand barrier = RK_INT(__builtin_ctz(~counted) % BARRIERS);
+
+    rk_ptx_operand threads = rk_cursor_read(at, RK_SREG_NTID_X);
+    threads = U32("mul.lo.u32", threads, rk_cursor_read(at, RK_SREG_NTID_Y));
+    threads = U32("mul.lo.u32", threads, rk_cursor_read(at, RK_SREG_NTID_Z));
+    const rk_ptx_operand present = U32("bar.red.popc.u32", barrier, PRED("mov.pred", RK_INT(1)));
+    return U32("sub.u32", threads, present);
+}
+
 bool rk_pass_sign_blocks(const rk_weaver *weaver, rk_ptx_func *func)
 {
     signer s = {.weaver = weaver, .func = func};
     const rk_cursor start = rk_cursor_add_prologue(&(rk_cursor){weaver->pass, func, NULL});
     if (!rk_check_find_flow(weaver->pass, func, &s.cfg))
         return false;
-    s.running = rk_weave_word(weaver, &start, RK_WOVEN_ZERO, RK_TYPE_B32);
-    s.one = RK_COMPUTE(&start, RK_TYPE_B32, "add.u32", s.running, rk_ptx_int_operand(1));
+    s.running = func->is_kernel ? call_roll(&start)
+                                : rk_weave_word(weaver, &start, RK_WOVEN_ZERO, RK_TYPE_B32);
     for (uint32_t b = 0; b < s.cfg.block_count; b++)
         sign_block(&s, b);
     weaver->pass->has_checks = true;
