@@ -6,6 +6,7 @@
 #include "ptx/passes/checks.h"
 #include "ptx/passes/retry.h"
 #include "runtime/scheme_bits.h"
+#include "runtime/words.h"
 
 /* Has no padding. */
 typedef struct request {
@@ -50,6 +51,40 @@ static rk_status choose_variant(rk_woven *woven, const request *asked)
     return RK_OK;
 }
 
+static uint64_t pointer_in(const rk_woven *woven, const rk_word_access *word)
+{
+    return rk_word_at(woven->work, woven->step, word->param, word->offset);
+}
+
+/* Whether it is also given for writing, or lies in a buffer that is declared as written. */
+static bool is_written(const rk_woven *woven, const rk_kernel_traits *traits, uint64_t pointer)
+{
+    for (size_t i = 0; i < traits->word_count; i++) {
+        const rk_word_access *word = &traits->words[i];
+        if ((word->access & RK_ACCESS_WRITE) && pointer_in(woven, word) == pointer)
+            return true;
+    }
+    return rk_work_find(woven->work, pointer, 1) != RK_NO_BUFFER;
+}
+
+/* See rk_checks_request. Buffers need not be declared, so this goes by the arguments. */
+static bool is_repeatable(const rk_woven *woven)
+{
+    const rk_kernel_traits *traits = rk_known_traits(woven->step->kernel);
+    if (!traits || traits->features || traits->indirect || traits->unsure)
+        return false;
+    for (size_t i = 0; i < traits->global_count; i++) {
+        if (traits->globals[i].access & RK_ACCESS_WRITE)
+            return false;
+    }
+    for (size_t i = 0; i < traits->word_count; i++) {
+        const rk_word_access *word = &traits->words[i];
+        if ((word->access & RK_ACCESS_READ) && is_written(woven, traits, pointer_in(woven, word)))
+            return false;
+    }
+    return true;
+}
+
 static rk_status fit(rk_woven *woven)
 {
     const rk_scheme scheme = woven->work->origin.scheme;
@@ -60,7 +95,8 @@ static rk_status fit(rk_woven *woven)
                    .registers = (scheme & RK_REGISTER) != 0,
                    .control_flow = (scheme & RK_CONTROL_FLOW) != 0,
                    .contain = woven->contain,
-                   .live_over = (uint16_t)(scheme & RK_REGISTER ? rk_scheme_k(scheme) : 0)},
+                   .live_over = (uint16_t)(scheme & RK_REGISTER ? rk_scheme_k(scheme) : 0),
+                   .repeatable = (scheme & RK_CONTROL_FLOW) && is_repeatable(woven)},
         .ranges = (uint16_t)woven->range_count,
         .may_retry = woven->contain,
         .idempotent = woven->idempotent,

@@ -20,6 +20,7 @@ const weaving weavings[] = {
     {"register-4", {.registers = 1, .live_over = 4}, false},
     {"register-32", {.registers = 1, .live_over = 32}, false},
     {"control-flow", {.control_flow = 1}, false},
+    {"repeatable", {.control_flow = 1, .repeatable = 1}, false},
     {"everything",
      {.integers = 1, .floats = 1, .loads = 1, .registers = 1, .control_flow = 1, .live_over = 8},
      false},

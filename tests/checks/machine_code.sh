@@ -37,7 +37,9 @@ survives stencil integer IMAD.WIDE $((2 * $(count plain IMAD.WIDE)))
 survives stencil load LDG $((2 * $(count plain LDG)))
 survives stencil instruction 'FFMA|LDG' $((2 * $(count plain 'FFMA|LDG')))
 survives stencil vote 'FFMA|LDG' $((3 * $(count plain 'FFMA|LDG')))
-survives stencil control-flow 'SHF.L.W|LEA.HI R' 2
+step='0x9e3779b1|-0x61c8864f' # the signature's multiplier
+survives stencil control-flow "$step" 2
+survives stencil repeatable "$step" 2
 survives update control-flow 'BAR.RED.POPC|B2R.RESULT R[0-9]' 2
 
 # A value's two XORs must also stand at the two ends of its life, here around four barriers.
@@ -51,6 +53,13 @@ for weaving in arithmetic register-32 control-flow; do
     assemble woven dot $weaving
     has_checks woven LDG "$(count plain LDG)" || fail "$weaving: the loop is unrolled less"
 done
+
+# However far it is unrolled, a loop marks its signature once, and has no step.
+assemble woven dot control-flow
+loop=$(awk '/ BRA /{ if (loads > most) { most = loads; best = text }; loads = 0; text = "" }
+    { loads += /LDG/; text = text "\n" $0 } END { print best }' "$work/woven")
+[[ $(grep -cE 'LOP3.* 0x1,' <<<"$loop") == 1 && ! $loop =~ $step|SEL ]] ||
+    fail "control-flow: the loop is signed in another way: $loop"
 
 # Threads that leave early must not wait for their warp while that waits for them at a barrier. So
 # no point of reconvergence (BSSY) is set before the branch that they leave by.

@@ -21,7 +21,7 @@ endforeach
 
 # These link the library's core, to give it kernels as text.
 device_tests += {'exact': executable('test-exact',
-  'test_fusing.c', 'test_random.c', 'test_vacant.c', 'text_kernel.c', '../partial/fixture.c',
+  'test_fusing.c', 'test_random.c', 'test_roll_call.c', 'test_vacant.c', 'text_kernel.c', '../partial/fixture.c',
   c_args: ['-DNVCC="@0@"'.format(nvcc.full_path()),
            '-DBUILD_DIR="@0@"'.format(meson.current_build_dir())],
   link_depends: fusable_builds,

@@ -116,6 +116,25 @@ static bool restart(void *user, rk_cursor *at)
     return false;
 }
 
+/* From before the loop to just behind it, or out of it after one turn. */
+static bool cut_loop_short(void *user, rk_cursor *at)
+{
+    if (at->stmt->insn.form->op != RK_OP_BRA)
+        return true;
+    rk_ptx_stmt *const origins[] = {at->stmt->insn.operands[0].label->stmt, at->stmt};
+    for (size_t i = 0; i < sizeof origins / sizeof *origins; i++) {
+        if (!is_the_place(user, at))
+            continue;
+        const rk_ptx_operand target = {.kind = RK_OPERAND_LABEL,
+                                       .label = rk_ptx_insert_label(at->func, at->stmt->next)};
+        const rk_cursor from = {at->pass, at->func, origins[i]};
+        const rk_ptx_operand now = strikes(&from);
+        rk_stmt_guard(RK_EMIT(&from, "bra", target), now);
+        return false;
+    }
+    return true;
+}
+
 typedef struct campaign {
     rk_insn_visitor *visit;
     fault fault;
@@ -243,6 +262,13 @@ Test(faults, a_short_range_is_signed_only_under_a_low_threshold)
 Test(faults, a_jump_out_of_a_block_is_caught)
 {
     expect_caught("stencil", "control-flow", (campaign){jump_out, {0}});
+}
+
+Test(faults, a_loop_that_is_skipped_or_left_early_is_caught)
+{
+    expect_caught("dot", "control-flow", (campaign){cut_loop_short, {0}});
+    /* The signature must stay wrong, however many loops follow. */
+    expect_caught("nest", "control-flow", (campaign){cut_loop_short, {0}});
 }
 
 Test(faults, a_jump_back_to_the_start_is_caught, .timeout = 60)

@@ -6,7 +6,7 @@
  * predecessors, no two blocks can be mistaken for each other.
  *
  * ptxas would add up plain differences and find the test always passed. So the signature starts at
- * a 0 that it cannot know, and each step first rotates it, which takes no second register.
+ * a 0 that it cannot know, and each step also multiplies it, which is still one instruction.
  *
  * A jump to the kernel's start would begin the signature afresh, and nothing that a thread holds
  * can tell it from a launch. Its block can: see call_roll(). */
@@ -15,7 +15,8 @@
 #include "ptx/passes/emit.h"
 
 enum {
-    BARRIERS = 16
+    BARRIERS = 16,
+    TURNED = 1 /* a bit that is in no block's number: see sign_loop() */
 };
 
 typedef struct signer {
@@ -25,24 +26,23 @@ typedef struct signer {
     rk_ptx_operand running;
 } signer;
 
-/* An odd multiplier keeps the numbers distinct, and far apart in their bits. */
+/* Multiplying by an odd number loses no bit, and leaves TURNED as it is. */
 #define SPREAD UINT32_C(0x9e3779b1)
 
 static uint32_t number_of(uint32_t block)
 {
-    return block * SPREAD;
+    return 2 * block * SPREAD;
 }
 
-static rk_ptx_operand difference(uint32_t from, uint32_t to)
+/* The step from a signature to a block's number. */
+static rk_ptx_operand difference(uint32_t signature, uint32_t block)
 {
-    const uint32_t rotated = (number_of(from) << 1) | (number_of(from) >> 31);
-    return RK_INT(number_of(to) - rotated);
+    return RK_INT(number_of(block) - (signature * SPREAD));
 }
 
 static void step(const signer *s, const rk_cursor *at, rk_ptx_operand by)
 {
-    const rk_ptx_operand rotated = U32("shf.l.wrap.b32", s->running, s->running, RK_INT(1));
-    RK_EMIT(at, "add.u32", s->running, rotated, by);
+    RK_EMIT(at, "mad.lo.u32", s->running, s->running, RK_INT(SPREAD), by);
 }
 
 static rk_ptx_operand choose(const rk_cursor *at, rk_ptx_operand when, rk_ptx_operand then,
@@ -52,6 +52,19 @@ static rk_ptx_operand choose(const rk_cursor *at, rk_ptx_operand when, rk_ptx_op
         return then;
     return RK_COMPUTE(at, RK_TYPE_B32, "selp.b32", when.negated ? otherwise : then,
                       when.negated ? then : otherwise, rk_ptx_reg_operand(when.reg));
+}
+
+/* A loop of one block is where kernels spend their time. A step that hangs on its condition would
+ * make ptxas work that out for each unrolled turn. So a turn only leaves a mark, of which ptxas
+ * keeps one for all of them, and the step follows the loop. */
+static void sign_loop(const signer *s, uint32_t number, rk_ptx_stmt *branch)
+{
+    rk_cursor at = {s->weaver->pass, s->func, branch};
+    RK_EMIT(&at, "or.b32", s->running, s->running, RK_INT(TURNED));
+    at.stmt = branch->next;
+    step(s, &at,
+         choose(&at, rk_check_guard_of(&branch->insn), RK_INT(0),
+                difference(number_of(number) | TURNED, number + 1)));
 }
 
 static void sign_block(const signer *s, uint32_t number)
@@ -68,15 +81,21 @@ static void sign_block(const signer *s, uint32_t number)
     }
     if (!block->successor_count)
         return;
+    if (branch && branch->insn.form->op == RK_OP_BRA && branch->insn.guard != RK_PTX_NO_REG &&
+        rk_check_targets(&branch->insn, &s->cfg, number)) {
+        sign_loop(s, number, branch);
+        return;
+    }
     if (last->kind != RK_STMT_INSN ||
         !(last->insn.form->effects & (RK_EFFECT_BRANCH | RK_EFFECT_END)))
         at.stmt = block->end;
 
-    rk_ptx_operand by = difference(number, number + 1);
+    rk_ptx_operand by = difference(number_of(number), number + 1);
     for (uint32_t i = 0; branch && i < block->successor_count; i++) {
         const uint32_t to = block->successors[i];
         if (to != number + 1)
-            by = choose(&at, rk_check_jumps_to(&at, &s->cfg, to), difference(number, to), by);
+            by = choose(&at, rk_check_jumps_to(&at, &s->cfg, to), difference(number_of(number), to),
+                        by);
     }
     step(s, &at, by);
 }
@@ -110,14 +129,25 @@ static rk_ptx_operand call_roll(const rk_cursor *at)
     return U32("sub.u32", threads, present);
 }
 
-bool rk_pass_sign_blocks(const rk_weaver *weaver, rk_ptx_func *func)
+static bool works_alone(void *user, rk_cursor *at)
+{
+    (void)user;
+    const rk_ptx_form *form = at->stmt->insn.form;
+    return form->op == RK_OP_MEMBAR ||
+           (!(form->effects & (RK_EFFECT_SYNC | RK_EFFECT_WARP)) && form->space != RK_SPACE_SHARED);
+}
+
+bool rk_pass_sign_blocks(const rk_weaver *weaver, rk_ptx_func *func, bool repeatable)
 {
     signer s = {.weaver = weaver, .func = func};
     const rk_cursor start = rk_cursor_add_prologue(&(rk_cursor){weaver->pass, func, NULL});
     if (!rk_check_find_flow(weaver->pass, func, &s.cfg))
         return false;
-    s.running = func->is_kernel ? call_roll(&start)
-                                : rk_weave_word(weaver, &start, RK_WOVEN_ZERO, RK_TYPE_B32);
+    /* The barrier holds up a block's first loads, which costs short blocks up to a fifth. */
+    const bool may_start_again =
+        !func->is_kernel || (repeatable && rk_pass_each_insn(weaver->pass, works_alone, NULL));
+    s.running = may_start_again ? rk_weave_word(weaver, &start, RK_WOVEN_ZERO, RK_TYPE_B32)
+                                : call_roll(&start);
     for (uint32_t b = 0; b < s.cfg.block_count; b++)
         sign_block(&s, b);
     weaver->pass->has_checks = true;

@@ -10,7 +10,8 @@
 bool rk_pass_sign_registers(const rk_weaver *weaver, rk_ptx_func *func, uint32_t own_regs,
                             unsigned live_over);
 
-/* Keeps a running signature that is right only while control follows the graph's edges. */
-bool rk_pass_sign_blocks(const rk_weaver *weaver, rk_ptx_func *func);
+/* Keeps a running signature that is right only while control follows the graph's edges.
+ * `repeatable` is that of rk_checks_request. */
+bool rk_pass_sign_blocks(const rk_weaver *weaver, rk_ptx_func *func, bool repeatable);
 
 #endif

@@ -33,7 +33,7 @@ static bool sign(const rk_weaver *weaver, const rk_checks_request *request, rk_p
     return rk_check_prepare(weaver->pass, func, NULL) &&
            (!request->registers ||
             rk_pass_sign_registers(weaver, func, own_regs, request->live_over)) &&
-           (!request->control_flow || rk_pass_sign_blocks(weaver, func));
+           (!request->control_flow || rk_pass_sign_blocks(weaver, func, request->repeatable));
 }
 
 bool rk_pass_checks(rk_pass *pass, const rk_checks_request *request, rk_checks_findings *findings)

@@ -146,14 +146,19 @@ void rk_weave_pin(const rk_weaver *weaver, const rk_cursor *at, rk_ptx_operand w
     RK_EMIT_IF(at, never, signal_store, RK_AT(signals, offsetof(rk_signals, padding)), word);
 }
 
-void rk_weave_testify(const rk_weaver *weaver, const rk_cursor *at)
+static rk_ptx_operand is_first_thread(const rk_cursor *at)
 {
     static const rk_ptx_sreg indices[] = {RK_SREG_CTAID_Y, RK_SREG_CTAID_Z, RK_SREG_TID_X,
                                           RK_SREG_TID_Y, RK_SREG_TID_Z};
     rk_ptx_operand any = rk_cursor_read(at, RK_SREG_CTAID_X);
     for (size_t i = 0; i < sizeof indices / sizeof *indices; i++)
         any = RK_COMPUTE(at, RK_TYPE_B32, "or.b32", any, rk_cursor_read(at, indices[i]));
-    rk_ptx_operand first = RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.u32", any, rk_ptx_int_operand(0));
+    return RK_COMPUTE(at, RK_TYPE_PRED, "setp.eq.u32", any, rk_ptx_int_operand(0));
+}
+
+/* The cursor is at a way out. */
+static void testify_if(const rk_weaver *weaver, const rk_cursor *at, rk_ptx_operand first)
+{
     if (at->stmt->insn.guard != RK_PTX_NO_REG) {
         rk_ptx_operand leaves = rk_ptx_reg_operand(at->stmt->insn.guard);
         if (at->stmt->insn.guard_negated)
@@ -161,6 +166,11 @@ void rk_weave_testify(const rk_weaver *weaver, const rk_cursor *at)
         first = RK_COMPUTE(at, RK_TYPE_PRED, "and.pred", first, leaves);
     }
     store_stamp(weaver, at, offsetof(rk_signals, ended), first);
+}
+
+void rk_weave_testify(const rk_weaver *weaver, const rk_cursor *at)
+{
+    testify_if(weaver, at, is_first_thread(at));
 }
 
 void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at)
@@ -174,18 +184,28 @@ void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at)
     }
 }
 
+typedef struct finisher {
+    const rk_weaver *weaver;
+    rk_ptx_operand first; /* in the kernel */
+} finisher;
+
 static bool finish(void *user, rk_cursor *at)
 {
+    const finisher *f = user;
     const rk_ptx_op op = at->stmt->insn.form->op;
     if (op == RK_OP_CALL)
-        rk_weave_hand_on(user, at);
-    else if (op == RK_OP_EXIT || (op == RK_OP_RET && at->func->is_kernel))
-        rk_weave_testify(user, at);
+        rk_weave_hand_on(f->weaver, at);
+    else if (at->func->is_kernel && leaves(&at->stmt->insn))
+        testify_if(f->weaver, at, f->first);
+    else if (op == RK_OP_EXIT)
+        rk_weave_testify(f->weaver, at);
     return true;
 }
 
 bool rk_weave_end(const rk_weaver *weaver)
 {
-    rk_weaver visiting = *weaver;
-    return rk_pass_each_insn(weaver->pass, finish, &visiting);
+    /* Asked at the end, ptxas would keep the kernel's own indices in four registers until then. */
+    const rk_cursor start =
+        rk_cursor_add_prologue(&(rk_cursor){weaver->pass, weaver->pass->kernel, NULL});
+    return rk_pass_each_insn(weaver->pass, finish, &(finisher){weaver, is_first_thread(&start)});
 }
