@@ -50,6 +50,7 @@
     X(StreamDestroy, 4000)                       \
     X(StreamGetCtx, 9020)                        \
     X(StreamGetId, 12000)                        \
+    X(StreamQuery, 2000)                         \
     X(StreamSynchronize, 2000)                   \
     X(StreamWaitEvent, 3020)                     \
     X(StreamGetCaptureInfo, 12030)               \

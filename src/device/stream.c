@@ -34,12 +34,22 @@ rk_status rk_stream_wait(cudaStream_t stream)
     return RK_CU(StreamSynchronize, stream);
 }
 
-rk_status rk_stream_wait_legacy(void)
+/* Any use of the legacy stream breaks the capture of a blocking one. */
+static bool legacy_is_forbidden(void)
 {
     CUstreamCaptureStatus capture;
-    const CUresult result =
-        rk_driver.StreamGetCaptureInfo(cudaStreamLegacy, &capture, NULL, NULL, NULL, NULL, NULL);
-    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ? RK_OK : rk_stream_wait(cudaStreamLegacy);
+    return rk_driver.StreamGetCaptureInfo(cudaStreamLegacy, &capture, NULL, NULL, NULL, NULL,
+                                          NULL) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
+
+rk_status rk_stream_wait_legacy(void)
+{
+    return legacy_is_forbidden() ? RK_OK : rk_stream_wait(cudaStreamLegacy);
+}
+
+bool rk_stream_legacy_done(void)
+{
+    return !legacy_is_forbidden() && rk_driver.StreamQuery(cudaStreamLegacy) == CUDA_SUCCESS;
 }
 
 rk_status rk_stream_after(cudaStream_t stream, cudaEvent_t event)
@@ -96,6 +106,18 @@ rk_status rk_event_record(cudaEvent_t event, const rk_stream *stream)
     if (stream->capturing)
         return RK_CU(EventRecordWithFlags, event, stream->handle, CU_EVENT_RECORD_EXTERNAL);
     return RK_CU(EventRecord, event, stream->handle);
+}
+
+/* A blocking stream follows the legacy one. Unlike that, it does not follow the other blocking
+ * ones.
+ */
+rk_status rk_event_record_behind_legacy(cudaEvent_t event)
+{
+    CUstream follower = NULL;
+    RK_TRY(RK_CU(StreamCreate, &follower, CU_STREAM_DEFAULT));
+    const rk_status status = RK_CU(EventRecord, event, follower);
+    (void)rk_driver.StreamDestroy(follower);
+    return status;
 }
 
 rk_status rk_event_wait(cudaEvent_t event)

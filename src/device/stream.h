@@ -18,6 +18,10 @@ rk_status rk_stream_wait(cudaStream_t stream);
 /* Waits for the legacy stream, unless a capture forbids touching it. */
 rk_status rk_stream_wait_legacy(void);
 
+/* Whether the legacy stream is known to be idle. The device is current, and the capture mode is
+ * relaxed. */
+bool rk_stream_legacy_done(void);
+
 rk_status rk_stream_after(cudaStream_t stream, cudaEvent_t event);
 
 /* Calls `released`, on a thread of the driver's, when the graph being captured and all made from
@@ -34,6 +38,11 @@ void rk_event_destroy(cudaEvent_t event); /* accepts NULL */
 
 /* On a capturing stream, the event is recorded by each replay. */
 rk_status rk_event_record(cudaEvent_t event, const rk_stream *stream);
+
+/* Records the event behind all that the legacy stream holds, even while a capture forbids touching
+ * that. The device is current. */
+rk_status rk_event_record_behind_legacy(cudaEvent_t event);
+
 rk_status rk_event_wait(cudaEvent_t event);
 
 /* The same, whatever device is current. Fails if the device has been reset. */

@@ -134,6 +134,45 @@ static void close_books(rk_channel *channel, uint64_t overdue, rk_status status)
     pthread_mutex_unlock(&channel->lock);
 }
 
+rk_status rk_channel_pay(rk_channel *channel)
+{
+    pthread_mutex_lock(&channel->lock);
+    rk_status status = channel->owed ? rk_device_enter(channel->device) : RK_OK;
+    if (channel->owed && status == RK_OK) {
+        status = rk_event_record_behind_legacy(channel->done);
+        channel->owed = status != RK_OK;
+        rk_device_leave();
+    }
+    pthread_mutex_unlock(&channel->lock);
+    return status;
+}
+
+rk_status rk_channel_precede(rk_channel *channel, cudaStream_t stream)
+{
+    RK_TRY(rk_channel_pay(channel));
+    return rk_stream_after(stream, channel->done);
+}
+
+rk_status rk_channel_wait(rk_channel *channel)
+{
+    RK_TRY(rk_channel_pay(channel));
+    return rk_event_wait_on(channel->device, channel->done);
+}
+
+/* An event that is recorded only now is not done at once, even behind an idle stream. */
+static bool has_drained(rk_channel *channel, bool owed)
+{
+    if (!owed)
+        return !rk_device_gone(channel->device) && rk_event_done(channel->done);
+    if (rk_device_enter(channel->device) != RK_OK)
+        return false;
+    const bool drained = rk_stream_legacy_done();
+    rk_device_leave();
+    if (!drained)
+        (void)rk_channel_pay(channel);
+    return drained;
+}
+
 bool rk_channel_poll(rk_channel *channel)
 {
     if (rk_channel_collect(channel))
@@ -141,11 +180,16 @@ bool rk_channel_poll(rk_channel *channel)
     pthread_mutex_lock(&channel->lock);
     const uint64_t next = channel->next;
     const bool silent = channel->tickets[(next - 1) % RK_RING].direct;
+    const bool owed = channel->owed;
     pthread_mutex_unlock(&channel->lock);
-    if (!silent || rk_device_gone(channel->device) || !rk_event_done(channel->done))
+    if (!silent || !has_drained(channel, owed))
         return false;
-    close_books(channel, next, RK_OK);
-    return rk_channel_collect(channel);
+    pthread_mutex_lock(&channel->lock);
+    collect(channel, next, RK_OK);
+    const bool idle = channel->oldest == channel->next;
+    channel->owed &= !idle;
+    pthread_mutex_unlock(&channel->lock);
+    return idle;
 }
 
 void rk_channel_settle(rk_channel *channel, const rk_ledger *ledger)
@@ -160,14 +204,14 @@ void rk_channel_settle(rk_channel *channel, const rk_ledger *ledger)
     pthread_mutex_unlock(&channel->lock);
 
     if (outstanding)
-        close_books(channel, overdue, rk_event_wait_on(channel->device, channel->done));
+        close_books(channel, overdue, rk_channel_wait(channel));
 }
 
 /* Skips a number, in case the abandoned unit published after all. */
 static rk_status reset(rk_channel *channel, cudaStream_t spare)
 {
     rk_channel_settle(channel, NULL);
-    RK_TRY(rk_event_wait(channel->done));
+    RK_TRY(rk_channel_wait(channel));
     /* From the pool, away from the caller's allocations: publishing stores to the state after the
      * comparison, and one wrong bit of an address would reach a neighbour unseen. */
     if (!channel->state)
@@ -214,8 +258,10 @@ void rk_channel_begin_direct(rk_channel *channel, rk_room *room)
 
 void rk_channel_expect(rk_channel *channel, const rk_ticket *ticket, const rk_stream *stream)
 {
+    const bool owed =
+        ticket->direct && stream->handle == cudaStreamLegacy && channel->device->primary;
     /* Without the event nobody could wait for this unit later, so it is waited for now. */
-    const bool recorded = rk_event_record(channel->done, stream) == RK_OK;
+    const bool recorded = owed || rk_event_record(channel->done, stream) == RK_OK;
     const rk_status status = recorded ? RK_OK : rk_stream_wait(stream->handle);
 
     ticket->origin.subject->awaited++;
@@ -223,6 +269,7 @@ void rk_channel_expect(rk_channel *channel, const rk_ticket *ticket, const rk_st
     pthread_mutex_lock(&channel->lock);
     channel->tickets[channel->next++ % RK_RING] = *ticket;
     channel->next_record += !ticket->direct;
+    channel->owed = owed;
     pthread_mutex_unlock(&channel->lock);
     if (!recorded)
         close_books(channel, channel->next, status);

@@ -2,7 +2,10 @@
  * The device numbers its records and writes them to a ring in pinned memory; the host keeps a
  * ticket for each number that it expects.
  *
- * A direct unit (plan.h) has no record. Its kernels write their signals to a second ring. */
+ * A direct unit (plan.h) has no record. Its kernels write their signals to a second ring.
+ *
+ * An event follows each unit, since its stream may be destroyed at any time. The legacy stream
+ * cannot be, so there a direct unit *owes* its event until somebody needs it. */
 #ifndef RK_RUNTIME_CHANNEL_H
 #define RK_RUNTIME_CHANNEL_H
 
@@ -18,12 +21,13 @@ enum {
  * thread may collect at any time. */
 typedef struct rk_channel {
     rk_device *device;
-    cudaEvent_t done; /* follows all the work that there are tickets for */
+    cudaEvent_t done; /* unless `owed`, it follows all the work that there are tickets for */
     uint64_t state;
     rk_mailbox mailbox;
     atomic_bool dirty; /* the state on the device is not known to be that between two units */
 
     pthread_mutex_t lock;
+    bool owed;
     uint64_t oldest, next;               /* tickets are held for the numbers in [oldest, next) */
     uint64_t oldest_record, next_record; /* the device's numbers for those that are not direct */
     rk_ticket tickets[RK_RING];
@@ -51,6 +55,14 @@ size_t rk_channel_mail_size(void);
 
 /* The unit was not queued whole, and what was has ended. */
 void rk_channel_abandon(rk_channel *channel);
+
+/* Records the event that is owed, if any. Work that the legacy stream gets later then holds up no
+ * verdict. The capture mode is relaxed, for this and the next two. */
+rk_status rk_channel_pay(rk_channel *channel);
+
+/* Make a stream, or the host, wait for all the units so far. */
+rk_status rk_channel_precede(rk_channel *channel, cudaStream_t stream);
+rk_status rk_channel_wait(rk_channel *channel);
 
 /* Books the verdicts that have arrived. Returns whether none is outstanding. Calls no CUDA. */
 bool rk_channel_collect(rk_channel *channel);

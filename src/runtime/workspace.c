@@ -21,7 +21,7 @@ static void destroy(rk_workspace *workspace)
 
     rk_graphs_destroy(&workspace->graphs, gone);
     if (!gone) {
-        (void)rk_event_wait(workspace->channel.done);
+        (void)rk_channel_wait(&workspace->channel);
         rk_lanes_destroy(&workspace->lanes);
         rk_pinned_free(workspace->checkpoint.address);
     }
@@ -101,7 +101,7 @@ static rk_status shed(rk_workspace *workspace, cudaStream_t stream)
     const rk_block copies = workspace->copies;
     if (!copies.address)
         return RK_OK;
-    RK_TRY(rk_stream_after(stream, workspace->channel.done));
+    RK_TRY(rk_channel_precede(&workspace->channel, stream));
     /* Forgotten first: if freeing fails, it is not known whether the memory is still ours. */
     workspace->copies = (rk_block){0};
     rk_quota_return(device, RK_HOME_DEVICE, copies.size);
@@ -162,7 +162,7 @@ static rk_status find_room(const rk_work *work, size_t size, const rk_ledger *us
         bool again = !workspace;
         if (workspace) {
             if (workspace->stream != work->stream.id)
-                RK_TRY(rk_stream_after(work->stream.handle, workspace->channel.done));
+                RK_TRY(rk_channel_precede(&workspace->channel, work->stream.handle));
             RK_TRY(grow_copies(workspace, size, work->stream.handle, &again));
         }
         if (!again) {
@@ -181,7 +181,7 @@ static rk_status grow_checkpoint(rk_workspace *workspace, size_t size)
     rk_block *checkpoint = &workspace->checkpoint;
     if (checkpoint->size >= size)
         return RK_OK;
-    RK_TRY(rk_event_wait(workspace->channel.done));
+    RK_TRY(rk_channel_wait(&workspace->channel));
     rk_pinned_free(checkpoint->address);
     rk_quota_return(NULL, RK_HOME_HOST, checkpoint->size);
     *checkpoint = (rk_block){0};
@@ -242,6 +242,12 @@ void rk_workspaces_poll(void)
         (void)rk_channel_poll(&each->channel);
 }
 
+void rk_workspaces_pay(void)
+{
+    for (rk_workspace *each = workspaces; each; each = each->next)
+        (void)rk_channel_pay(&each->channel);
+}
+
 void rk_workspaces_settle(const rk_ledger *ledger)
 {
     for (rk_workspace *each = workspaces; each; each = each->next)
@@ -264,7 +270,7 @@ static void evict(const rk_device *device, size_t size)
 {
     for (rk_workspace *each = workspaces; each && !rk_quota_fits(device, size); each = each->next) {
         if (each->channel.device != device || each->taken ||
-            rk_event_wait(each->channel.done) != RK_OK)
+            rk_channel_wait(&each->channel) != RK_OK)
             continue;
         rk_device_free(each->copies.address);
         rk_quota_return(device, RK_HOME_DEVICE, each->copies.size);

@@ -32,7 +32,7 @@ void warm_up()
     MUST(all_are(data, 2));
 }
 
-void bump_beside_slow_stream(bool ordered)
+void bump_beside_slow_stream(bool ordered, bool legacy = false)
 {
     warm_up();
     int *data = zeros(2 * COUNT);
@@ -41,7 +41,7 @@ void bump_beside_slow_stream(bool ordered)
     CUDA(cudaMemcpy(static_cast<void *>(table), static_cast<void *>(&half), sizeof half,
                     cudaMemcpyDefault));
     CUDA(cudaDeviceSynchronize());
-    cudaStream_t slow = new_stream();
+    cudaStream_t slow = legacy ? cudaStreamLegacy : new_stream();
     cudaStream_t other = new_stream();
     cudaEvent_t done = nullptr;
     CUDA(cudaEventCreate(&done));
@@ -76,6 +76,16 @@ SCENARIO(race)
 SCENARIO(ordered)
 {
     bump_beside_slow_stream(true);
+}
+
+SCENARIO(race_with_legacy)
+{
+    bump_beside_slow_stream(false, true);
+}
+
+SCENARIO(ordered_with_legacy)
+{
+    bump_beside_slow_stream(true, true);
 }
 
 SCENARIO(fill_before)

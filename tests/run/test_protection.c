@@ -156,6 +156,8 @@ Test(run, leaves_a_launch_alone_that_races_with_another_stream)
 {
     cr_expect_eq(skipped_for(expect("run subject race", 0, 2, 2, NULL), "race"), 1);
     expect("run subject ordered", 0, 3, 1, "unknown-writes");
+    cr_expect_eq(skipped_for(expect("run subject race_with_legacy", 0, 2, 2, NULL), "race"), 1);
+    expect("run subject ordered_with_legacy", 0, 3, 1, "unknown-writes");
 }
 
 Test(run, loses_no_write_of_another_stream_or_thread)

@@ -5,6 +5,7 @@
 
 #include "ptx/passes/signals.h"
 
+#include <atomic>
 #include <thread>
 
 TestSuite(woven, .init = capture_log);
@@ -188,6 +189,43 @@ Test(woven, every_alarm_of_many_launches_is_counted_once)
     other.join();
     for (const rk_counts &each : counts)
         cr_assert(each.checked == launches && each.uncorrected == launches / 10 && !each.refused);
+}
+
+/* No event follows such a launch, and a capture of a blocking stream forbids touching its own. */
+Test(woven, a_launch_on_the_default_stream_can_be_awaited_during_a_capture)
+{
+    const device_array<unsigned> y(count);
+    cudaStream_t blocking = nullptr;
+    CUDA_OK(cudaStreamCreate(&blocking));
+    for (const fault kind : {fault::none, fault::always}) {
+        cudaGraph_t graph = nullptr;
+        ASSERT_OK(launch_step(protection(detecting, {}), y, kind));
+        CUDA_OK(cudaStreamBeginCapture(blocking, cudaStreamCaptureModeGlobal));
+        cr_assert_eq(WAIT(kind == fault::none ? RK_OK : RK_ERR_CORRUPT).counts.checked, 1);
+        CUDA_OK(cudaStreamEndCapture(blocking, &graph));
+        CUDA_OK(cudaGraphDestroy(graph));
+    }
+    CUDA_OK(cudaStreamDestroy(blocking));
+}
+
+Test(woven, a_launch_on_the_default_stream_is_awaited_without_later_streams, .timeout = 60)
+{
+    static std::atomic<bool> released;
+    const auto hold = [](void *) {
+        while (!released)
+            std::this_thread::yield();
+    };
+    const device_array<unsigned> y(count);
+    cudaStream_t blocking = nullptr;
+    CUDA_OK(cudaStreamCreate(&blocking));
+    ASSERT_OK(launch_step(protection(detecting, {}), y, fault::none));
+    ASSERT_OK(launch_step(protection(detecting, {}), y, fault::always));
+    CUDA_OK(cudaLaunchHostFunc(blocking, hold, nullptr));
+    const rk_counts counts = WAIT(RK_ERR_CORRUPT).counts;
+    released = true;
+    cr_expect(counts.checked == 2 && counts.uncorrected == 1);
+    CUDA_OK(cudaStreamSynchronize(blocking));
+    CUDA_OK(cudaStreamDestroy(blocking));
 }
 
 Test(woven, a_rerun_corrects_from_the_checkpoint_unless_it_fails_too)

@@ -99,6 +99,8 @@ static rk_skip try_to_protect(attempt *a, bool wanted)
 static CUresult run_untouched(const attempt *a)
 {
     rk_traffic traffic = traffic_of(a);
+    if (traffic.stalls || traffic.anywhere)
+        rk_protect_fence();
     rk_traffic_begin(&traffic);
     const CUresult result = rk_call_forward(a->request.launch->call);
     rk_traffic_end(&traffic);
@@ -134,12 +136,22 @@ CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note, bool wan
     return a.result;
 }
 
-void rk_protect_collect(void)
+static void visit_workspaces(void (*visit)(void))
 {
     rk_caller *caller = NULL;
     if (!any_submitted || rk_caller_enter(false, &caller) != RK_OK)
         return;
     if (rk_caller_relax(caller) == RK_OK)
-        rk_workspaces_poll();
+        visit();
     rk_caller_leave(caller);
+}
+
+void rk_protect_collect(void)
+{
+    visit_workspaces(rk_workspaces_poll);
+}
+
+void rk_protect_fence(void)
+{
+    visit_workspaces(rk_workspaces_pay);
 }

@@ -22,4 +22,8 @@ void rk_protect_waive_trials(rk_note *note);
 /* Books the verdicts that have arrived. Does not wait. */
 void rk_protect_collect(void);
 
+/* Before work that may never end, or an event by which the program may learn of a result. Keeps the
+ * verdicts of earlier launches from waiting for what follows. */
+void rk_protect_fence(void);
+
 #endif

@@ -1,6 +1,9 @@
 /* Follows the streams. Calls are numbered in one sequence. Each stream has an event after its
  * latest call, which tells when all of them have ended, and a vector clock, which tells which calls
- * of the other streams are ordered before its next. */
+ * of the other streams are ordered before its next.
+ *
+ * Many programs use only the legacy stream. That cannot be destroyed, so its event can wait until
+ * a second stream appears. */
 #include "preload/run/traffic.h"
 
 #include "device/stream.h"
@@ -34,6 +37,7 @@ typedef struct rk_track {
     CUevent event;
     bool legacy, blocking; /* blocking: it is ordered with the legacy stream */
     bool busy;             /* it may have unfinished calls */
+    bool unmarked;         /* some of them are past the event */
     bool stalls, tried_patience;
     unsigned open;     /* calls between their beginning and their end */
     uint64_t anywhere; /* its latest call that may write anything, or 0 */
@@ -52,12 +56,23 @@ static rk_traffic *open_calls;
 static rk_map events;   /* the clock of each of the program's */
 static bool lost_sight; /* of some write, for good */
 
+static bool has_ended(const track *t)
+{
+    if (!t->unmarked)
+        return rk_event_done(t->event);
+    if (rk_driver.CtxPushCurrent(t->context) != CUDA_SUCCESS)
+        return false;
+    const bool done = rk_stream_legacy_done();
+    rk_device_leave();
+    return done;
+}
+
 /* Forgets the track's calls if they have ended. Another thread's capture must survive the query. */
 static bool is_idle(track *t)
 {
     int mode = 0;
     if (t->busy && rk_capture_relax(&mode) == RK_OK) {
-        t->busy = !rk_event_done(t->event);
+        t->busy = !has_ended(t);
         rk_capture_restore(mode);
     }
     if (t->busy)
@@ -65,6 +80,24 @@ static bool is_idle(track *t)
     t->stalls = t->tried_patience = false;
     t->anywhere = t->guarded = t->write_count = 0;
     return true;
+}
+
+/* Puts the event behind all the track's calls. */
+static void catch_up(track *t)
+{
+    int mode = 0;
+    if (t->unmarked && !is_idle(t)) {
+        bool marked = false;
+        if (rk_capture_relax(&mode) == RK_OK) {
+            if (rk_driver.CtxPushCurrent(t->context) == CUDA_SUCCESS) {
+                marked = rk_event_record_behind_legacy(t->event) == RK_OK;
+                rk_device_leave();
+            }
+            rk_capture_restore(mode);
+        }
+        lost_sight |= !marked;
+    }
+    t->unmarked = false;
 }
 
 static void close_track(track *t)
@@ -118,6 +151,7 @@ static track *find_track(CUstream stream, CUcontext *context)
         if (tracks[i].context == *context && tracks[i].stream == id)
             return &tracks[i];
     }
+    catch_up(&tracks[0]);
     track *t = free_track();
     if (t && open_track(t, stream, id, *context))
         return t;
@@ -314,7 +348,8 @@ static void add_call(track *t, const rk_traffic *traffic)
     t->guarded = traffic->guarded ? call : t->guarded;
     t->stalls |= traffic->stalls;
     t->busy = true;
-    if (rk_driver.EventRecord(t->event, traffic->stream) == CUDA_SUCCESS)
+    t->unmarked = t->legacy && track_count == 1 && !t->stalls;
+    if (t->unmarked || rk_driver.EventRecord(t->event, traffic->stream) == CUDA_SUCCESS)
         return;
     lost_sight = true;
     if (traffic->guarded)
@@ -379,6 +414,7 @@ void rk_traffic_release(void)
         if (!t->context || t->open)
             continue;
         lost_sight |= t->stalls && !is_idle(t);
+        catch_up(t);
         if (!t->stalls)
             (void)rk_event_wait(t->event);
         close_track(t);
