@@ -29,11 +29,11 @@ static rk_status choose(const rk_woven *woven, rk_partial_choice *choice)
 
 static rk_status fit(rk_woven *woven)
 {
-    const uint32_t copies = woven->work->origin.scheme == RK_PARTIAL_CORRECT ? 3 : 2;
+    const uint8_t copies = woven->work->origin.scheme == RK_PARTIAL_CORRECT ? 3 : 2;
     rk_partial_choice choice = {0};
     RK_TRY(choose(woven, &choice));
     woven->fallback = choice.fallback;
-    if (!choice.launch)
+    if (!choice.spares)
         return rk_woven_rewrite(woven, &rewrite, &(rk_partial_request){.copies = copies});
 
     const rk_partial_layout *layout = choice.layout;
@@ -43,7 +43,7 @@ static rk_status fit(rk_woven *woven)
     RK_TRY(rk_woven_rewrite(woven, &rewrite, &request));
 
     rk_partial_guide guide = choice.launch->guide;
-    if (request.has_rows || request.has_orders)
+    if (request.has_rows || request.has_lists)
         RK_TRY(rk_woven_table(woven, layout->table.items,
                               layout->table.count * sizeof *layout->table.items, &guide.table));
     _Static_assert(sizeof guide <= sizeof woven->extras, "the guide fits in the extras");

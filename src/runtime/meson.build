@@ -32,6 +32,7 @@ runtime_sources = runtime_support_sources + files(
   'launch.c',
   'ledger.c',
   'lower.c',
+  'partial_grouping.c',
   'partial_layout.c',
   'partial_store.c',
   'plan.c',

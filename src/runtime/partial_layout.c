@@ -2,6 +2,8 @@
  * each launch, and lists the rest in the table. */
 #include "runtime/partial_layout.h"
 
+#include "runtime/partial_grouping.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +12,11 @@ enum {
     MOST_BLOCKS = 1 << 24,
     MOST_WORDS = 1 << 28, /* of the table, whose offsets are in bytes and have 32 bits */
     RECENT_ORDERS = 64,   /* how far back an equal order is looked for */
+    /* So few blocks outside the boxes, such as a grid's ends or corners, are protected whole: a
+     * launch would wait for their loads from the table. But they must be at most one block in so
+     * many. */
+    FEW_BLOCKS = 4,
+    FEW_BLOCKS_IN = 64,
 };
 
 /* A block, planned. */
@@ -55,36 +62,6 @@ static uint32_t *words_at(const planner *p, uint32_t offset)
 
 /* ---- One block ---- */
 
-/* The warps that hold an unreliable thread, if the hardware's thread i acts as order[i]. */
-static uint32_t warps_to_protect(const planner *p, const bool *reliable, const uint32_t *order)
-{
-    uint32_t warps = 0;
-    for (uint32_t i = 0; i < p->threads; i++)
-        warps |= (uint32_t)!reliable[order[i]] << (i / WARP);
-    return warps;
-}
-
-/* Whole warps of one kind stay where they are, and the other threads keep their order within each
- * kind, so that neighbours still reach memory together. */
-static void sort_mixed_warps(const planner *p, const bool *reliable, uint32_t *order)
-{
-    uint32_t loose[RK_MOST_BLOCK_THREADS];
-    uint32_t count = 0;
-    for (uint32_t first = 0; first < p->threads; first += WARP) {
-        const uint32_t size = lesser(WARP, p->threads - first);
-        const bool stays = size == WARP && !memchr(reliable + first, !reliable[first], size);
-        for (uint32_t i = 0; i < size && !stays; i++)
-            loose[count++] = first + i;
-    }
-    uint32_t filled = 0;
-    for (int kind = 0; kind < 2; kind++) {
-        for (uint32_t i = 0; i < count; i++) {
-            if (reliable[loose[i]] == kind)
-                order[loose[filled++]] = loose[i];
-        }
-    }
-}
-
 static rk_status add_order(planner *p, const uint32_t *order, uint32_t *offset)
 {
     const uint32_t *block = p->layout->request.block;
@@ -109,7 +86,7 @@ static rk_status add_order(planner *p, const uint32_t *order, uint32_t *offset)
 
 static rk_status plan_pattern(planner *p, const rk_runs *threads, planned *out)
 {
-    bool reliable[RK_MOST_BLOCK_THREADS] = {0};
+    rk_grouping block = {.threads = p->threads};
     uint32_t order[RK_MOST_BLOCK_THREADS] = {0};
     uint32_t at = 0;
     for (const rk_run *run = threads->items; run < threads->items + threads->count; run++) {
@@ -117,17 +94,25 @@ static rk_status plan_pattern(planner *p, const rk_runs *threads, planned *out)
             rk_thread_group_is_reliable(rk_thread_group_find(p->kernel, run->value), p->threshold);
         out->reliable_threads += trusted ? run->length : 0;
         for (const uint32_t end = at + run->length; at < end; at++) {
-            reliable[at] = trusted;
+            block.reliable[at] = trusted;
             order[at] = at;
         }
     }
-    const uint32_t before = out->plan.protected_warps = warps_to_protect(p, reliable, order);
+    const uint32_t before = out->plan.protected_warps = rk_grouping_warps_to_protect(&block, order);
     out->reliable_before = p->warps - (uint32_t)__builtin_popcount(before);
 
-    sort_mixed_warps(p, reliable, order);
-    const uint32_t after = warps_to_protect(p, reliable, order);
+    rk_grouping_sort(&block, order);
+    const uint32_t after = rk_grouping_warps_to_protect(&block, order);
     if (!p->may_renumber || __builtin_popcount(after) >= __builtin_popcount(before))
         return RK_OK;
+
+    uint32_t swapped[RK_MOST_BLOCK_THREADS] = {0};
+    const uint32_t swap = rk_grouping_swap(&block, swapped);
+    if (swap) {
+        out->plan = (rk_block_plan){rk_grouping_warps_to_protect(&block, swapped), swap};
+        if (__builtin_popcount(out->plan.protected_warps) <= __builtin_popcount(after))
+            return RK_OK;
+    }
     out->plan.protected_warps = after;
     return add_order(p, order, &out->plan.order);
 }
@@ -307,23 +292,55 @@ static void note_box(const planner *p, rk_box_kind kind, const box *b, rk_partia
     }
 }
 
+static bool is_inside(const box *b, uint32_t x, uint32_t y)
+{
+    return x >= b->left && x < b->right && y >= b->top && y < b->bottom;
+}
+
+static void protect_unboxed(planner *p, const box boxes[RK_BOXES])
+{
+    const box *busy = &boxes[RK_BOX_BUSY];
+    for (uint32_t y = busy->top; y < busy->bottom; y++) {
+        for (uint32_t x = busy->left; x < busy->right; x++) {
+            planned *block = &p->blocks.items[((size_t)y * p->width) + x];
+            if (!is_inside(&boxes[kind_of(p, block->plan)], x, y))
+                block->plan = all_protected(p);
+        }
+    }
+}
+
+/* Asks for the code that the blocks' orders take. */
+static void note_orders(const planner *p)
+{
+    rk_partial_request *request = &p->layout->request;
+    for (size_t i = 0; i < p->blocks.count; i++) {
+        const uint32_t order = p->blocks.items[i].plan.order;
+        request->has_swaps |= rk_order_is_swap(order);
+        request->has_lists |= order && !rk_order_is_swap(order);
+    }
+}
+
 static rk_status lay_out(planner *p, const rk_profiled_launch *maps, size_t count)
 {
     RK_TRY(plan_blocks(p, maps, count));
     box boxes[RK_BOXES] = {0};
     find_boxes(p, boxes);
-    rk_laid_launch launch = {
-        .key = maps->key, .guide.mixed = boxes[RK_BOX_MIXED].plan, .counts = count_warps(p)};
+    rk_laid_launch launch = {.key = maps->key, .guide.mixed = boxes[RK_BOX_MIXED].plan};
     uint64_t boxed = 0;
     for (rk_box_kind kind = 0; kind < RK_BOXES; kind++) {
         note_box(p, kind, &boxes[kind], &launch.guide);
         boxed += kind == RK_BOX_BUSY ? 0 : area_of(&boxes[kind]);
     }
     p->layout->request.has_layers |= launch.key.grid[2] > 1;
-    if (boxed < area_of(&boxes[RK_BOX_BUSY])) {
+    const uint64_t unboxed = area_of(&boxes[RK_BOX_BUSY]) - boxed;
+    if (unboxed <= FEW_BLOCKS && unboxed * FEW_BLOCKS_IN <= p->blocks.count) {
+        protect_unboxed(p, boxes);
+    } else {
         p->layout->request.has_rows = true;
         RK_TRY(add_rows(p, &launch.guide.rows));
     }
+    note_orders(p);
+    launch.counts = count_warps(p);
     return RK_VECTOR_APPEND(&p->layout->launches, &launch, 1);
 }
 
@@ -347,7 +364,6 @@ static rk_status plan_all(planner *p, rk_profiled_launch *maps)
             RK_TRY(plan_pattern(p, &kernel->patterns.items[i].threads, &p->patterns[i]));
     }
     request->guided = true;
-    request->has_orders = p->orders > 0;
 
     size_t count = 0;
     for (size_t i = 0; i < kernel->launches.count; i++) {

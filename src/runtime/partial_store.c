@@ -171,10 +171,10 @@ rk_status rk_partial_choose(rk_partial_terms terms, rk_known *kernel, const rk_s
             "the thread profile has no launch with these arguments, so every warp is protected";
         return RK_OK;
     }
-    choice->counts = launch->counts;
+    choice->launch = launch;
     if (launch->counts.reliable_threads) /* else nothing could have been spared */
         choice->fallback = stored->fallback;
-    if (stored->mixes && launch->counts.reliable_after * WORTH_SPARING >= launch->counts.warps)
-        choice->launch = launch;
+    choice->spares =
+        stored->mixes && launch->counts.reliable_after * WORTH_SPARING >= launch->counts.warps;
     return RK_OK;
 }

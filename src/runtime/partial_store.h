@@ -14,8 +14,8 @@ typedef struct rk_partial_terms {
 /* How one launch is to run. */
 typedef struct rk_partial_choice {
     const rk_partial_layout *layout;
-    const rk_laid_launch *launch; /* NULL if every warp is to be protected */
-    rk_warp_counts counts;        /* of the launch, if the profile has it */
+    const rk_laid_launch *launch; /* NULL if the profile does not have it */
+    bool spares;                  /* it follows that plan; else every warp is protected */
     const char *fallback;         /* as in rk_woven */
 } rk_partial_choice;
 

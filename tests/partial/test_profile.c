@@ -225,16 +225,36 @@ static rk_block_plan plan_of(const rk_partial_layout *layout, const rk_laid_laun
     const rk_partial_guide *guide = &launch->guide;
     const uint32_t x = block % launch->key.grid[0];
     const uint32_t y = block / launch->key.grid[0];
+    const rk_block_plan all = {UINT32_MAX >> (32 - ((threads_of(&launch->key) + 31) / 32)), 0};
     if (!is_in(request, guide, RK_BOX_BUSY, x, y) || is_in(request, guide, RK_BOX_PLAIN, x, y))
         return (rk_block_plan){0};
     if (is_in(request, guide, RK_BOX_PROTECTED, x, y))
-        return (rk_block_plan){UINT32_MAX >> (32 - ((threads_of(&launch->key) + 31) / 32)), 0};
+        return all;
     if (is_in(request, guide, RK_BOX_MIXED, x, y))
         return guide->mixed;
+    if (!guide->rows)
+        return all;
     cr_assert(layout->request.has_rows);
     const uint32_t *table = layout->table.items;
     const uint32_t *plan = &table[(table[(launch->guide.rows / 4) + y] / 4) + (2 * x)];
     return (rk_block_plan){plan[0], plan[1]};
+}
+
+static uint32_t acted_by(const rk_partial_layout *layout, uint32_t order, uint32_t thread)
+{
+    if (!order)
+        return thread;
+    if (rk_order_is_swap(order)) {
+        const uint32_t length = (order >> RK_SWAP_LENGTH) & 1023;
+        const uint32_t first = (order >> RK_SWAP_FIRST) & 1023;
+        const uint32_t second = (order >> RK_SWAP_SECOND) & 1023;
+        if (thread - first < length)
+            return thread - first + second;
+        return thread - second < length ? thread - second + first : thread;
+    }
+    const uint32_t *block = layout->request.block;
+    const uint32_t word = layout->table.items[(order / 4) + thread];
+    return (word & 1023) + ((((word >> 10) & 1023) + ((word >> 20) * block[1])) * block[0]);
 }
 
 /* Each thread is acted once, and in a protected warp unless it is reliable. Yields the counts. */
@@ -249,9 +269,7 @@ static rk_warp_counts assert_sound(const rk_partial_layout *layout, const rk_lau
         int unreliable = 0;
         bool sound = true;
         for (uint32_t i = 0; i < threads_of(key); i++) {
-            const uint32_t word = plan.order ? layout->table.items[(plan.order / 4) + i] : 0;
-            const uint32_t row = ((word >> 10) & 1023) + ((word >> 20) * key->block[1]);
-            const uint32_t thread = plan.order ? (word & 1023) + (row * key->block[0]) : i;
+            const uint32_t thread = acted_by(layout, plan.order, i);
             const bool reliable = rule(block, thread) == RELIABLE;
             sound &= thread < threads_of(key) && !acted[thread] &&
                      (reliable || ((plan.protected_warps >> (i / 32)) & 1));
@@ -280,7 +298,7 @@ Test(layout, protects_every_unreliable_thread_in_the_fewest_warps)
         for (int renumber = 0; renumber < 2; renumber++) {
             rk_partial_layout layout = {0};
             OK(rk_partial_layout_make(profile.kernels.items, key.block, 0.05, renumber, &layout));
-            cr_assert(renumber || !layout.request.has_orders);
+            cr_assert(renumber || !rk_partial_renumbers(&layout.request));
             for (key.arguments = 0; key.arguments < RK_COUNT_OF(rules); key.arguments++)
                 assert_sound(&layout, &key, rules[key.arguments], renumber);
             rk_partial_layout_free(&layout);
@@ -307,6 +325,27 @@ Test(layout, counts_the_warps_and_needs_no_rows_for_three_rectangles)
     cr_assert_not_null(rk_partial_layout_find(&layout, &key));
     key.grid[0]++;
     cr_assert_null(rk_partial_layout_find(&layout, &key));
+    rk_partial_layout_free(&layout);
+    rk_thread_profile_free(&profile);
+}
+
+/* Strips of 256 threads with a halo of 18 on either side, which is wider at the grid's two ends. */
+static uint32_t halo(uint32_t block, uint32_t thread)
+{
+    const uint32_t width = block % 199 ? 18 : 25;
+    return thread < width || thread >= 256 - width ? RELIABLE : VULNERABLE;
+}
+
+Test(layout, a_halo_needs_no_table)
+{
+    rk_thread_profile profile = {0};
+    rk_partial_layout layout = {0};
+    const rk_launch_key key = {{200, 1, 1}, {256, 1, 1}, 0};
+    add_launch(&profile, &key, halo);
+    add_trials(&profile);
+    OK(rk_partial_layout_make(profile.kernels.items, key.block, 0.05, true, &layout));
+    cr_assert_eq(assert_sound(&layout, &key, halo, false).reliable_after, 198);
+    cr_assert(layout.request.has_swaps && !layout.request.has_lists && !layout.request.has_rows);
     rk_partial_layout_free(&layout);
     rk_thread_profile_free(&profile);
 }

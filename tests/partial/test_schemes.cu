@@ -82,6 +82,23 @@ uint32_t pictured(uint32_t block, uint32_t thread)
     return kind == '.' || kind == "eo"[thread % 2] ? RELIABLE : VULNERABLE;
 }
 
+/* Threads near either end of a block of 132, which a swap brings together. */
+uint32_t halo(uint32_t, uint32_t thread)
+{
+    return thread < 20 || thread >= 130 ? RELIABLE : VULNERABLE;
+}
+
+uint32_t halo_or_scattered(uint32_t block, uint32_t thread)
+{
+    return (block % 2 ? halo : scattered)(block, thread);
+}
+
+/* The first block is in no box. */
+uint32_t halo_after_scattered(uint32_t block, uint32_t thread)
+{
+    return (block ? halo : scattered)(block, thread);
+}
+
 uint32_t all_reliable(uint32_t, uint32_t)
 {
     return RELIABLE;
@@ -160,6 +177,16 @@ Test(partial, renumbered_threads_meet_at_barriers_in_any_shape)
         const subject traded(trade, grid, block);
         for (const rk_scheme scheme : both)
             ASSERT_COUNTED("checked partial", traded.counted(scheme));
+    }
+}
+
+Test(partial, swapped_threads_meet_at_barriers_too)
+{
+    for (const rk_scheme scheme : both) {
+        ASSERT_COUNTED("checked partial",
+                       subject(trade, 64, {11, 3, 4}, halo_after_scattered).counted(scheme));
+        ASSERT_COUNTED("checked partial",
+                       subject(trade, 6, 132, halo_or_scattered).counted(scheme));
     }
 }
 

@@ -70,7 +70,7 @@ static rk_ptx_operand lead_in(const rk_partial_job *job, const rk_cursor *body, 
     RK_EMIT(&at, "setp.ne.u32", renumbered, plan.order, rk_ptx_int_operand(0));
     if (copy)
         send_protected_warps(job, &at, &plan, copy);
-    if (job->request->has_orders) {
+    if (rk_partial_renumbers(job->request)) {
         rk_partial_jump_if(&at, renumbered, false, plain);
         rk_partial_renumber(job, &at, plan.order, &indices);
         rk_partial_use_indices(body, copy ? copy->stmt : NULL, &indices);
@@ -99,7 +99,7 @@ static rk_ptx_stmt *split(const rk_partial_job *job, const rk_cursor *start)
     if (!copy)
         return NULL;
     const rk_ptx_operand renumbered = lead_in(job, start, copy);
-    if (job->request->has_orders)
+    if (rk_partial_renumbers(job->request))
         renumber_again(job, &(rk_cursor){pass, start->func, copy->stmt->next}, renumbered);
     return copy->stmt;
 }
@@ -124,7 +124,7 @@ bool rk_pass_partial(rk_pass *pass, const void *request, void *findings)
     const rk_partial_limits limits = rk_partial_limits_of(pass);
     if (mixes && limits.no_mixing)
         return rk_pass_refuse(pass, "%s", limits.no_mixing);
-    if (job.request->has_orders && limits.no_renumbering)
+    if (rk_partial_renumbers(job.request) && limits.no_renumbering)
         return rk_pass_refuse(pass, "%s", limits.no_renumbering);
 
     const rk_cursor start = rk_cursor_add_prologue(&(rk_cursor){pass, pass->kernel, NULL});

@@ -15,11 +15,25 @@ enum {
     RK_PARTIAL_AXIS_BITS = 10
 };
 
+/* An order that takes no load: two runs of equally many threads trade places. These are the lowest
+ * bits of its fields, of which each has RK_PARTIAL_AXIS_BITS. Bit 0 is set. */
+enum {
+    RK_SWAP_LENGTH = 1,
+    RK_SWAP_FIRST = RK_SWAP_LENGTH + RK_PARTIAL_AXIS_BITS,
+    RK_SWAP_SECOND = RK_SWAP_FIRST + RK_PARTIAL_AXIS_BITS,
+};
+
+static inline bool rk_order_is_swap(uint32_t order)
+{
+    return order & 1;
+}
+
 /* What one block does. */
 typedef struct rk_block_plan {
     uint32_t protected_warps; /* bit w is set for the hardware's warp w */
-    /* 0 if the threads keep their order. Else the offset in the table of a word for each of the
-     * hardware's threads: the x, y and z that it acts as, in RK_PARTIAL_AXIS_BITS each, x lowest.
+    /* 0 if the threads keep their order. Else a swap, or the offset in the table of a list: for
+     * each of the hardware's threads a word with the x, y and z that it acts as, in
+     * RK_PARTIAL_AXIS_BITS each, x lowest.
      */
     uint32_t order;
 } rk_block_plan;
@@ -47,7 +61,7 @@ typedef enum rk_box_kind {
 typedef struct rk_partial_guide {
     uint64_t table; /* a global address */
     /* For the other blocks, the offset in the table of a word for each row: the offset of a plan
-     * for each of its blocks. */
+     * for each of its blocks. If this is 0, all their warps are protected. */
     uint64_t rows;
     uint32_t boxes[RK_BOXES][RK_EDGES];
     rk_block_plan mixed;
@@ -55,16 +69,22 @@ typedef struct rk_partial_guide {
 
 /* What holds for all launches of a variant. Has no padding: compare it as bytes. */
 typedef struct rk_partial_request {
-    uint64_t table;  /* tells variants with different tables apart; the pass ignores it */
-    uint32_t copies; /* 2 detect and 3 correct. 1 only renumbers, and reports nothing. */
+    uint64_t table; /* tells variants with different tables apart; the pass ignores it */
     uint32_t block[3];
-    bool guided;                       /* else every warp is protected, and the rest is zero */
-    bool has_rows;                     /* some block needs the table for its plan */
-    bool has_orders;                   /* some plan renumbers */
-    bool has_layers;                   /* some grid's z is above 1 */
-    bool has_box[RK_BOXES];            /* it is not always empty */
+    uint8_t copies;            /* 2 detect and 3 correct. 1 only renumbers, and reports nothing. */
+    bool guided;               /* else every warp is protected, and the rest is zero */
+    bool has_rows;             /* some block needs the table for its plan */
+    bool has_swaps, has_lists; /* some plan renumbers in that way */
+    bool has_layers;           /* some grid's z is above 1 */
+    bool unused[2];            /* in place of padding */
+    bool has_box[RK_BOXES];    /* it is not always empty */
     bool has_edge[RK_BOXES][RK_EDGES]; /* it is not always the grid's own */
 } rk_partial_request;
+
+static inline bool rk_partial_renumbers(const rk_partial_request *request)
+{
+    return request->has_swaps || request->has_lists;
+}
 
 /* What a kernel's code allows. Each is NULL, or a clause about "it" that says why not. */
 typedef struct rk_partial_limits {

@@ -67,7 +67,6 @@ void rk_partial_jump_by_box(const rk_partial_job *job, const rk_cursor *at, rk_b
     rk_partial_jump_if(at, inside, is, label);
 }
 
-/* With no table, only a fault brings a block here that is not in the mixed box. */
 rk_plan_regs rk_partial_find_plan(const rk_partial_job *job, const rk_cursor *place)
 {
     rk_ptx_label *found = NULL;
@@ -77,16 +76,17 @@ rk_plan_regs rk_partial_find_plan(const rk_partial_job *job, const rk_cursor *pl
         guide_field(job, at, offsetof(rk_partial_guide, mixed.protected_warps)),
         guide_field(job, at, offsetof(rk_partial_guide, mixed.order))};
     rk_partial_jump_by_box(job, at, RK_BOX_MIXED, true, found);
-    rk_plan_regs other = {RK_INT(-1), RK_INT(0)};
+    RK_EMIT(at, "mov.b32", plan.protected_warps, RK_INT(-1));
+    RK_EMIT(at, "mov.b32", plan.order, RK_INT(0));
     if (job->request->has_rows) {
         const rk_ptx_operand rows = guide_field(job, at, offsetof(rk_partial_guide, rows));
+        rk_partial_jump_if(at, PRED("setp.eq.u32", rows, RK_INT(0)), true, found);
         const rk_ptx_operand plans = table_word(job, at, rows, find_row(job, at));
         const rk_ptx_operand first = U32("shl.b32", rk_cursor_read(at, RK_SREG_CTAID_X), RK_INT(1));
-        other.protected_warps = table_word(job, at, plans, first);
-        other.order = table_word(job, at, plans, U32("add.u32", first, RK_INT(1)));
+        RK_EMIT(at, "mov.b32", plan.protected_warps, table_word(job, at, plans, first));
+        RK_EMIT(at, "mov.b32", plan.order,
+                table_word(job, at, plans, U32("add.u32", first, RK_INT(1))));
     }
-    RK_EMIT(at, "mov.b32", plan.protected_warps, other.protected_warps);
-    RK_EMIT(at, "mov.b32", plan.order, other.order);
     return plan;
 }
 
@@ -110,16 +110,59 @@ rk_index_regs rk_partial_read_indices(const rk_cursor *at)
     return indices;
 }
 
-void rk_partial_renumber(const rk_partial_job *job, const rk_cursor *at, rk_ptx_operand order,
-                         const rk_index_regs *indices)
+static rk_ptx_operand field_of(const rk_cursor *at, rk_ptx_operand word, unsigned lowest_bit)
+{
+    return U32("and.b32", U32("shr.u32", word, RK_INT(lowest_bit)),
+               RK_INT((1 << RK_PARTIAL_AXIS_BITS) - 1));
+}
+
+static void follow_list(const rk_partial_job *job, const rk_cursor *at, rk_ptx_operand order,
+                        const rk_index_regs *indices)
 {
     const rk_ptx_operand word = table_word(job, at, order, rk_partial_find_thread(job, at));
     for (unsigned axis = 0; axis < AXES; axis++) {
         if (job->request->block[axis] > 1)
-            RK_EMIT(at, "and.b32", indices->along[axis],
-                    U32("shr.u32", word, RK_INT((int64_t)axis * RK_PARTIAL_AXIS_BITS)),
-                    RK_INT((1 << RK_PARTIAL_AXIS_BITS) - 1));
+            RK_EMIT(at, "mov.b32", indices->along[axis],
+                    field_of(at, word, axis * RK_PARTIAL_AXIS_BITS));
     }
+}
+
+static void follow_swap(const rk_partial_job *job, const rk_cursor *at, rk_ptx_operand order,
+                        const rk_index_regs *indices)
+{
+    const rk_ptx_operand length = field_of(at, order, RK_SWAP_LENGTH);
+    const rk_ptx_operand starts[] = {field_of(at, order, RK_SWAP_FIRST),
+                                     field_of(at, order, RK_SWAP_SECOND)};
+    const rk_ptx_operand own = rk_partial_find_thread(job, at);
+    rk_ptx_operand thread = own;
+    for (unsigned run = 0; run < 2; run++) {
+        const rk_ptx_operand place = U32("sub.u32", own, starts[run]);
+        thread = U32("selp.b32", U32("add.u32", starts[1 - run], place), thread,
+                     PRED("setp.lt.u32", place, length));
+    }
+    const uint32_t *block = job->request->block;
+    for (unsigned axis = 0; axis < AXES; axis++) {
+        if (block[axis] == 1)
+            continue;
+        RK_EMIT(at, "rem.u32", indices->along[axis], thread, RK_INT(block[axis]));
+        thread = U32("div.u32", thread, RK_INT(block[axis]));
+    }
+}
+
+void rk_partial_renumber(const rk_partial_job *job, const rk_cursor *at, rk_ptx_operand order,
+                         const rk_index_regs *indices)
+{
+    if (!job->request->has_swaps || !job->request->has_lists) {
+        (job->request->has_swaps ? follow_swap : follow_list)(job, at, order, indices);
+        return;
+    }
+    rk_ptx_label *done = NULL;
+    const rk_cursor stretch = rk_partial_open_stretch(at, &done);
+    follow_swap(job, &stretch, order, indices);
+    const rk_ptx_operand bit = RK_COMPUTE(&stretch, RK_TYPE_B32, "and.b32", order, RK_INT(1));
+    rk_partial_jump_if(&stretch, RK_COMPUTE(&stretch, RK_TYPE_PRED, "setp.ne.u32", bit, RK_INT(0)),
+                       true, done);
+    follow_list(job, &stretch, order, indices);
 }
 
 static void replace_indices(const rk_cursor *at, rk_ptx_operand *operands, unsigned count,
