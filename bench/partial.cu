@@ -18,8 +18,29 @@ namespace
 /* With a power of two, Gaussian's busy threads would always end where a block does. */
 constexpr size_t sampled_launches = 7;
 
-/* The default, and a lax one. */
-constexpr double thresholds[] = {0.05, 0.10};
+constexpr double default_threshold = 0.05;
+
+struct subject {
+    const app::application &program;
+    const char *most_trials;        /* of a group of threads */
+    std::vector<double> thresholds; /* the default, and any at which more warps are reliable */
+};
+
+/* PathFinder has some forty groups, and settling all those near 5% would take too long. */
+const std::vector<subject> &subjects()
+{
+    static const std::vector<subject> all = {{app::gaussian, "6400", {default_threshold}},
+                                             {app::gaussian_band, "400", {default_threshold, 0.10}},
+                                             {app::pathfinder, "400", {default_threshold, 0.20}},
+                                             {app::conv2d, "400", {default_threshold}}};
+    return all;
+}
+
+const subject &subject_of(const app::application &program)
+{
+    return *std::find_if(subjects().begin(), subjects().end(),
+                         [&](const subject &each) { return &each.program == &program; });
+}
 
 const struct {
     rk_scheme scheme;
@@ -28,7 +49,10 @@ const struct {
 } partial_schemes[] = {{RK_PARTIAL_DETECT, "detect", 20}, {RK_PARTIAL_CORRECT, "correct", 27}};
 
 constexpr double remapping_target = 3;
-constexpr double no_thread_is_reliable = -1;
+constexpr double no_thread_is_reliable = -1, every_thread_is_reliable = 1;
+
+/* So many times the launches make a graph, whose time is the GPU's and not the host's. */
+constexpr int passes_in_a_graph = 20;
 
 /* An application's launches with blocks so wide are those of one kernel. */
 struct kernel {
@@ -69,6 +93,24 @@ void set(json_t *object, const char *key, const json &value)
     json_object_set(object, key, value.get());
 }
 
+using graph = std::shared_ptr<CUgraphExec_st>;
+
+graph capture(remapping *launches, bool renumbered, int passes)
+{
+    cudaStream_t stream = nullptr;
+    must(cudaStreamCreate(&stream), "making a stream");
+    const std::shared_ptr<CUstream_st> stream_owner(stream, cudaStreamDestroy);
+    must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed), "beginning a capture");
+    for (int pass = 0; pass < passes; pass++)
+        must(remapping_play(launches, renumbered, stream), "capturing launches");
+    cudaGraph_t captured = nullptr;
+    must(cudaStreamEndCapture(stream, &captured), "ending a capture");
+    const std::shared_ptr<CUgraph_st> captured_owner(captured, cudaGraphDestroy);
+    cudaGraphExec_t ready = nullptr;
+    must(cudaGraphInstantiate(&ready, captured, 0), "instantiating a graph");
+    return {ready, cudaGraphExecDestroy};
+}
+
 class kernel_bench
 {
   public:
@@ -79,19 +121,40 @@ class kernel_bench
     {
     }
 
-    /* Whole replication, by every means. */
-    json measure_whole()
+    /* Once there are SM partitions a woven launch takes longer, so whole kernels come last. */
+    json measure()
     {
-        const std::vector<timing> times =
+        const std::vector<timing> woven =
             out.time({plain(loaded), checked(RK_PARTIAL_DETECT, no_thread_is_reliable),
-                      checked(RK_PARTIAL_CORRECT, no_thread_is_reliable), checked(RK_DETECT),
-                      checked(RK_LMKE), checked(RK_LMKES), checked(RK_LXBSKE)});
-        const double three = std::min({times[4].median, times[5].median, times[6].median});
-        const auto each = static_cast<double>(loaded.work.launches.size());
-        return pack("{ss sf sf sf sf sf s[]}", "kernel", measured.label, "plain_us",
-                    times[0].median / each, "detect_us", times[1].median / each, "correct_us",
-                    times[2].median / each, "two_runs_us", times[3].median / each, "three_runs_us",
-                    three / each, "thresholds");
+                      checked(RK_PARTIAL_CORRECT, no_thread_is_reliable),
+                      checked(RK_PARTIAL_DETECT, every_thread_is_reliable)});
+        const json rows = pack("[]");
+        for (const double threshold : subject_of(measured.program).thresholds)
+            json_array_append(rows.get(), measure_at(threshold).get());
+        const std::vector<timing> whole =
+            out.time({checked(RK_DETECT), checked(RK_LMKE), checked(RK_LMKES), checked(RK_LXBSKE)});
+        rk_memory_release();
+
+        const double three = std::min({whole[1].median, whole[2].median, whole[3].median});
+        return pack("{ss sf sf sf sf sf sf sO}", "kernel", measured.label, "plain_us",
+                    each_launch(woven[0].median), "detect_us", each_launch(woven[1].median),
+                    "correct_us", each_launch(woven[2].median), "unprotected_us",
+                    each_launch(woven[3].median), "two_runs_us", each_launch(whole[0].median),
+                    "three_runs_us", each_launch(three), "thresholds", rows.get());
+    }
+
+  private:
+    using recording = std::unique_ptr<remapping, decltype(&remapping_free)>;
+
+    const kernel &measured;
+    app::instance &loaded;
+    const std::string profile;
+    const part &out;
+    const app::results expected;
+
+    double each_launch(double us) const
+    {
+        return us / static_cast<double>(loaded.work.launches.size());
     }
 
     json measure_at(double threshold)
@@ -106,8 +169,9 @@ class kernel_bench
             const std::vector<timing> times = out.time(
                 {checked(each.scheme, threshold), checked(each.scheme, no_thread_is_reliable)});
             const figure cost = ratio("", times[0], times[1]);
-            set(row.get(), each.key, pack("{sf}", "saved", 1 - cost.value));
-            if (measured.has_target && threshold == thresholds[0])
+            set(row.get(), each.key,
+                pack("{sf sf}", "saved", 1 - cost.value, "us", each_launch(times[0].median)));
+            if (measured.has_target && threshold == default_threshold)
                 out.add({text("%s, time saved by %s", measured.label, rk_scheme_name(each.scheme)),
                          "%", 100 * (1 - cost.value), 100 * (1 - cost.high), 100 * (1 - cost.low),
                          text("%.0f%% of warps are reliable", 100 * shares.warps_after)},
@@ -115,15 +179,6 @@ class kernel_bench
         }
         return row;
     }
-
-  private:
-    using recording = std::unique_ptr<remapping, decltype(&remapping_free)>;
-
-    const kernel &measured;
-    app::instance &loaded;
-    const std::string profile;
-    const part &out;
-    const app::results expected;
 
     /* Only once it has given the plain run's bits. */
     contender checked(rk_scheme scheme, double threshold = 0)
@@ -150,11 +205,17 @@ class kernel_bench
     double time_remapping(remapping *launches, double threshold)
     {
         const auto played = [&](bool renumbered) {
-            contender way = plain(loaded);
-            way.enqueue = [=] { must(remapping_play(launches, renumbered), "launching"); };
             loaded.reset();
-            time_batch(way, 1);
+            must(remapping_play(launches, renumbered, cudaStreamLegacy), "launching");
             loaded.require_equal(expected);
+
+            contender way = plain(loaded);
+            const graph passes =
+                capture(launches, renumbered, out.standard ? passes_in_a_graph : 1);
+            way.enqueue = [=] {
+                must(cudaGraphLaunch(passes.get(), nullptr), "launching a graph");
+            };
+            time_batch(way, 1);
             return way;
         };
         const std::vector<timing> times = out.time({played(true), played(false)});
@@ -173,20 +234,17 @@ json measure_kernel(const kernel &measured, app::instance &loaded, const std::st
     loaded.work.launches.clear();
     std::copy_if(all.begin(), all.end(), std::back_inserter(loaded.work.launches),
                  [&](const auto &launch) { return launch->block.x == measured.block_width; });
-    kernel_bench timed(measured, loaded, profile, out);
-    json entry = timed.measure_whole();
-    for (const double threshold : thresholds)
-        json_array_append(json_object_get(entry.get(), "thresholds"),
-                          timed.measure_at(threshold).get());
+    json entry = kernel_bench(measured, loaded, profile, out).measure();
     loaded.work.launches = all;
     return entry;
 }
 
 /* For each threshold in turn, each scheme's. */
-std::vector<campaign> protected_campaigns(const std::string &profile, const char *trials)
+std::vector<campaign> protected_campaigns(const subject &struck, const std::string &profile,
+                                          const char *trials)
 {
     std::vector<campaign> all;
-    for (const double threshold : thresholds)
+    for (const double threshold : struck.thresholds)
         for (const auto &each : partial_schemes)
             all.push_back({{"--scheme", rk_scheme_name(each.scheme), "--sampling", "kernels",
                             "--trials", trials, "--seed", "1"},
@@ -209,19 +267,24 @@ void add_remaining(json_t *entry, const kernel &measured, const std::vector<json
 
 std::vector<const app::application *> partial_applications()
 {
-    return {&app::gaussian, &app::gaussian_band, &app::pathfinder, &app::conv2d};
+    std::vector<const app::application *> programs;
+    for (const subject &each : subjects())
+        programs.push_back(&each.program);
+    return programs;
 }
 
 void measure_partial(const app::application &program, const part &out)
 {
+    const subject &chosen = subject_of(program);
     const size_t sample = out.standard ? sampled_launches : 1;
     const campaigns injector({program.name, "--size", out.standard ? "standard" : "small",
                               "--sample", std::to_string(sample)});
     const std::string profile = injector.file("threads.txt");
     const std::vector<json> unprotected = injector.run(
-        {{{"--thread-profile", profile, "--trials", out.standard ? "400" : "20"}, {}}});
+        {{{"--thread-profile", profile, "--trials", out.standard ? chosen.most_trials : "20"},
+          {}}});
     const std::vector<json> remaining =
-        injector.run(protected_campaigns(profile, out.standard ? "1000" : "20"));
+        injector.run(protected_campaigns(chosen, profile, out.standard ? "1000" : "20"));
 
     app::instance loaded(program, out.size_of(program));
     loaded.work.keep_sample(sample);

@@ -67,12 +67,11 @@ static rk_status record(remapping *r, const rk_work *work)
     if (choice.fallback)
         return rk_fail(RK_ERR_UNSUPPORTED, "%s", choice.fallback);
     r->device = work->origin.device;
-    rk_warp_counts_add(&r->counts, &choice.counts);
+    rk_warp_counts_add(&r->counts, &choice.launch->counts);
 
     unsigned char *params = NULL;
     RK_TRY(add_launch(&r->scripts[0], work, step->kernel->entry, &params));
-    return choice.launch ? add_renumbered(r, work, &choice)
-                         : add_launch(&r->scripts[1], work, step->kernel->entry, &params);
+    return add_renumbered(r, work, &choice);
 }
 
 static bool examine(const rk_exam *exam)
@@ -98,9 +97,9 @@ rk_status remapping_end(remapping *launches)
     return launches->status;
 }
 
-rk_status remapping_play(remapping *launches, bool renumbered)
+rk_status remapping_play(remapping *launches, bool renumbered, cudaStream_t stream)
 {
-    return rk_lanes_play(&(rk_lanes){0}, launches->device, &launches->scripts[renumbered], NULL);
+    return rk_lanes_play(&(rk_lanes){0}, launches->device, &launches->scripts[renumbered], stream);
 }
 
 reliable_shares remapping_shares(const remapping *launches)

@@ -3,6 +3,7 @@
 #ifndef BENCH_REMAPPING_H
 #define BENCH_REMAPPING_H
 
+#include <cuda_runtime_api.h>
 #include <redundancy/status.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -22,8 +23,9 @@ typedef struct reliable_shares {
 remapping *remapping_begin(const char *profile, double threshold);
 rk_status remapping_end(remapping *launches);
 
-/* Queues them again, on the default stream. */
-rk_status remapping_play(remapping *launches, bool renumbered);
+/* Queues them again, on a stream that is not NULL. Threads are renumbered even where a scheme would
+ * find that not worth while. */
+rk_status remapping_play(remapping *launches, bool renumbered, cudaStream_t stream);
 
 reliable_shares remapping_shares(const remapping *launches);
 

@@ -167,31 +167,42 @@ struct corruption {
 
 /* The tables of partial protection, as they grow by a kernel at a time. */
 struct partial_tables {
-    std::vector<row> whole = {{"Kernel", "Plain, µs", "Every warp twice", "RK_DETECT",
+    std::vector<row> whole = {{"Kernel", "Plain, µs", "No warp", "Every warp twice", "RK_DETECT",
                                "Every warp thrice", "Three replicas", "SDC, unprotected"}};
     std::vector<row> warps = {{"Kernel", "Threshold", "Reliable threads", "Reliable warps",
-                               "After remapping", "Remapping costs", "Saved, detect",
-                               "Saved, correct"}};
+                               "After remapping", "Remapping costs"}};
+    std::vector<row> savings = {{"Kernel", "Threshold", "Detect, of every warp twice",
+                                 "Of RK_DETECT", "Correct, of every warp thrice",
+                                 "Of three replicas"}};
     std::vector<row> remaining = {
         {"Kernel", "Threshold", "SDC, detect", "Of unprotected", "SDC, correct", "Of unprotected"}};
 
     void add(json_t *entry)
     {
         const char *kernel = nullptr;
-        double plain = 0, twice = 0, thrice = 0, two_runs = 0, three_runs = 0;
+        double plain = 0, none = 0, twice = 0, thrice = 0, two_runs = 0, three_runs = 0;
         json_t *sdc = nullptr, *thresholds = nullptr;
-        unpack(entry, "{ss sF sF sF sF sF so so}", "kernel", &kernel, "plain_us", &plain,
-               "detect_us", &twice, "correct_us", &thrice, "two_runs_us", &two_runs,
-               "three_runs_us", &three_runs, "sdc", &sdc, "thresholds", &thresholds);
+        unpack(entry, "{ss sF sF sF sF sF sF so so}", "kernel", &kernel, "plain_us", &plain,
+               "unprotected_us", &none, "detect_us", &twice, "correct_us", &thrice, "two_runs_us",
+               &two_runs, "three_runs_us", &three_runs, "sdc", &sdc, "thresholds", &thresholds);
         const corruption unprotected(sdc);
-        whole.push_back({kernel, figure(plain), figure(twice / plain), figure(two_runs / plain),
-                         figure(thrice / plain), figure(three_runs / plain),
-                         unprotected.interval()});
+        whole.push_back({kernel, figure(plain), figure(none / plain), figure(twice / plain),
+                         figure(two_runs / plain), figure(thrice / plain),
+                         figure(three_runs / plain), unprotected.interval()});
         for (size_t i = 0; i < json_array_size(thresholds); i++)
-            add_threshold(kernel, json_array_get(thresholds, i), unprotected);
+            add_threshold(kernel, json_array_get(thresholds, i), unprotected,
+                          {two_runs, three_runs});
+        savings.push_back({kernel, "No warp", percent(1 - (none / twice)),
+                           percent(1 - (none / two_runs)), percent(1 - (none / thrice)),
+                           percent(1 - (none / three_runs))});
     }
 
-    void add_threshold(const char *kernel, json_t *entry, const corruption &unprotected)
+    struct whole_kernels {
+        double two_us, three_us;
+    };
+
+    void add_threshold(const char *kernel, json_t *entry, const corruption &unprotected,
+                       whole_kernels replicated)
     {
         double threshold = 0, threads = 0, before = 0, after = 0, remapping = NAN;
         unpack(entry, "{sF sF sF sF s?F}", "threshold", &threshold, "threads", &threads,
@@ -200,11 +211,14 @@ struct partial_tables {
         warps.push_back({kernel, remaining.back()[1], percent(threads), percent(before),
                          percent(after),
                          std::isnan(remapping) ? "none moves" : percent(remapping)});
-        for (const char *scheme : {"detect", "correct"}) {
-            double saved = 0;
+        savings.push_back(remaining.back());
+        for (const auto &[scheme, whole_us] :
+             {std::pair{"detect", replicated.two_us}, {"correct", replicated.three_us}}) {
+            double saved = 0, us = 0;
             json_t *sdc = nullptr;
-            unpack(entry, "{s{sF so}}", scheme, "saved", &saved, "sdc", &sdc);
-            warps.back().push_back(percent(saved));
+            unpack(entry, "{s{sF sF so}}", scheme, "saved", &saved, "us", &us, "sdc", &sdc);
+            savings.back().push_back(percent(saved));
+            savings.back().push_back(percent(1 - (us / whole_us)));
             remaining.back().push_back(corruption(sdc).interval());
             remaining.back().push_back(corruption(sdc).beside(unprotected));
         }
@@ -215,9 +229,9 @@ struct partial_tables {
         if (whole.size() == 1)
             return "";
         return "\n### Full replication\n\nEach launch protected; × plain.\n\n" +
-               table("lrrrrrr", whole) + "\n### Reliable warps, and the time that they save\n\n" +
-               table("lrrrrrrr", warps) + "\n### The SDCs that remain\n\n" +
-               table("lrrrrr", remaining);
+               table("lrrrrrrr", whole) + "\n### Reliable warps\n\n" + table("lrrrrr", warps) +
+               "\n### The time saved\n\n" + table("lrrrrr", savings) +
+               "\n### The SDCs that remain\n\n" + table("lrrrrr", remaining);
     }
 };
 
