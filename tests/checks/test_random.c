@@ -23,7 +23,7 @@ static const struct {
     {"instruction", false},
     {"instruction+rerun", false},
     {"register:0", false},
-    {"register", false},
+    {"register:8", false},
     {"control-flow", false},
     {"instruction+register:8+control-flow+rerun", false},
     {"partial-detect", true},
@@ -63,15 +63,11 @@ static void expect_identical(const char *trial, const text_result *plain, const 
                        plain->out[word]);
 }
 
-/* The library keeps the kernel's text. */
-static void try_seed(unsigned long seed, tally *counted)
+/* The library keeps the text. The seed is that of the input. */
+static void try_kernel(const char *text, bool simple, unsigned long seed, tally *counted)
 {
     static text_result plain;
     static text_result woven;
-    const bool simple = !(features_of(seed) & RANDOM_SHARED);
-    char *text = random_kernel(seed, features_of(seed));
-    if (simple)
-        drop_volatile(text);
     const rk_kernel kernel = text_kernel_load(text, strlen(text));
     profile_begin(scattered);
     text_kernel_run(kernel, seed, RK_NONE, NULL, TEXT_DECLARED, &plain);
@@ -101,6 +97,50 @@ static void try_seed(unsigned long seed, tally *counted)
         counted->refused_kernels++;
         (void)fprintf(stderr, "seed %lu: %s\n", seed, woven.message);
     }
+}
+
+static void try_seed(unsigned long seed, tally *counted)
+{
+    const bool simple = !(features_of(seed) & RANDOM_SHARED);
+    char *text = random_kernel(seed, features_of(seed));
+    if (simple)
+        drop_volatile(text);
+    try_kernel(text, simple, seed, counted);
+}
+
+#define AROUND(statement)                                                                         \
+    TEXT_KERNEL(".shared .f32 cell; .func (.reg .b32 %r) same(.reg .b32 %v) { mov.b32 %r, %v; }", \
+                ".reg .pred %p; setp.gt.f32 %p, %d, 0f00000000; mul.f32 %x, %a, %b; " statement   \
+                " sub.f32 %y, %c, %x; st.global.f32 [%out+4], %d;")
+
+/* ptxas fuses within its own blocks, and a rewrite must not end one where it did not end before. */
+Test(fusing, outlasts_each_kind_of_statement_between_product_and_sum)
+{
+    static const struct {
+        const char *text;
+        bool simple;
+    } kernels[] = {
+        {AROUND("st.global.f32 [%out], %d;"), true},
+        {AROUND("@%p st.global.f32 [%out], %d;"), true},
+        {AROUND("st.f32 [%out], %d;"), false},
+        {AROUND("ld.global.f32 %d, [%out];"), true},
+        {AROUND("@%p ld.global.f32 %d, [%in+4];"), true},
+        {AROUND("@%p add.rn.f32 %d, %d, %c;"), true},
+        {AROUND("div.rn.f32 %d, %c, %d;"), true},
+        {AROUND("call (%d), same, (%c);"), true},
+        {AROUND("st.shared.f32 [cell], %d;"), false},
+        {AROUND("bar.sync 0;"), false},
+        {AROUND("barrier.sync 0;"), false},
+        {AROUND("bar.red.and.pred %p, 0, %p; selp.f32 %d, %d, %c, %p;"), false},
+        {AROUND("shfl.sync.bfly.b32 %d, %d, 1, 31, -1;"), false},
+        {AROUND("atom.global.exch.b32 %d, [%out], %c;"), false},
+        {AROUND("red.global.add.u32 [%out], 1;"), false},
+        {AROUND("membar.gl;"), false},
+    };
+    tally counted = {0};
+    for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++)
+        try_kernel(kernels[i].text, kernels[i].simple, i, &counted);
+    cr_expect_eq(counted.refused, 0);
 }
 
 Test(random_kernels, keep_their_bits_or_are_refused)
