@@ -52,6 +52,12 @@ static void drop_volatile(char *ptx)
         memmove(at, at + strlen(word), strlen(at + strlen(word)) + 1);
 }
 
+/* One block's threads must be moved to make a reliable warp, and the other has one as it is. */
+static uint32_t half_reliable(uint32_t block, uint32_t thread)
+{
+    return (block ? thread / 32 : thread % 2) ? RELIABLE : VULNERABLE;
+}
+
 static void expect_identical(const char *trial, const text_result *plain, const text_result *woven)
 {
     cr_expect_eq(woven->status, RK_OK, "%s: %s", trial, woven->message);
@@ -69,7 +75,7 @@ static void try_kernel(const char *text, bool simple, unsigned long seed, tally 
     static text_result plain;
     static text_result woven;
     const rk_kernel kernel = text_kernel_load(text, strlen(text));
-    profile_begin(scattered);
+    profile_begin(half_reliable);
     text_kernel_run(kernel, seed, RK_NONE, NULL, TEXT_DECLARED, &plain);
     const char *profile = profile_end();
     cr_assert_eq(plain.status, RK_OK, "seed %lu: %s", seed, plain.message);
@@ -89,6 +95,7 @@ static void try_kernel(const char *text, bool simple, unsigned long seed, tally 
             counted->refused++;
         } else {
             expect_identical(trial, &plain, &woven);
+            cr_expect_eq(woven.counts.partial, schemes[i].profiled, "%s", trial);
             counted->identical +=
                 woven.status == RK_OK && text_result_difference(&plain, &woven) < 0;
         }

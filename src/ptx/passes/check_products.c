@@ -121,7 +121,7 @@ static bool is_scaling(const rk_ptx_insn *insn)
 }
 
 /* Whether the result of `maker` is used only by such `takers`, before its block ends. ptxas also
- * ends a block at a call, and at a guarded instruction that does more than compute. */
+ * ends a block at a call or a fence, and at a guarded instruction that does more than compute. */
 static bool only_feeds(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt *maker,
                        bool (*takers)(const rk_ptx_insn *insn), unsigned copies)
 {
@@ -145,6 +145,7 @@ static bool only_feeds(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt 
         if (times_listed(&list, reg) && insn->guard == RK_PTX_NO_REG)
             return true;
         is_parted |= times_listed(&list, reg) || insn->form->op == RK_OP_CALL ||
+                     insn->form->op == RK_OP_MEMBAR || insn->form->op == RK_OP_FENCE ||
                      (insn->guard != RK_PTX_NO_REG && (insn->form->effects & ~RK_EFFECT_CARRY));
     }
     return !rk_ptx_is_live_out(cfg, block, reg);
