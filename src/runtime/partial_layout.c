@@ -340,6 +340,7 @@ static rk_status lay_out(planner *p, const rk_profiled_launch *maps, size_t coun
         RK_TRY(add_rows(p, &launch.guide.rows));
     }
     note_orders(p);
+    p->layout->request.protects_first &= p->blocks.items->plan.protected_warps & 1;
     launch.counts = count_warps(p);
     return RK_VECTOR_APPEND(&p->layout->launches, &launch, 1);
 }
@@ -363,7 +364,7 @@ static rk_status plan_all(planner *p, rk_profiled_launch *maps)
         if (kernel->patterns.items[i].size == p->threads)
             RK_TRY(plan_pattern(p, &kernel->patterns.items[i].threads, &p->patterns[i]));
     }
-    request->guided = true;
+    request->guided = request->protects_first = true;
 
     size_t count = 0;
     for (size_t i = 0; i < kernel->launches.count; i++) {

@@ -10,7 +10,7 @@
 
 enum {
     /* Unless one warp in so many is reliable, telling them apart costs more than it saves. */
-    WORTH_SPARING = 16
+    WORTH_SPARING = 6
 };
 
 typedef struct stored_profile {

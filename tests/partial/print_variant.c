@@ -45,7 +45,8 @@ int main(int argc, char **argv)
     rk_partial_request request = {.copies = (uint8_t)strtoul(argv[3], NULL, 10),
                                   .block = {16, 16, 1}};
     if (strcmp(argv[4], "some") == 0) {
-        request.guided = request.has_rows = request.has_swaps = request.has_lists = true;
+        request.guided = request.protects_first = request.has_rows = request.has_swaps =
+            request.has_lists = true;
         for (int box = 0; box < RK_BOXES; box++) {
             request.has_box[box] = box != RK_BOX_PLAIN;
             request.has_edge[box][RK_EDGE_RIGHT] = request.has_edge[box][RK_EDGE_BOTTOM] = true;

@@ -136,6 +136,8 @@ bool rk_pass_partial(rk_pass *pass, const void *request, void *findings)
                                        .copies = job.request->copies,
                                        .alarm = RK_SIGNAL_REPLICA,
                                        .from = mixes ? split(&job, &start) : NULL};
-    return !pass->out_of_memory && rk_pass_duplicate(&job.weaver, &protection) &&
-           rk_weave_end(&job.weaver);
+    if (pass->out_of_memory || !rk_pass_duplicate(&job.weaver, &protection))
+        return false;
+    return job.request->protects_first ? rk_weave_end_after(&job.weaver, protection.from)
+                                       : rk_weave_end(&job.weaver);
 }

@@ -76,7 +76,8 @@ typedef struct rk_partial_request {
     bool has_rows;             /* some block needs the table for its plan */
     bool has_swaps, has_lists; /* some plan renumbers in that way */
     bool has_layers;           /* some grid's z is above 1 */
-    bool unused[2];            /* in place of padding */
+    bool protects_first;       /* the first warp of the first block is protected */
+    bool unused;               /* in place of padding */
     bool has_box[RK_BOXES];    /* it is not always empty */
     bool has_edge[RK_BOXES][RK_EDGES]; /* it is not always the grid's own */
 } rk_partial_request;

@@ -187,17 +187,21 @@ void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at)
 typedef struct finisher {
     const rk_weaver *weaver;
     rk_ptx_operand first; /* in the kernel */
+    const rk_ptx_stmt
+        *awaited; /* until the visit gets there, the kernel's ways out are left alone */
 } finisher;
 
 static bool finish(void *user, rk_cursor *at)
 {
-    const finisher *f = user;
+    finisher *f = user;
+    if (at->stmt == f->awaited)
+        f->awaited = NULL;
     const rk_ptx_op op = at->stmt->insn.form->op;
     if (op == RK_OP_CALL)
         rk_weave_hand_on(f->weaver, at);
-    else if (at->func->is_kernel && leaves(&at->stmt->insn))
+    else if (at->func->is_kernel && leaves(&at->stmt->insn) && !f->awaited)
         testify_if(f->weaver, at, f->first);
-    else if (op == RK_OP_EXIT)
+    else if (!at->func->is_kernel && op == RK_OP_EXIT)
         rk_weave_testify(f->weaver, at);
     return true;
 }
@@ -207,5 +211,13 @@ bool rk_weave_end(const rk_weaver *weaver)
     /* Asked at the end, ptxas would keep the kernel's own indices in four registers until then. */
     const rk_cursor start =
         rk_cursor_add_prologue(&(rk_cursor){weaver->pass, weaver->pass->kernel, NULL});
-    return rk_pass_each_insn(weaver->pass, finish, &(finisher){weaver, is_first_thread(&start)});
+    return rk_pass_each_insn(weaver->pass, finish,
+                             &(finisher){weaver, is_first_thread(&start), NULL});
+}
+
+bool rk_weave_end_after(const rk_weaver *weaver, const rk_ptx_stmt *label)
+{
+    const rk_ptx_operand first =
+        is_first_thread(&(rk_cursor){weaver->pass, weaver->pass->kernel, label->next});
+    return rk_pass_each_insn(weaver->pass, finish, &(finisher){weaver, first, label->next});
 }

@@ -45,6 +45,10 @@ void rk_weave_pin(const rk_weaver *weaver, const rk_cursor *at, rk_ptx_operand w
  * (0, 0, 0), whatever the pass has made of indices, and must leave by a `ret` or an `exit`. */
 bool rk_weave_end(const rk_weaver *weaver);
 
+/* The same, if that thread is known to pass this label of the kernel, and never to go back. The
+ * ways out that stand before the label get no proof. */
+bool rk_weave_end_after(const rk_weaver *weaver, const rk_ptx_stmt *label);
+
 /* The rest is for passes over a kernel that is woven already. */
 
 /* Adds the proof that the kernel ran to a new way out, which the cursor is at. */
