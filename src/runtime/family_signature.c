@@ -16,8 +16,8 @@ enum {
     /* Pauses between polls grow, so these come to about 2 microseconds and 4 milliseconds. */
     FEW_POLLS = 8,
     MANY_POLLS = 42,
-    /* A graph spares the host some 20 microseconds and costs the device 4. So it serves launches
-     * that fill the GPU no more often than this. */
+    /* A graph spares the host some 20 microseconds a launch. A region's has to be built and ends in
+     * a seal, so it serves launches that fill the GPU no more often than this. */
     GRAPH_WAVES = 4,
 };
 
@@ -54,7 +54,8 @@ static rk_status fit(rk_woven *woven)
     woven->variant = deal.variant;
     woven->shape = deal.shape;
     woven->scratch_bytes = lay_out(&deal).size;
-    woven->as_graph = deal.warps <= GRAPH_WAVES * rk_resident_warps(woven->work->origin.device);
+    woven->as_graph = !woven->work->region ||
+                      deal.warps <= GRAPH_WAVES * rk_resident_warps(woven->work->origin.device);
     return RK_OK;
 }
 
