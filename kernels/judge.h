@@ -32,6 +32,15 @@ RK_SHARED_FN bool rk_comparisons_proven(const rk_findings *found, const rk_terms
            (terms->comparisons < 2 || found->compare[1].compared == terms->bytes);
 }
 
+/* Whether the comparisons call for a vote: they have found a difference, or have miscounted and so
+ * prove nothing either way. Findings with no count at all may have been erased by publishing. A
+ * second record made from those must prove nothing, or it would pass for the next unit's. */
+RK_SHARED_FN bool rk_calls_for_vote(const rk_findings *found, const rk_terms *terms)
+{
+    return (found->compare[0].compared | found->compare[1].compared) != 0 &&
+           (rk_found_difference(found) || !rk_comparisons_proven(found, terms));
+}
+
 RK_SHARED_FN bool rk_run_alarmed(const rk_signals *run)
 {
     uint32_t alarms = 0;
@@ -60,14 +69,12 @@ RK_SHARED_FN rk_outcome rk_judge_woven(const rk_findings *found, const rk_terms 
                                                                           : first;
 }
 
-/* A comparison that has miscounted proves nothing either way, so a vote takes its place. A kernel
- * that writes outside its buffers must not run again: that part has no checkpoint. */
+/* A kernel that writes outside its buffers must not run again: that part has no checkpoint. */
 RK_SHARED_FN bool rk_needs_third_run(const rk_findings *found, const rk_terms *terms)
 {
     if (terms->stamp)
         return rk_judge_run(&found->runs[0], terms->stamp) == RK_OUTCOME_UNCORRECTED;
-    return !found->guards.differing &&
-           (rk_found_difference(found) || !rk_comparisons_proven(found, terms));
+    return !found->guards.differing && rk_calls_for_vote(found, terms);
 }
 
 /* Who wins, once the three comparisons of the vote have all run. */
@@ -104,7 +111,7 @@ RK_SHARED_FN rk_ruling rk_rule(const rk_findings *found, const rk_terms *terms)
 {
     const bool differ = rk_found_difference(found);
     const bool compared = terms->comparisons && rk_comparisons_proven(found, terms);
-    const bool voted = terms->votes && (!compared || differ);
+    const bool voted = terms->votes && (!terms->comparisons || rk_calls_for_vote(found, terms));
     const bool proven =
         terms->bytes != 0 && (voted ? found->apart[0].compared == terms->bytes &&
                                           found->apart[1].compared == terms->bytes &&

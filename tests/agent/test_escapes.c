@@ -3,6 +3,7 @@
 #include "runtime/examiner.h"
 
 #include <criterion/criterion.h>
+#include <inttypes.h>
 #include <redundancy/redundancy.h>
 #include <string.h>
 
@@ -111,6 +112,48 @@ Test(escapes, a_surplus_record_does_not_shift_later_verdicts)
     (void)fill_and_wait(data, NULL); /* The surplus record may be taken for this one's. */
     cr_assert_eq(fill_and_wait(data, &(rk_fault){.replica = 0, .bits = 1}), RK_ERR_CORRUPT);
     cr_assert_eq(fill_and_wait(data, NULL), RK_OK);
+}
+
+/* The first unit's gate publishes, and is then taken to have asked for a third run. */
+static bool mishear_gate(const rk_exam *exam)
+{
+    static bool done;
+    exam->script->skip ^= !done;
+    done = true;
+    return false;
+}
+
+static int fill(void *data, cudaStream_t stream)
+{
+    return cudaMemsetAsync(data, 1, SIZE, stream) != cudaSuccess;
+}
+
+static rk_counts call_and_count(void *data, const rk_fault *fault)
+{
+    const rk_buffer buffer = rk_buffer_of(data, SIZE, RK_INOUT);
+    rk_options options = rk_options_of(RK_SMKE, &buffer, 1);
+    rk_report report = {.size = sizeof report};
+    options.faults = fault;
+    options.fault_count = fault != NULL;
+    cr_assert_eq(RK_CALL(&options, fill, data), RK_OK, "%s", rk_last_error());
+    cr_assert_eq(cudaDeviceSynchronize(), cudaSuccess);
+    cr_assert_neq(rk_wait(&report), RK_ERR_CORRUPT);
+    return report.counts;
+}
+
+/* That run's record has a whole vote, in which all agree. */
+Test(escapes, a_needless_third_run_does_not_vouch_for_later_work)
+{
+    void *data = (void *)(uintptr_t)filled_with(0);
+    const rk_fault fault = {.replica = 0, .bits = 1};
+    rk_examiner_set(mishear_gate);
+    cr_assert_eq(call_and_count(data, NULL).checked, 1);
+    const rk_counts next = call_and_count(data, &fault);
+    cr_assert(next.skipped == 1 && next.checked == 0, "%" PRIu64 " checked, %" PRIu64 " mismatched",
+              next.checked, next.mismatched);
+    cr_assert_eq(call_and_count(data, &fault).corrected, 1);
+    const rk_counts sound = call_and_count(data, NULL);
+    cr_assert(sound.checked == 1 && sound.mismatched == 0);
 }
 
 static uint64_t state_seen;

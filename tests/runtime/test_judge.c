@@ -70,6 +70,14 @@ Test(judge, a_vote_stands_in_for_a_comparison_that_miscounted)
     }
 }
 
+/* It is what a third run leaves that has started after the unit's record went out. */
+Test(judge, a_vote_with_no_comparison_before_it_proves_nothing)
+{
+    const rk_findings found = vote_on(0, 0, 0);
+    cr_assert_eq(rk_judge(&found, &three).outcome, RK_OUTCOME_CLEAN);
+    cr_assert_eq(rk_judge(&found, &two_then_three).outcome, RK_OUTCOME_UNPROVEN);
+}
+
 Test(judge, the_majority_is_kept_and_checked_against_a_replica_elsewhere)
 {
     for (int code = 0; code < 27; code++) {
