@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "ptx/elf_file.h"
 #include "ptx/extract.h"
+#include "ptx/passes/folding.h"
 #include "ptx/passes/fusing.h"
 
 #include <stdlib.h>
@@ -26,6 +27,8 @@ typedef struct search {
     cubin plain;
     bool rounds_loose;
     rk_fusing *ways; /* for each open sum */
+    bool probes;     /* instead of all that, an approximation: */
+    size_t probed;
     unsigned compilations;
 } search;
 
@@ -107,7 +110,10 @@ static void define_variables(const rk_ptx_module *module)
 
 static bool apply_choices(const search *s, draft *d)
 {
-    for (size_t i = 0; i < d->survey.sum_count; i++) {
+    rk_cursor approximation;
+    if (s->probes && rk_folding_find(&d->pass, s->probed, &approximation))
+        rk_folding_probe(&approximation);
+    for (size_t i = 0; s->ways && i < d->survey.sum_count; i++) {
         if (!rk_fusing_fix(&d->survey.sums[i].at, s->ways[i]))
             return false;
     }
@@ -152,7 +158,7 @@ static rk_status try_choices(search *s, bool *right)
     const rk_status status = s->compilations < MOST_COMPILATIONS ? compile(s, &tried) : RK_OK;
     *right = tried.data && same_code(&s->plain, &tried, s->name);
     free(tried.data);
-    return status == RK_ERR_UNSUPPORTED ? RK_OK : status;
+    return status;
 }
 
 static rk_status settle_unusual(search *s, const rk_open_sum *sum, rk_fusing *way)
@@ -209,6 +215,13 @@ static rk_status find_text(search *s, const rk_fusing_survey *survey, char **tex
     return write_text(s, false, text);
 }
 
+static void end_search(search *s, draft *d)
+{
+    rk_ptx_free(d->module);
+    free(s->ways);
+    free(s->plain.data);
+}
+
 rk_status rk_exact_text(const char *source, const char *name, rk_assembler *assemble, char **text)
 {
     search s = {source, name, .assemble = assemble};
@@ -216,8 +229,37 @@ rk_status rk_exact_text(const char *source, const char *name, rk_assembler *asse
     rk_status status = open_draft(&s, &d);
     if (status == RK_OK)
         status = find_text(&s, &d.survey, text);
-    rk_ptx_free(d.module);
-    free(s.ways);
-    free(s.plain.data);
+    end_search(&s, &d);
+    return status;
+}
+
+/* ---- Approximations ---- */
+
+static rk_status probe_approximations(search *s, rk_pass *pass)
+{
+    for (rk_cursor at; rk_folding_find(pass, s->probed, &at); s->probed++) {
+        if (!s->probes)
+            RK_TRY(compile(s, &s->plain));
+        s->probes = true;
+        bool folded = s->compilations >= MOST_COMPILATIONS;
+        if (!folded)
+            RK_TRY(try_choices(s, &folded));
+        if (folded) {
+            rk_pass_refuse_at(&at, "its results might change in their last bits: a vote would hide "
+                                   "from the compiler that it approximates a constant");
+            return rk_fail(RK_ERR_UNSUPPORTED, "%s", pass->error.message);
+        }
+    }
+    return pass->out_of_memory ? no_memory() : RK_OK;
+}
+
+rk_status rk_exact_allows_votes(const char *source, const char *name, rk_assembler *assemble)
+{
+    search s = {source, name, .assemble = assemble};
+    draft d;
+    rk_status status = open_draft(&s, &d);
+    if (status == RK_OK)
+        status = probe_approximations(&s, &d.pass);
+    end_search(&s, &d);
     return status;
 }

@@ -17,4 +17,8 @@ typedef rk_status rk_assembler(const char *ptx, void **cubin, size_t *size);
  * compiler's, fails with RK_ERR_UNSUPPORTED, described in a clause about "it". */
 rk_status rk_exact_text(const char *source, const char *name, rk_assembler *assemble, char **text);
 
+/* For a rewrite that votes: refuses, in the same way, a kernel in which the compiler works out an
+ * approximation that it then might not (ptx/passes/folding.h). */
+rk_status rk_exact_allows_votes(const char *source, const char *name, rk_assembler *assemble);
+
 #endif

@@ -68,6 +68,8 @@ static rk_status build(const rk_original *original, const void *request, rk_vari
     RK_TRY(rk_entry_name(original->entry->handle, &name));
     if (original->exact)
         RK_TRY(find_exact(original, name, &source));
+    if (original->votes)
+        RK_TRY(rk_exact_allows_votes(source, name, rk_cubin_of));
     RK_TRY(rk_rewrite_kernel(original, source, name, variant, &ptx, &param_count));
     const rk_status status =
         rk_compiled_create(original->device, ptx, name, param_count, &variant->loaded);

@@ -53,6 +53,7 @@ typedef struct rk_original {
     rk_variants *variants;
     rk_block_fit fit; /* applied after the rewrite */
     bool exact;       /* rewrite the text that module/exact.h gives, or refuse */
+    bool votes;       /* and refuse what rk_exact_allows_votes() does */
 } rk_original;
 
 /* Makes the variant unless it exists. Thread-safe; finding one takes no lock. A refusal is

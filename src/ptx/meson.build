@@ -26,6 +26,7 @@ ptx_sources = files(
   'passes/duplicate_loops.c',
   'passes/duplicate_plan.c',
   'passes/duplicate_sums.c',
+  'passes/folding.c',
   'passes/fusing.c',
   'passes/inject.c',
   'passes/inject_emit.c',

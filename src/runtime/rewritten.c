@@ -12,8 +12,13 @@ rk_status rk_rewritten_get(const rk_work *work, const rk_step *step, rk_block_fi
     const rk_scheme scheme = work->origin.scheme;
     /* Replicas in one launch can be tried against the plain launch instead. */
     const bool woven = rk_scheme_weaves(scheme);
-    const rk_original original = {work->origin.device, kernel->entry, rk_known_traits(kernel),
-                                  &kernel->variants,   fit,           .exact = woven};
+    const rk_original original = {work->origin.device,
+                                  kernel->entry,
+                                  rk_known_traits(kernel),
+                                  &kernel->variants,
+                                  fit,
+                                  .exact = woven,
+                                  .votes = scheme == RK_PARTIAL_CORRECT};
     if (!original.traits) {
         return rk_fail(RK_ERR_UNSUPPORTED, "scheme %s needs the kernel's PTX%s: %s",
                        rk_scheme_name(scheme),

@@ -107,6 +107,26 @@ Test(fusing, a_choice_that_cannot_be_shown_is_refused_with_its_instruction)
     cr_expect_not_null(strstr(rk_last_error(), "sub.f32 %y, %c, %x"), "%s", rk_last_error());
 }
 
+/* The operand is a constant unless the branch is taken, and the statement may rule that out. */
+#define SINE_OF(statement)                                                               \
+    TEXT_KERNEL("", ".reg .pred %p; setp.ltu.f32 %p, %b, %c; " statement " @%p bra $on;" \
+                    " mov.f32 %a, 0f3FA12345; $on: sin.approx.f32 %y, %a;")
+
+Test(fusing, a_vote_is_refused_only_where_an_approximation_is_worked_out_beforehand)
+{
+    static const char on_its_face[] =
+        TEXT_KERNEL("", "mov.f32 %x, 0f3FA12345; sin.approx.f32 %y, %x;");
+    static const char never[] = TEXT_KERNEL("", "sin.approx.f32 %y, %a;");
+    cr_expect_eq(rk_exact_allows_votes(on_its_face, RANDOM_KERNEL_NAME, assemble_with_nvcc), RK_OK);
+    cr_expect_eq(rk_exact_allows_votes(never, RANDOM_KERNEL_NAME, assemble_with_nvcc), RK_OK);
+    cr_expect_eq(compilations, 0);
+    cr_expect_eq(rk_exact_allows_votes(SINE_OF(""), RANDOM_KERNEL_NAME, assemble_with_nvcc), RK_OK);
+    cr_expect_eq(rk_exact_allows_votes(SINE_OF("setp.ne.u32 %p, %t, %t;"), RANDOM_KERNEL_NAME,
+                                       assemble_with_nvcc),
+                 RK_ERR_UNSUPPORTED);
+    cr_expect_not_null(strstr(rk_last_error(), "sin.approx.f32 %y, %a"), "%s", rk_last_error());
+}
+
 static rk_status assemble_nothing(const char *ptx, void **cubin, size_t *size)
 {
     (void)ptx;

@@ -34,7 +34,6 @@ static const struct {
 
 typedef struct tally {
     unsigned identical, refused; /* launches */
-    unsigned refused_kernels;
 } tally;
 
 /* Half of the kernels have loose products, and half are simple enough for signature threads. */
@@ -80,7 +79,7 @@ static void try_kernel(const char *text, bool simple, unsigned long seed, tally 
     const char *profile = profile_end();
     cr_assert_eq(plain.status, RK_OK, "seed %lu: %s", seed, plain.message);
 
-    const unsigned refused = counted->refused;
+    bool told = false;
     for (size_t i = 0; i < sizeof schemes / sizeof *schemes; i++) {
         rk_scheme scheme = RK_NONE;
         cr_assert_eq(rk_scheme_parse(schemes[i].name, &scheme), RK_OK);
@@ -93,16 +92,15 @@ static void try_kernel(const char *text, bool simple, unsigned long seed, tally 
         if (woven.status == RK_ERR_UNSUPPORTED) {
             text_result_expect_inexact(&woven);
             counted->refused++;
+            if (!told)
+                (void)fprintf(stderr, "%s: %s\n", trial, woven.message);
+            told = true;
         } else {
             expect_identical(trial, &plain, &woven);
             cr_expect_eq(woven.counts.partial, schemes[i].profiled, "%s", trial);
             counted->identical +=
                 woven.status == RK_OK && text_result_difference(&plain, &woven) < 0;
         }
-    }
-    if (counted->refused > refused) {
-        counted->refused_kernels++;
-        (void)fprintf(stderr, "seed %lu: %s\n", seed, woven.message);
     }
 }
 
@@ -167,9 +165,8 @@ Test(random_kernels, keep_their_bits_or_are_refused)
     tally counted = {0};
     for (unsigned long i = 0; i < count; i++)
         try_seed(first + i, &counted);
-    (void)fprintf(stderr,
-                  "seeds %lu-%lu: %u launches left identical bits; %u, of %u kernels, were "
-                  "refused\n",
-                  first, last, counted.identical, counted.refused, counted.refused_kernels);
-    cr_expect_leq(counted.refused_kernels, 2 + (count / 10), "refusing is to be the exception");
+    (void)fprintf(stderr, "seeds %lu-%lu: %u launches left identical bits; %u were refused\n",
+                  first, last, counted.identical, counted.refused);
+    cr_expect_leq(counted.refused, (sizeof schemes / sizeof *schemes) + (counted.identical / 20),
+                  "refusing is to be the exception");
 }

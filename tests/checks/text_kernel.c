@@ -104,7 +104,8 @@ void text_result_expect_inexact(const text_result *result)
 {
     static const text_result untouched;
     cr_expect_eq(result->status, RK_ERR_UNSUPPORTED, "%s", result->message);
-    cr_expect_not_null(strstr(result->message, "-fmad=false"), "%s", result->message);
+    cr_expect_not_null(strstr(result->message, "might change in their last bits"), "%s",
+                       result->message);
     cr_expect(result->counts.refused == 1 && result->counts.launches == 0);
     cr_expect_eq(text_result_difference(result, &untouched), -1);
 }
