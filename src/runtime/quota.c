@@ -1,7 +1,6 @@
 /* Keeps the counts. Making room is for workspace.c. */
 #include "runtime/quota.h"
 
-#include "base/log.h"
 #include "runtime/settings.h"
 
 #include <redundancy/memory.h>
@@ -31,15 +30,12 @@ size_t rk_quota_limit(void)
 bool rk_quota_fits(const rk_device *device, size_t more)
 {
     const size_t limit = rk_quota_limit();
-    return more <= limit && *held_in(device, RK_HOME_DEVICE) <= limit - more;
+    return more <= limit && rk_quota_held(device) <= limit - more;
 }
 
-rk_status rk_quota_refuse(const rk_device *device, size_t size)
+size_t rk_quota_held(const rk_device *device)
 {
-    const size_t held = *held_in(device, RK_HOME_DEVICE);
-    return rk_fail(RK_ERR_NOMEM,
-                   "no memory for copies: they need %zu bytes, %zu are held, and the limit is %zu",
-                   size, held, rk_quota_limit());
+    return *held_in(device, RK_HOME_DEVICE);
 }
 
 void rk_quota_add(const rk_device *device, rk_home home, size_t size)

@@ -11,8 +11,7 @@ size_t rk_quota_limit(void);
  * which all hold who add device memory. */
 bool rk_quota_fits(const rk_device *device, size_t more);
 
-/* RK_ERR_NOMEM, for `size` bytes that do not. */
-rk_status rk_quota_refuse(const rk_device *device, size_t size);
+size_t rk_quota_held(const rk_device *device);
 
 /* The host's memory has no limit, and needs no device. */
 void rk_quota_add(const rk_device *device, rk_home home, size_t size);

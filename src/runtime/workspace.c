@@ -13,6 +13,13 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
 static _Atomic(rk_workspace *) workspaces; /* grows at the head only: walked without the lock */
 
+static rk_status over_limit(const rk_device *device, size_t size)
+{
+    return rk_fail(RK_ERR_NOMEM,
+                   "no memory for copies: they need %zu bytes, %zu are held, and the limit is %zu",
+                   size, rk_quota_held(device), rk_quota_limit());
+}
+
 static void destroy(rk_workspace *workspace)
 {
     rk_device *device = workspace->channel.device;
@@ -134,7 +141,7 @@ static rk_status grow_copies(rk_workspace *workspace, size_t size, cudaStream_t 
     RK_TRY(shed(workspace, stream));
     RK_TRY(shed_others(device, size, stream, again));
     if (!rk_quota_fits(device, size))
-        return *again ? RK_OK : rk_quota_refuse(device, size);
+        return *again ? RK_OK : over_limit(device, size);
     *again = false;
 
     rk_status status = rk_pool_alloc(device, size, stream, &workspace->copies.address);
@@ -155,7 +162,7 @@ static rk_status find_room(const rk_work *work, size_t size, const rk_ledger *us
                            rk_workspace **out)
 {
     if (size > rk_quota_limit())
-        return rk_quota_refuse(work->origin.device, size);
+        return over_limit(work->origin.device, size);
     for (;;) {
         rk_workspace *workspace = NULL;
         RK_TRY(choose(work, size, user, &workspace));
@@ -287,5 +294,5 @@ rk_status rk_workspaces_reserve(const rk_device *device, rk_home home, size_t si
     if (fits)
         rk_quota_add(device, home, size);
     pthread_mutex_unlock(&lock);
-    return fits ? RK_OK : rk_quota_refuse(device, size);
+    return fits ? RK_OK : over_limit(device, size);
 }
