@@ -1,4 +1,4 @@
-/* Examining the board of a launch under RK_SIGNATURE. A warp takes a stretch at a time.
+/* Clears and examines the board of a launch under RK_SIGNATURE, a stretch to a warp at a time.
  *
  * rk_signature_watch compares signatures while the application runs. Nothing waits for it, and it
  * waits only so long, so it may as well run before or after the application. rk_signature_close
@@ -8,6 +8,13 @@
 
 #include "kernels/signature.h"
 #include "kernels/walk.cuh"
+
+/* A thread owns 16 bytes. A short launch waits for this, so it does none of rk_move's work. */
+extern "C" __global__ void __launch_bounds__(RK_THREADS) rk_signature_clear(uint64_t board)
+{
+    const uint64_t thread = (static_cast<uint64_t>(blockIdx.x) * RK_THREADS) + threadIdx.x;
+    store(board + (thread * VECTOR), uint4{});
+}
 
 /* This lane's four places in a stretch. */
 struct places {
@@ -103,7 +110,7 @@ static __device__ inline unsigned close_stretch(const places &mine)
     const uint4 flags = mine.read(RK_BOARD_FLAGS);
     const unsigned warps = mine.count(flags, flags, [](uint32_t, uint32_t) { return true; });
     unsigned passed = mine.count(flags, flags, [](uint32_t flag, uint32_t) { return flag == ~0U; });
-    if (load<uint32_t>(mine.mark_address()) != mine.mark()) {
+    if (mine.stretch >= mine.args.watched || load<uint32_t>(mine.mark_address()) != mine.mark()) {
         passed = min(passed, mine.count(mine.read(RK_BOARD_ORIGINALS), mine.read(RK_BOARD_REPEATS),
                                         [](uint32_t a, uint32_t b) { return a != 0 && a == b; }));
     }

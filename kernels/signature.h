@@ -37,8 +37,8 @@ typedef struct rk_board_args {
     uint32_t follows; /* 1 if the proof must hold stamp - 1, from an earlier launch of the work */
     uint32_t warps;
     uint32_t pitch;   /* words in a row: a whole number of stretches */
-    uint32_t watched; /* the first stretches, which rk_signature_watch waits for */
-    uint32_t polls;   /* how often it looks at one before it gives up */
+    uint32_t watched; /* the first stretches: watch waits for them, and close heeds their marks */
+    uint32_t polls;   /* how often watch looks at one before it gives up */
 } rk_board_args;
 
 #endif

@@ -22,6 +22,7 @@ static const char *const builtin_names[RK_BUILTINS] = {
     [RK_BUILTIN_FIND_LARGEST] = "rk_find_largest",
     [RK_BUILTIN_COMPARE_REDUCED] = "rk_compare_reduced",
     [RK_BUILTIN_MEASURE_LOSS] = "rk_measure_loss",
+    [RK_BUILTIN_SIGNATURE_CLEAR] = "rk_signature_clear",
     [RK_BUILTIN_SIGNATURE_WATCH] = "rk_signature_watch",
     [RK_BUILTIN_SIGNATURE_CLOSE] = "rk_signature_close",
 };

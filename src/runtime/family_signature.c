@@ -12,7 +12,8 @@
 
 enum {
     COPY_ALIGNMENT = 256,
-    EXAMINING_WARPS = RK_THREADS / 32, /* in a block */
+    CLEARED_BY_BLOCK = RK_THREADS * 16, /* bytes */
+    EXAMINING_WARPS = RK_THREADS / 32,  /* in a block */
     /* Pauses between polls grow, so these come to about 2 microseconds and 4 milliseconds. */
     FEW_POLLS = 8,
     MANY_POLLS = 42,
@@ -25,7 +26,8 @@ enum {
  * state. */
 typedef struct layout {
     uint32_t pitch, stretches;
-    size_t state, cleared;
+    size_t state;
+    unsigned clearing_blocks;
     size_t copies[RK_SIGNATURE_MOST_COPIES];
     size_t size;
 } layout;
@@ -36,9 +38,10 @@ static layout lay_out(const rk_deal *deal)
     layout l = {.pitch = (uint32_t)rk_round_up(deal->warps, RK_STRETCH_WARPS)};
     l.stretches = l.pitch / RK_STRETCH_WARPS;
     l.state = RK_SINK_BYTES + (rows * l.pitch * sizeof(uint32_t));
-    l.cleared = l.state + sizeof(rk_board_state) + (l.stretches * sizeof(uint32_t));
-    /* A fault can make the clearing run on to the end of a tile, or fill guard bands. */
-    l.size = l.cleared + RK_TILE_BYTES + RK_GUARD_BYTES;
+    const size_t end = l.state + sizeof(rk_board_state) + (l.stretches * sizeof(uint32_t));
+    const size_t cleared = rk_round_up(end - RK_SINK_BYTES, CLEARED_BY_BLOCK);
+    l.clearing_blocks = (unsigned)(cleared / CLEARED_BY_BLOCK);
+    l.size = RK_SINK_BYTES + cleared;
     for (unsigned i = 0; i < deal->copy_count; i++) {
         const rk_area *area = deal->copied[i];
         l.copies[i] = rk_round_up(l.size, COPY_ALIGNMENT) + (area->base % COPY_ALIGNMENT);
@@ -74,19 +77,33 @@ static rk_status order(const lowering *l, rk_lane waiting, rk_lane after)
     return waiting == after ? RK_OK : rk_script_add(l->site->script, command, NULL);
 }
 
+static rk_status launch_builtin(const lowering *l, rk_builtin builtin, rk_lane lane,
+                                unsigned blocks, const void *args)
+{
+    const rk_command command = {
+        .kind = RK_COMMAND_LAUNCH,
+        .lane = lane,
+        .shape = {.grid = {blocks, 1, 1}, .block = {RK_THREADS, 1, 1}},
+        .entry = l->device->builtins[builtin],
+    };
+    unsigned char *params = NULL;
+    RK_TRY(rk_script_add(l->site->script, command, &params));
+    memcpy(params, args, command.entry->param_bytes);
+    return RK_OK;
+}
+
 static rk_status prepare(const lowering *l, rk_lane lane)
 {
-    const uint64_t scratch = l->site->scratch;
-    rk_move_span spans[1 + RK_SIGNATURE_MOST_COPIES] = {
-        {.to = l->board, .size = l->at.cleared - RK_SINK_BYTES, .kind = RK_MOVE_FILL}};
+    rk_move_span spans[RK_SIGNATURE_MOST_COPIES];
     for (unsigned i = 0; i < l->deal.copy_count; i++) {
         const rk_area *area = l->deal.copied[i];
-        spans[1 + i] = (rk_move_span){.to = scratch + l->at.copies[i],
-                                      .from = area->base,
-                                      .size = area->size,
-                                      .kind = RK_MOVE_COPY};
+        spans[i] = (rk_move_span){.to = l->site->scratch + l->at.copies[i],
+                                  .from = area->base,
+                                  .size = area->size,
+                                  .kind = RK_MOVE_COPY};
     }
-    return rk_lower_moves(l->device, lane, spans, 1 + l->deal.copy_count, 0, l->site->script);
+    RK_TRY(rk_lower_moves(l->device, lane, spans, l->deal.copy_count, 0, l->site->script));
+    return launch_builtin(l, RK_BUILTIN_SIGNATURE_CLEAR, lane, l->at.clearing_blocks, &l->board);
 }
 
 static void add_arguments(const lowering *l, const rk_entry *entry, unsigned char *params)
@@ -139,12 +156,14 @@ static bool follows_a_launch(const rk_woven *woven)
 }
 
 /* The diagnostic kernel must not keep the caller waiting. So it leaves the warps that run last to
- * the final check, and if all run at once, it has little patience. */
-static rk_board_args board_args(const lowering *l)
+ * the final check, and if all run at once, it has little patience. The final check then
+ * compares them again, which is quicker than asking which it has seen. */
+static rk_board_args board_args(const lowering *l, rk_builtin builtin)
 {
     const rk_woven_site *site = l->site;
     const uint32_t last = rk_resident_warps(l->device) / RK_STRETCH_WARPS;
     const bool waves = l->at.stretches > last;
+    const uint32_t in_one_wave = builtin == RK_BUILTIN_SIGNATURE_WATCH ? l->at.stretches : 0;
     return (rk_board_args){
         .board = l->board,
         .state = site->scratch + l->at.state,
@@ -154,27 +173,17 @@ static rk_board_args board_args(const lowering *l)
         .follows = follows_a_launch(l->woven),
         .warps = l->deal.warps,
         .pitch = l->at.pitch,
-        .watched = waves ? l->at.stretches - last : l->at.stretches,
+        .watched = waves ? l->at.stretches - last : in_one_wave,
         .polls = waves ? MANY_POLLS : FEW_POLLS,
     };
 }
 
 static rk_status examine(const lowering *l, rk_builtin builtin, rk_lane lane)
 {
-    const rk_board_args args = board_args(l);
+    const rk_board_args args = board_args(l, builtin);
     const unsigned wanted = (l->at.stretches + EXAMINING_WARPS - 1) / EXAMINING_WARPS;
     const unsigned resident = l->device->sms[lane] * RK_BLOCKS_PER_SM;
-    const rk_command command = {
-        .kind = RK_COMMAND_LAUNCH,
-        .lane = lane,
-        .shape = {.grid = {wanted < resident ? wanted : resident, 1, 1},
-                  .block = {RK_THREADS, 1, 1}},
-        .entry = l->device->builtins[builtin],
-    };
-    unsigned char *params = NULL;
-    RK_TRY(rk_script_add(l->site->script, command, &params));
-    memcpy(params, &args, sizeof args);
-    return RK_OK;
+    return launch_builtin(l, builtin, lane, wanted < resident ? wanted : resident, &args);
 }
 
 static rk_status lower(const rk_woven *woven, const rk_woven_site *site)
