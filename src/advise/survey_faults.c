@@ -102,17 +102,33 @@ static bool is_beaten(const rk_advised *kernel, const rk_offer *offer, const rk_
     return false;
 }
 
+/* The most time that a scheme could save the kernel, as a share of the program's. */
+static double best_saving(const rk_advised *kernel, const rk_goal *goal)
+{
+    double saving = 0;
+    for (size_t i = 0; i < kernel->offers.count; i++) {
+        if (kernel->exposure > 0 && rk_offer_serves(&kernel->offers.items[i], goal))
+            saving = fmax(saving, -kernel->offers.items[i].cost);
+    }
+    return saving;
+}
+
 /* The cheapest offer that could still be chosen and has not been measured; NULL if there is none.
  * RK_AUTO is measured whatever it costs, to show what a larger budget would buy. */
 static const rk_offer *find_next(const rk_advice *advice, const rk_goal *goal, double budget)
 {
+    double savings = 0;
+    for (size_t i = 0; i < advice->kernels.count; i++)
+        savings += best_saving(&advice->kernels.items[i], goal);
+
     const rk_offer *next = NULL;
     for (size_t i = 0; i < advice->kernels.count; i++) {
         const rk_advised *kernel = &advice->kernels.items[i];
+        const double others = 1 - (savings - best_saving(kernel, goal));
         for (size_t j = 0; j < kernel->offers.count; j++) {
             const rk_offer *offer = &kernel->offers.items[j];
             if (is_open(kernel, offer, goal) && !is_beaten(kernel, offer, goal) &&
-                (1 + offer->cost <= budget || offer->scheme == RK_AUTO) &&
+                (others + offer->cost <= budget || offer->scheme == RK_AUTO) &&
                 (!next || offer->cost < next->cost))
                 next = offer;
         }

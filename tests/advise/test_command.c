@@ -150,22 +150,43 @@ Test(advise, says_so_and_keeps_the_old_policy_when_nothing_fits)
     cr_assert(json_is_false(json_object_get(o->report, "met")));
 }
 
+#define KERNEL(name, exposure, scheme, cost, removed)                                    \
+    "{\"name\": \"" name                                                                 \
+    "\", \"symbol\": null, \"launches\": 2, \"seconds\": 1, \"exposure\": " exposure     \
+    ", \"unmeasured\": null, \"options\": [{\"scheme\": \"" scheme "\", \"cost\": " cost \
+    ", \"removed\": " removed ", \"corrected\": null, \"memory\": 0, \"unfit\": null}]}"
+
 /* Runs the campaigns on tests/inject/actor.c, whose `heavy` has an exposure of 180 and `light` one
- * of 100. The times come from a report, which also gives `heavy` these figures. */
+ * of 100. The times come from a report with these kernels. */
+#define ADVISE_ACTOR(kernels, variables)                                                 \
+    "cat >from <<END\n"                                                                  \
+    "{\"format\": \"rk-advise\", \"version\": 1, \"command\": [\"./actor\"], "           \
+    "\"campaign_command\": [\"./actor\"], \"emulated\": false, \"memory_limit\": null, " \
+    "\"model\": \"bit\", \"level\": \"kernel\", \"trials\": 50, \"plain_seconds\": 1, "  \
+    "\"kernels\": [" kernels "]}\nEND\n"                                                 \
+    "ln -s \"$BUILD/tests/inject/actor\" . && " variables " \"$RK\" advise --from from " \
+    "--trials 50 -o p --json .json "
+
 static const outcome *advise_actor(const char *variables, const char *exposure, const char *removed,
                                    const char *options)
 {
-    return shell(
-        "cat >from <<END\n"
-        "{\"format\": \"rk-advise\", \"version\": 1, \"command\": [\"./actor\"], "
-        "\"campaign_command\": [\"./actor\"], \"emulated\": false, \"memory_limit\": null, "
-        "\"model\": \"bit\", \"level\": \"kernel\", \"trials\": 50, \"plain_seconds\": 1, "
-        "\"kernels\": [{\"name\": \"heavy\", \"symbol\": null, \"launches\": 2, \"seconds\": 1, "
-        "\"exposure\": %s, \"unmeasured\": null, \"options\": [{\"scheme\": \"auto\", \"cost\": 1, "
-        "\"removed\": %s, \"corrected\": null, \"memory\": 0, \"unfit\": null}]}]}\nEND\n"
-        "ln -s \"$BUILD/tests/inject/actor\" . && %s \"$RK\" advise --from from --trials 50 "
-        "--schemes auto --budget 9 -o p --json .json %s ./actor",
-        exposure, removed, variables, options);
+    return shell(ADVISE_ACTOR(KERNEL("heavy", "%s", "auto", "1", "%s"),
+                              "%s") "--schemes auto --budget 9 %s ./actor",
+                 exposure, removed, variables, options);
+}
+
+#define SAVER KERNEL("saver", "900", "detect", "%s", "1")
+#define SPENDER KERNEL("heavy", "900", "detect", "0.3", "null")
+
+Test(advise, spends_the_time_that_one_kernel_saves_on_another)
+{
+    for (int saves = 0; saves <= 1; saves++) {
+        const outcome *o = shell(
+            ADVISE_ACTOR(SAVER ", " SPENDER, "") "--schemes detect --budget 1.2 --no-trial ./actor",
+            saves ? "-0.25" : "0");
+        cr_assert_eq(o->status, 0, "%s", o->err);
+        cr_assert_str_eq(text(kernel_at(o, 1), "scheme"), saves ? "detect" : "none", "%s", o->out);
+    }
 }
 
 Test(advise, credits_no_scheme_that_did_not_serve_its_campaign)
