@@ -55,6 +55,24 @@ Test(escapes, a_copy_that_is_taken_for_another_move_spares_the_original)
     cr_assert_not(still_holds(original, 1));
 }
 
+/* With a `zero` of 1 the fences are those of the next span, as if a fault had moved the first. */
+Test(escapes, a_move_stores_nothing_outside_its_fences)
+{
+    for (uint64_t strays = 0; strays <= 1; strays++) {
+        const rk_move_span meant = {filled_with(0), filled_with(0), .size = SIZE};
+        for (int swaps = 0; swaps <= 1; swaps++) {
+            const uint64_t to = filled_with(2);
+            const uint64_t from = filled_with(1);
+            const rk_move_span made = {to + 1, from + 1, SIZE - 2,
+                                       .kind = swaps ? RK_MOVE_SWAP : RK_MOVE_COPY};
+            launch(swaps ? RK_BUILTIN_EXCHANGE : RK_BUILTIN_MOVE,
+                   &(rk_move_args){.zero = strays, .spans = {made, meant}});
+            cr_assert_eq(still_holds(to, 2), strays);
+            cr_assert_eq(still_holds(from, 1), strays || !swaps);
+        }
+    }
+}
+
 /* It runs after the comparison, so nothing would notice. */
 Test(escapes, a_repair_that_takes_a_buffer_for_its_state_stores_nothing)
 {
