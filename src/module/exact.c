@@ -197,7 +197,7 @@ static rk_status settle(search *s, const rk_open_sum *sums, size_t first, size_t
  */
 static rk_status find_text(search *s, const rk_fusing_survey *survey, char **text)
 {
-    if (!survey->sum_count || !survey->has_loose_product) {
+    if (!survey->sum_count || !(survey->has_loose_product || survey->needs_sums)) {
         *text = strdup(s->source);
         return *text ? RK_OK : no_memory();
     }
@@ -206,8 +206,7 @@ static rk_status find_text(search *s, const rk_fusing_survey *survey, char **tex
         return no_memory();
     RK_TRY(compile(s, &s->plain));
 
-    /* An approximate division cannot be told to round. */
-    s->rounds_loose = !survey->has_loose_quotient;
+    s->rounds_loose = !survey->needs_sums;
     if (s->rounds_loose)
         RK_TRY(try_choices(s, &s->rounds_loose));
     if (!s->rounds_loose)

@@ -31,6 +31,9 @@ static const char untold[] =
 static const char squared[] =
     TEXT_KERNEL("", "abs.f32 %z, %d; mul.f32 %z, %z, %z; st.global.f32 [%out+4], %z;"
                     " mul.f32 %x, %a, %b; sub.f32 %y, %x, %c;");
+/* Each product alone would be fused for certain, but ptxas merges them. */
+static const char twins[] = TEXT_KERNEL("", "mul.f32 %x, %a, %b; mul.f32 %z, %b, %a;"
+                                            " add.f32 %y, %c, %z; sub.f32 %unused, %x, %z;");
 /* The product is subnormal, and ptxas halves it before it rounds it. */
 static const char scaled[] = TEXT_KERNEL(
     "", "mul.rn.f32 %a, %a, 0f00200000; mul.f32 %x, %a, %b; mul.f32 %y, %x, 0f3F000000;");
@@ -96,6 +99,7 @@ Test(fusing, the_compilers_choice_is_written_into_the_text)
     cr_expect_eq(compilations, 2);
     expect_exact_text(fused_late, "fma.rn.f32 %y");
     expect_exact_text(squared, "fma.rn.f32 %y");
+    expect_exact_text(twins, ".rn.f32 %y");
     expect_exact_text(with_table, ".extern .global");
 }
 

@@ -137,6 +137,38 @@ static rk_fusing usual_way(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_s
     return RK_FUSING_APART;
 }
 
+static bool same_factor(const rk_ptx_operand *a, const rk_ptx_operand *b)
+{
+    return a->kind == b->kind &&
+           (a->kind == RK_OPERAND_REG ? a->reg == b->reg : a->bits == b->bits);
+}
+
+static bool is_multiplication(const rk_ptx_stmt *stmt)
+{
+    return stmt->kind == RK_STMT_INSN && stmt->insn.form->op == RK_OP_MUL &&
+           rk_form_is_unrounded(stmt->insn.form) && stmt->insn.operand_count == 3;
+}
+
+/* ptxas merges equal products, and fuses the one that is left as the uses of both allow. */
+static bool has_twin(const rk_ptx_block *block, const rk_ptx_stmt *product)
+{
+    if (!is_multiplication(product))
+        return false;
+    const rk_ptx_operand *ours = &product->insn.operands[1];
+    for (const rk_ptx_stmt *stmt = product->next; stmt != block->end; stmt = stmt->next) {
+        for (unsigned swap = 0; swap < 2 && is_multiplication(stmt); swap++) {
+            const rk_ptx_operand *theirs = &stmt->insn.operands[1];
+            if (same_factor(&ours[0], &theirs[swap]) && same_factor(&ours[1], &theirs[1 - swap]))
+                return true;
+        }
+        for (unsigned i = 0; i < 2; i++) {
+            if (ours[i].kind == RK_OPERAND_REG && writes(stmt, ours[i].reg))
+                return false;
+        }
+    }
+    return false;
+}
+
 static bool survey_function(rk_pass *pass, rk_ptx_func *func, rk_fusing_survey *survey)
 {
     rk_ptx_cfg cfg;
@@ -146,10 +178,10 @@ static bool survey_function(rk_pass *pass, rk_ptx_func *func, rk_fusing_survey *
     for (uint32_t b = 0; b < cfg.block_count; b++) {
         for (rk_ptx_stmt *stmt = cfg.blocks[b].first; stmt != cfg.blocks[b].end;
              stmt = stmt->next) {
-            if (rk_check_is_loose(&cfg, b, stmt)) {
-                survey->has_loose_product = true;
-                survey->has_loose_quotient |= stmt->insn.form->op != RK_OP_MUL;
-            }
+            const bool is_loose = rk_check_is_loose(&cfg, b, stmt);
+            survey->has_loose_product |= is_loose;
+            survey->needs_sums |=
+                (is_loose && stmt->insn.form->op != RK_OP_MUL) || has_twin(&cfg.blocks[b], stmt);
             if (!is_open_sum(stmt) || !reads_any(&stmt->insn, carriers))
                 continue;
             survey->sums =

@@ -24,7 +24,9 @@ typedef struct rk_open_sum {
 typedef struct rk_fusing_survey {
     rk_open_sum *sums; /* in the text's order, and in the module's memory */
     size_t sum_count;
-    bool has_loose_product, has_loose_quotient; /* these mean nothing without a sum */
+    /* These mean nothing without a sum. */
+    bool has_loose_product;
+    bool needs_sums; /* rounding those will not do: one is a quotient, or two products are equal */
 } rk_fusing_survey;
 
 bool rk_fusing_take_survey(rk_pass *pass, rk_fusing_survey *survey);
