@@ -56,8 +56,7 @@ void measure_woven(const app::application &program, const std::vector<rk_scheme>
 {
     app::instance loaded(program, size_for(program, out));
     const app::results expected = loaded.run_plain();
-    /* Once SM partitions exist, woven launches cost more. So replicas have their turn afterwards.
-     */
+    /* Once SM partitions exist, events cost more. So replicas have their turn afterwards. */
     std::vector<rk_scheme> first, rest;
     for (const rk_scheme scheme : schemes)
         (rk_scheme_combines(scheme) ? first : rest).push_back(scheme);

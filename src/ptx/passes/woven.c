@@ -1,6 +1,7 @@
 /* What every woven kernel has: the added parameters, its signals, and the proof that it ran. */
 #include "ptx/passes/woven.h"
 
+#include "ptx/cfg.h"
 #include "ptx/passes/emit.h"
 
 #include <string.h>
@@ -186,9 +187,9 @@ void rk_weave_hand_on(const rk_weaver *weaver, const rk_cursor *at)
 
 typedef struct finisher {
     const rk_weaver *weaver;
-    rk_ptx_operand first; /* in the kernel */
-    const rk_ptx_stmt
-        *awaited; /* until the visit gets there, the kernel's ways out are left alone */
+    rk_ptx_operand first; /* a register, if the kernel has asked already */
+    /* Until the visit gets there, the kernel's ways out are left alone. */
+    const rk_ptx_stmt *awaited;
 } finisher;
 
 static bool finish(void *user, rk_cursor *at)
@@ -200,19 +201,35 @@ static bool finish(void *user, rk_cursor *at)
     if (op == RK_OP_CALL)
         rk_weave_hand_on(f->weaver, at);
     else if (at->func->is_kernel && leaves(&at->stmt->insn) && !f->awaited)
-        testify_if(f->weaver, at, f->first);
+        testify_if(f->weaver, at, f->first.kind == RK_OPERAND_REG ? f->first : is_first_thread(at));
     else if (!at->func->is_kernel && op == RK_OP_EXIT)
         rk_weave_testify(f->weaver, at);
     return true;
 }
 
+static bool has_loop(const rk_ptx_func *func)
+{
+    rk_arena arena = {0};
+    rk_ptx_cfg cfg;
+    rk_ptx_error error;
+    bool found = !rk_ptx_build_cfg(func, &arena, &cfg, &error);
+    for (uint32_t i = 0; !found && i < cfg.block_count; i++)
+        found = cfg.blocks[i].in_loop;
+    rk_arena_release(&arena);
+    return found;
+}
+
 bool rk_weave_end(const rk_weaver *weaver)
 {
-    /* Asked at the end, ptxas would keep the kernel's own indices in four registers until then. */
-    const rk_cursor start =
-        rk_cursor_add_prologue(&(rk_cursor){weaver->pass, weaver->pass->kernel, NULL});
-    return rk_pass_each_insn(weaver->pass, finish,
-                             &(finisher){weaver, is_first_thread(&start), NULL});
+    rk_pass *pass = weaver->pass;
+    finisher f = {weaver, {.kind = RK_OPERAND_SINK}, NULL};
+    /* To ask at the end, ptxas keeps the kernel's own indices in four registers until then, which a
+     * loop misses. Straight code is better off starting its loads first. */
+    if (has_loop(pass->kernel)) {
+        const rk_cursor start = rk_cursor_add_prologue(&(rk_cursor){pass, pass->kernel, NULL});
+        f.first = is_first_thread(&start);
+    }
+    return rk_pass_each_insn(pass, finish, &f);
 }
 
 bool rk_weave_end_after(const rk_weaver *weaver, const rk_ptx_stmt *label)
