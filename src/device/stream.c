@@ -52,6 +52,17 @@ bool rk_stream_legacy_done(void)
     return !legacy_is_forbidden() && rk_driver.StreamQuery(cudaStreamLegacy) == CUDA_SUCCESS;
 }
 
+rk_status rk_follower_create(cudaStream_t *follower)
+{
+    return RK_CU(StreamCreate, follower, CU_STREAM_DEFAULT);
+}
+
+void rk_follower_destroy(cudaStream_t follower)
+{
+    if (follower)
+        (void)rk_driver.StreamDestroy(follower);
+}
+
 rk_status rk_stream_after(cudaStream_t stream, cudaEvent_t event)
 {
     return RK_CU(StreamWaitEvent, stream, event, 0);
@@ -106,18 +117,6 @@ rk_status rk_event_record(cudaEvent_t event, const rk_stream *stream)
     if (stream->capturing)
         return RK_CU(EventRecordWithFlags, event, stream->handle, CU_EVENT_RECORD_EXTERNAL);
     return RK_CU(EventRecord, event, stream->handle);
-}
-
-/* A blocking stream follows the legacy one. Unlike that, it does not follow the other blocking
- * ones.
- */
-rk_status rk_event_record_behind_legacy(cudaEvent_t event)
-{
-    CUstream follower = NULL;
-    RK_TRY(RK_CU(StreamCreate, &follower, CU_STREAM_DEFAULT));
-    const rk_status status = RK_CU(EventRecord, event, follower);
-    (void)rk_driver.StreamDestroy(follower);
-    return status;
 }
 
 rk_status rk_event_wait(cudaEvent_t event)

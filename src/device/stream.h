@@ -22,6 +22,11 @@ rk_status rk_stream_wait_legacy(void);
  * relaxed. */
 bool rk_stream_legacy_done(void);
 
+/* A blocking stream. An event recorded on it follows all that the legacy stream has been given
+ * since, even while a capture forbids touching that, and does not follow other blocking streams. */
+rk_status rk_follower_create(cudaStream_t *follower);
+void rk_follower_destroy(cudaStream_t follower); /* accepts NULL */
+
 rk_status rk_stream_after(cudaStream_t stream, cudaEvent_t event);
 
 /* Calls `released`, on a thread of the driver's, when the graph being captured and all made from
@@ -38,10 +43,6 @@ void rk_event_destroy(cudaEvent_t event); /* accepts NULL */
 
 /* On a capturing stream, the event is recorded by each replay. */
 rk_status rk_event_record(cudaEvent_t event, const rk_stream *stream);
-
-/* Records the event behind all that the legacy stream holds, even while a capture forbids touching
- * that. The device is current. */
-rk_status rk_event_record_behind_legacy(cudaEvent_t event);
 
 rk_status rk_event_wait(cudaEvent_t event);
 

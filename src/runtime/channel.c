@@ -22,8 +22,10 @@ void rk_channel_destroy(rk_channel *channel, bool device_gone)
     rk_mailbox_destroy(&channel->mailbox, device_gone);
     if (!device_gone || channel->device->pool) /* A pool's memory survives a reset. */
         rk_device_free(channel->state);
-    if (!device_gone)
+    if (!device_gone) {
         rk_event_destroy(channel->done);
+        rk_follower_destroy(channel->follower);
+    }
     pthread_mutex_destroy(&channel->lock);
 }
 
@@ -139,7 +141,7 @@ rk_status rk_channel_pay(rk_channel *channel)
     pthread_mutex_lock(&channel->lock);
     rk_status status = channel->owed ? rk_device_enter(channel->device) : RK_OK;
     if (channel->owed && status == RK_OK) {
-        status = rk_event_record_behind_legacy(channel->done);
+        status = rk_event_record(channel->done, &(rk_stream){.handle = channel->follower});
         channel->owed = status != RK_OK;
         rk_device_leave();
     }
@@ -258,8 +260,11 @@ void rk_channel_begin_direct(rk_channel *channel, rk_room *room)
 
 void rk_channel_expect(rk_channel *channel, const rk_ticket *ticket, const rk_stream *stream)
 {
-    const bool owed =
+    const bool may_owe =
         ticket->direct && stream->handle == cudaStreamLegacy && channel->device->primary;
+    const bool owed = may_owe && channel->follower;
+    if (may_owe && !owed)
+        (void)rk_follower_create(&channel->follower); /* Failing, it only costs events. */
     /* Without the event nobody could wait for this unit later, so it is waited for now. */
     const bool recorded = owed || rk_event_record(channel->done, stream) == RK_OK;
     const rk_status status = recorded ? RK_OK : rk_stream_wait(stream->handle);

@@ -21,7 +21,8 @@ enum {
  * thread may collect at any time. */
 typedef struct rk_channel {
     rk_device *device;
-    cudaEvent_t done; /* unless `owed`, it follows all the work that there are tickets for */
+    cudaEvent_t done;      /* unless `owed`, it follows all the work that there are tickets for */
+    cudaStream_t follower; /* of the legacy stream, made before any event is owed */
     uint64_t state;
     rk_mailbox mailbox;
     atomic_bool dirty; /* the state on the device is not known to be that between two units */

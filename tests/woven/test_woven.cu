@@ -6,6 +6,7 @@
 #include "ptx/passes/signals.h"
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 TestSuite(woven, .init = capture_log);
@@ -191,6 +192,16 @@ Test(woven, every_alarm_of_many_launches_is_counted_once)
         cr_assert(each.checked == launches && each.uncorrected == launches / 10 && !each.refused);
 }
 
+/* Keeps the next launch on the default stream from starting before it is awaited. The launch
+ * here loads the kernel, and takes the event that the stream's first one still gets. */
+static void delay_default_stream(const device_array<unsigned> &y)
+{
+    ASSERT_OK(launch_step(protection(detecting, {}), y, fault::none));
+    cr_assert_eq(WAIT(RK_OK).counts.checked, 1);
+    const auto nap = [](void *) { std::this_thread::sleep_for(std::chrono::milliseconds(50)); };
+    CUDA_OK(cudaLaunchHostFunc(cudaStreamLegacy, nap, nullptr));
+}
+
 /* No event follows such a launch, and a capture of a blocking stream forbids touching its own. */
 Test(woven, a_launch_on_the_default_stream_can_be_awaited_during_a_capture)
 {
@@ -199,6 +210,7 @@ Test(woven, a_launch_on_the_default_stream_can_be_awaited_during_a_capture)
     CUDA_OK(cudaStreamCreate(&blocking));
     for (const fault kind : {fault::none, fault::always}) {
         cudaGraph_t graph = nullptr;
+        delay_default_stream(y);
         ASSERT_OK(launch_step(protection(detecting, {}), y, kind));
         CUDA_OK(cudaStreamBeginCapture(blocking, cudaStreamCaptureModeGlobal));
         cr_assert_eq(WAIT(kind == fault::none ? RK_OK : RK_ERR_CORRUPT).counts.checked, 1);
@@ -218,6 +230,7 @@ Test(woven, a_launch_on_the_default_stream_is_awaited_without_later_streams, .ti
     const device_array<unsigned> y(count);
     cudaStream_t blocking = nullptr;
     CUDA_OK(cudaStreamCreate(&blocking));
+    delay_default_stream(y);
     ASSERT_OK(launch_step(protection(detecting, {}), y, fault::none));
     ASSERT_OK(launch_step(protection(detecting, {}), y, fault::always));
     CUDA_OK(cudaLaunchHostFunc(blocking, hold, nullptr));

@@ -35,6 +35,7 @@ typedef struct rk_track {
     unsigned long long stream; /* its id */
     CUcontext context;         /* NULL if the track is free */
     CUevent event;
+    CUstream follower;     /* of the legacy stream, if that came first */
     bool legacy, blocking; /* blocking: it is ordered with the legacy stream */
     bool busy;             /* it may have unfinished calls */
     bool unmarked;         /* some of them are past the event */
@@ -85,24 +86,15 @@ static bool is_idle(track *t)
 /* Puts the event behind all the track's calls. */
 static void catch_up(track *t)
 {
-    int mode = 0;
-    if (t->unmarked && !is_idle(t)) {
-        bool marked = false;
-        if (rk_capture_relax(&mode) == RK_OK) {
-            if (rk_driver.CtxPushCurrent(t->context) == CUDA_SUCCESS) {
-                marked = rk_event_record_behind_legacy(t->event) == RK_OK;
-                rk_device_leave();
-            }
-            rk_capture_restore(mode);
-        }
-        lost_sight |= !marked;
-    }
+    if (t->unmarked && !is_idle(t))
+        lost_sight |= rk_driver.EventRecord(t->event, t->follower) != CUDA_SUCCESS;
     t->unmarked = false;
 }
 
 static void close_track(track *t)
 {
     rk_event_destroy(t->event);
+    rk_follower_destroy(t->follower);
     *t = (track){0};
 }
 
@@ -132,6 +124,8 @@ static bool open_track(track *t, CUstream stream, unsigned long long id, CUconte
     if (rk_driver.CtxPushCurrent(context) != CUDA_SUCCESS)
         return false;
     const bool opened = rk_event_create(&t->event) == RK_OK;
+    if (opened && stream == CU_STREAM_LEGACY && track_count == 1)
+        (void)rk_follower_create(&t->follower); /* Failing, it only costs events. */
     rk_device_leave();
     t->stream = id;
     t->context = opened ? context : NULL;
@@ -348,7 +342,7 @@ static void add_call(track *t, const rk_traffic *traffic)
     t->guarded = traffic->guarded ? call : t->guarded;
     t->stalls |= traffic->stalls;
     t->busy = true;
-    t->unmarked = t->legacy && track_count == 1 && !t->stalls;
+    t->unmarked = t->follower && track_count == 1 && !t->stalls;
     if (t->unmarked || rk_driver.EventRecord(t->event, traffic->stream) == CUDA_SUCCESS)
         return;
     lost_sight = true;
