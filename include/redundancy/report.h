@@ -16,9 +16,10 @@ typedef struct rk_counts {
     uint64_t uncorrected; /**< The buffers hold replica 0, which may be wrong. */
     uint64_t refused;     /**< Calls that returned an error. */
     uint64_t fallbacks;   /**< Checks done in another way than their scheme's; see the log. */
-    /** Under the partial schemes, which leave the warps of reliable threads unchecked: */
-    uint64_t partial; /**< Of the checked launches, those that had such warps. */
-    uint64_t spared;  /**< Of the skipped, those that had no others. */
+    /** Of the checked launches, those in which a partial scheme left some warps unchecked. */
+    uint64_t partial;
+    /** Of the skipped, those with no protected warp, or nothing that their woven scheme checks. */
+    uint64_t spared;
     uint64_t reserved[6];
 } rk_counts;
 
@@ -69,7 +70,8 @@ typedef struct rk_report {
  * describes it. @p report may be NULL.
  *
  * @retval RK_ERR_CORRUPT    A mismatch was not corrected.
- * @retval RK_ERR_UNCHECKED  A comparison did not prove that it ran.
+ * @retval RK_ERR_UNCHECKED  A comparison did not prove that it ran, or a woven scheme found
+ *                           nothing to check in a kernel.
  * @retval other             A launch was refused with that status, or CUDA failed.
  * @since 0.1
  */
