@@ -40,14 +40,16 @@ Test(programs, that_update_in_place_are_corrected_whatever_load_or_test_is_struc
     }
 }
 
-/* Each store of this kernel is tested against two buffers, and each thread makes 33 of them. */
-Test(programs, raise_few_alarms_for_faults_in_the_tests_of_their_stores)
+/* Each store of this kernel is tested against two buffers, and each thread makes 33 of them. Faults
+ * in the gate, which is much of so small a launch, may raise alarms. */
+Test(programs, raise_no_alarm_for_a_fault_in_the_tests_of_their_stores)
 {
-    const json_t *report = report_of("inject --trials 200 --group predicate --scheme "
-                                     "instruction+rerun --kernel '*kernel3*' -- $app gramschmidt "
-                                     "--size 32 --no-check");
+    const json_t *report = report_of(
+        "inject --trials 200 --group predicate --scheme instruction+rerun --results r --kernel "
+        "'*kernel3*' -- $app gramschmidt --size 32 --no-check && grep -q 'masked.*setp.ge.and.u64' "
+        "r "
+        "&& ! grep 'detected.*replica' r >&2");
     cr_expect_gt(count(report, "corrected"), 30);
-    cr_expect_lt(count(report, "detected"), 6);
 }
 
 /* In the copy of a tiny buffer, a wrong test would send almost any thread's store past its end. */
