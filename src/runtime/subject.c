@@ -55,10 +55,15 @@ rk_status rk_subject_get(const char *name, const char *mangled, rk_subject **sub
     return *subject ? RK_OK : rk_fail(RK_ERR_NOMEM, "no memory for the totals of %s", name);
 }
 
+static bool leaves_some_out(rk_sample sample)
+{
+    return sample.every > 1 || sample.budget > 0;
+}
+
 static bool sampled(rk_subject *subject, rk_sample sample)
 {
     struct timespec now = {0};
-    if (!subject->samples && (sample.every > 1 || sample.budget > 0))
+    if (!subject->samples && leaves_some_out(sample))
         subject->samples = true;
     if (sample.budget > 0) {
         if (!subject->budgeted)
@@ -88,6 +93,14 @@ rk_choice rk_subject_choice(rk_subject *subject)
     const rk_choice choice = subject->choice;
     pthread_mutex_unlock(&subject->lock);
     return choice;
+}
+
+bool rk_subject_is_sampled(rk_subject *subject, rk_sample sample)
+{
+    if (!subject->samples)
+        return false;
+    const rk_choice choice = rk_subject_choice(subject);
+    return leaves_some_out(choice.has_sample ? choice.sample : sample);
 }
 
 rk_scheme rk_subject_choose(rk_subject *subject, rk_scheme scheme, rk_sample sample, bool captured)

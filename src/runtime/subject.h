@@ -45,6 +45,10 @@ typedef struct rk_subject {
 /* Finds or makes one. `mangled` may be NULL. */
 rk_status rk_subject_get(const char *name, const char *mangled, rk_subject **subject);
 
+/* Whether a launch that asks for `sample`, and has been given its scheme, is subject to sampling.
+ */
+bool rk_subject_is_sampled(rk_subject *subject, rk_sample sample);
+
 /* The scheme for its next launch, given the program's wishes: RK_NONE if it is sampled out. */
 rk_scheme rk_subject_choose(rk_subject *subject, rk_scheme scheme, rk_sample sample, bool captured);
 

@@ -138,7 +138,7 @@ void rk_weave_finish(rk_work *work)
         work->demands.copies_in |= area->saved;
     }
     work->demands.launches = (uint32_t)work->launches;
-    work->demands.sampled = work->origin.subject->samples;
+    work->demands.sampled = rk_subject_is_sampled(work->origin.subject, work->options.sample);
     if (family_of(work)->partitions) {
         work->demands.no_partitions = rk_device_partition(work->origin.device);
         if (work->demands.no_partitions)

@@ -7,6 +7,7 @@
 
 #include <criterion/criterion.h>
 #include <redundancy/redundancy.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +18,8 @@ enum {
     OUT_WORDS = BLOCKS * THREADS * RANDOM_OUT_WORDS,
 };
 
-static void run(rk_kernel kernel, rk_options options, const uint32_t *in, uint32_t *out,
+/* False if a vote would have changed the kernel's rounding, so that it was refused. */
+static bool run(rk_kernel kernel, rk_options options, const uint32_t *in, uint32_t *out,
                 uint32_t *result)
 {
     const rk_buffer buffer = rk_buffer_of(out, OUT_WORDS * sizeof *out, RK_INOUT);
@@ -29,14 +31,22 @@ static void run(rk_kernel kernel, rk_options options, const uint32_t *in, uint32
     options.buffer_count = 1;
     rk_report report = RK_REPORT_INIT;
     cr_assert_eq(cudaMemset(out, 0, buffer.size), cudaSuccess);
-    cr_assert_eq(rk_launch(&options, &launch), RK_OK, "%s", rk_last_error());
+    const rk_status status = rk_launch(&options, &launch);
+    if (status == RK_ERR_UNSUPPORTED && options.scheme == RK_PARTIAL_CORRECT &&
+        strstr(rk_last_error(), "might change in their last bits")) {
+        cr_assert_eq(rk_wait(NULL), RK_ERR_UNSUPPORTED);
+        return false;
+    }
+    cr_assert_eq(status, RK_OK, "%s", rk_last_error());
     cr_assert_eq(rk_wait(&report), RK_OK, "%s", rk_last_error());
     cr_assert_eq(report.counts.mismatched, 0);
     cr_assert_eq(report.counts.partial, options.scheme != RK_NONE);
     cr_assert_eq(cudaMemcpy(result, out, buffer.size, cudaMemcpyDeviceToHost), cudaSuccess);
+    return true;
 }
 
-static void try_kernel(unsigned seed, const char *text, const uint32_t *in, uint32_t *out)
+/* Returns how many schemes refused it. */
+static unsigned try_kernel(unsigned seed, const char *text, const uint32_t *in, uint32_t *out)
 {
     static uint32_t plain[OUT_WORDS];
     static uint32_t checked[OUT_WORDS];
@@ -48,14 +58,17 @@ static void try_kernel(unsigned seed, const char *text, const uint32_t *in, uint
 
     rk_options options = rk_options_of(RK_NONE, NULL, 0);
     profile_begin(scattered);
-    run(kernel, options, in, out, plain);
+    cr_assert(run(kernel, options, in, out, plain));
     options.profile = profile_end();
+    unsigned refusals = 0;
     for (options.scheme = RK_PARTIAL_DETECT; options.scheme <= RK_PARTIAL_CORRECT;
          options.scheme++) {
-        run(kernel, options, in, out, checked);
-        cr_expect(memcmp(plain, checked, sizeof plain) == 0, "seed %u, %s", seed,
+        const bool ran = run(kernel, options, in, out, checked);
+        refusals += !ran;
+        cr_expect(!ran || memcmp(plain, checked, sizeof plain) == 0, "seed %u, %s", seed,
                   rk_scheme_name(options.scheme));
     }
+    return refusals;
 }
 
 /* Warp-level operations and volatile loads keep the threads in order, so most seeds have none. */
@@ -67,11 +80,13 @@ Test(partial, random_kernels_keep_their_bits)
     uint32_t *out = NULL;
     cr_assert_eq(cudaMalloc((void **)&in, sizeof input), cudaSuccess);
     cr_assert_eq(cudaMalloc((void **)&out, OUT_WORDS * sizeof *out), cudaSuccess);
+    unsigned refusals = 0;
     for (unsigned seed = 1; seed <= SEEDS; seed++) {
         random_input(seed, input);
         cr_assert_eq(cudaMemcpy(in, input, sizeof input, cudaMemcpyHostToDevice), cudaSuccess);
         texts[seed] =
             random_kernel(seed, seed % 4 ? RANDOM_SHARED | RANDOM_CALLS : RANDOM_EVERYTHING);
-        try_kernel(seed, texts[seed], in, out);
+        refusals += try_kernel(seed, texts[seed], in, out);
     }
+    cr_expect_leq(refusals, 2, "refusing is to be the exception");
 }

@@ -3,6 +3,7 @@
 #include "tests/integration/support.cuh"
 #include "tests/woven/markers.h"
 
+#include "emulator/control.h"
 #include "ptx/passes/signals.h"
 
 #include <atomic>
@@ -416,6 +417,22 @@ Test(woven, sampling_stops_at_an_alarm_without_anyone_waiting)
         }
         const rk_counts counts = WAIT(kind == fault::none ? RK_OK : RK_ERR_CORRUPT).counts;
         cr_assert(counts.launches == 40 && (counts.checked == 40) == (kind == fault::always));
+    }
+}
+
+Test(woven, a_launch_pays_for_sampling_only_if_it_asks_for_it)
+{
+    const device_array<unsigned> y(count);
+    const rk_emulator_control *emulator = rk_emulator_find();
+    if (!emulator)
+        cr_skip_test("only the emulator counts kernels");
+    for (const unsigned every : {0, 2, 0}) {
+        protection options(detecting, {});
+        options.sample.every = every;
+        const uint64_t before = emulator->counts().kernels;
+        ASSERT_OK(launch_step(options, y, fault::none));
+        cr_assert_eq(WAIT(RK_OK).counts.checked, 1);
+        cr_assert_eq(emulator->counts().kernels - before, every ? 3 : 1);
     }
 }
 
