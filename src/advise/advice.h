@@ -35,6 +35,7 @@ typedef struct rk_goal {
     double target; /* a share of the SDCs */
     bool correct;
     RK_VECTOR(rk_scheme) schemes; /* that may be chosen */
+    bool hopes;                   /* an offer that has had no campaign is taken to remove all */
 } rk_goal;
 
 /* Zero at first. */
@@ -66,7 +67,8 @@ rk_status rk_advice_set_text(char **text, const char *value);
 
 static inline double rk_offer_removes(const rk_offer *offer, const rk_goal *goal)
 {
-    return goal->correct ? offer->corrects : offer->detects;
+    const double share = goal->correct ? offer->corrects : offer->detects;
+    return goal->hopes && isnan(offer->detects) ? 1 : share;
 }
 
 /* The goal allows the scheme, and it has been seen to serve the kernel. */

@@ -8,6 +8,9 @@
 /* No dearer scheme is measured for a kernel once one removes this much. */
 static const double ALL_BUT_NOISE = 0.999;
 
+/* A policy that takes this share of another's time, or more, is not worth a campaign. */
+static const double HARDLY = 0.99;
+
 /* The policy's one campaign gives the figure that users go by, so it has this many times the
  * trials. */
 enum {
@@ -96,7 +99,7 @@ static bool is_beaten(const rk_advised *kernel, const rk_offer *offer, const rk_
     for (size_t i = 0; i < kernel->offers.count; i++) {
         const rk_offer *other = &kernel->offers.items[i];
         if (rk_offer_serves(other, goal) && other->cost <= offer->cost &&
-            rk_offer_removes(other, goal) >= fmax(ALL_BUT_NOISE, goal->target))
+            rk_offer_removes(other, goal) >= ALL_BUT_NOISE)
             return true;
     }
     return false;
@@ -136,16 +139,42 @@ static const rk_offer *find_next(const rk_advice *advice, const rk_goal *goal, d
     return next;
 }
 
-/* Once a target is met, only what is cheaper matters. Until something fits a budget, the search
- * goes on past it, so as to say what would. */
-static rk_status find_budget(const rk_advice *advice, const rk_goal *goal, double *budget)
+/* Every scheme within a budget is measured, for the curve. Until something fits, the search goes on
+ * past the budget, so as to say what would. */
+static rk_status next_for_budget(const rk_advice *advice, const rk_goal *goal, rk_scheme *scheme)
 {
     rk_decision decision;
     RK_TRY(rk_choose(advice, goal, &decision));
-    if (goal->target > 0)
-        *budget = decision.met ? decision.chosen.cost : INFINITY;
-    else
-        *budget = decision.chosen.coverage > 0 ? goal->budget : INFINITY;
+    const rk_offer *next =
+        find_next(advice, goal, decision.chosen.coverage > 0 ? goal->budget : INFINITY);
+    rk_decision_free(&decision);
+    *scheme = next ? next->scheme : RK_NONE;
+    return RK_OK;
+}
+
+/* No policy reaches a target for less than it would if every unmeasured scheme were perfect. So
+ * only that policy's schemes are measured, the most exposed kernel's first, until it is hardly
+ * cheaper than one that is known. */
+static rk_status next_for_target(const rk_advice *advice, const rk_goal *goal, rk_scheme *scheme)
+{
+    rk_goal hopeful = *goal;
+    rk_decision decision;
+    hopeful.hopes = true;
+    RK_TRY(rk_choose(advice, goal, &decision));
+    const double known = decision.met ? decision.chosen.cost : INFINITY;
+    rk_decision_free(&decision);
+
+    RK_TRY(rk_choose(advice, &hopeful, &decision));
+    double exposure = 0;
+    *scheme = RK_NONE;
+    for (size_t i = 0; i < advice->kernels.count && decision.chosen.cost < HARDLY * known; i++) {
+        const rk_advised *kernel = &advice->kernels.items[i];
+        const rk_offer *offer = decision.offers[i];
+        if (offer && is_open(kernel, offer, goal) && kernel->exposure > exposure) {
+            exposure = kernel->exposure;
+            *scheme = offer->scheme;
+        }
+    }
     rk_decision_free(&decision);
     return RK_OK;
 }
@@ -163,12 +192,11 @@ rk_status rk_survey_faults(const rk_survey *survey, const rk_goal *goal, rk_advi
         RK_TRY(status);
     }
     for (;;) {
-        double budget = 0;
-        RK_TRY(find_budget(advice, goal, &budget));
-        const rk_offer *next = find_next(advice, goal, budget);
-        if (!next)
+        rk_scheme next = RK_NONE;
+        RK_TRY((goal->target > 0 ? next_for_target : next_for_budget)(advice, goal, &next));
+        if (next == RK_NONE)
             return RK_OK;
-        RK_TRY(measure_scheme(survey, next->scheme, goal, advice));
+        RK_TRY(measure_scheme(survey, next, goal, advice));
     }
 }
 

@@ -42,7 +42,7 @@ static rk_offer *add_offer(rk_advised *kernel, rk_scheme scheme, double cost, do
 
 static rk_goal goal_of(double budget, double target)
 {
-    return (rk_goal){budget, target, false, {all_schemes, 4, 4}};
+    return (rk_goal){budget, target, false, {all_schemes, 4, 4}, false};
 }
 
 static void decide(const rk_goal *goal)

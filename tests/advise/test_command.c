@@ -189,6 +189,22 @@ Test(advise, spends_the_time_that_one_kernel_saves_on_another)
     }
 }
 
+/* Either kernel alone reaches the target, but only `known` has been measured. */
+Test(advise, measures_for_a_target_only_what_might_be_cheaper)
+{
+    static const char *const costs[] = {"0.9", "0.495", "0.3"};
+    for (size_t i = 0; i < 3; i++) {
+        const outcome *o =
+            shell(ADVISE_ACTOR(KERNEL("known", "900", "detect", "0.5",
+                                      "1") ", " KERNEL("heavy", "900", "detect", "%s", "null"),
+                               "") "--schemes detect --target 20%% --no-trial ./actor",
+                  costs[i]);
+        cr_assert_eq(o->status, 0, "%s", o->err);
+        cr_assert_eq(strstr(o->err, "injecting") != NULL, i == 2, "%s: %s", costs[i], o->err);
+        cr_assert_str_eq(text(kernel_at(o, 1), "scheme"), i == 2 ? "detect" : "none", "%s", o->out);
+    }
+}
+
 Test(advise, credits_no_scheme_that_did_not_serve_its_campaign)
 {
     const outcome *o = advise_actor("", "900", "null", "--no-trial");
