@@ -24,7 +24,9 @@ def advice_table($goal; $verb):
      | ["**Geometric mean of \(length)**", "", "", (map(.predicted.cost) | geomean | fixed(2)),
         "**\(map(.measured.cost) | geomean | fixed(2))**",
         (map(.predicted.coverage) | geomean | percent),
-        "**\(map(.measured.coverage) | geomean | percent)**", "", ""] | row);
+        "**\(map(.measured.coverage) | geomean | percent)**", "", ""],
+       ["The same, with no cost under 1", "", "", ([.[].predicted.cost | fmax(.; 1)] | geomean | fixed(2)),
+        "**\([.[].measured.cost | fmax(.; 1)] | geomean | fixed(2))**", "", "", "", ""] | row);
 
 def targets: advice_table("detect"; "Detected"), "", advice_table("correct"; "Corrected");
 
