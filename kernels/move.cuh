@@ -19,7 +19,8 @@ struct fence {
 
     template <class T> __device__ void store(uint64_t address, T value) const
     {
-        if (address - start < size)
+        const uint64_t offset = address - start;
+        if (offset < size && size - offset >= sizeof(T))
             ::store(address, value);
     }
 };
