@@ -9,11 +9,14 @@
 #include "kernels/signature.h"
 #include "kernels/walk.cuh"
 
-/* A thread owns 16 bytes. A short launch waits for this, so it does none of rk_move's work. */
-extern "C" __global__ void __launch_bounds__(RK_THREADS) rk_signature_clear(uint64_t board)
+/* A thread owns 16 bytes. A short launch waits for this, so it does none of rk_move's work. But
+ * as there, a store is held against bounds that its address was not made from. */
+extern "C" __global__ void __launch_bounds__(RK_THREADS) rk_signature_clear(rk_clearing_args board)
 {
     const uint64_t thread = (static_cast<uint64_t>(blockIdx.x) * RK_THREADS) + threadIdx.x;
-    store(board + (thread * VECTOR), uint4{});
+    const uint64_t address = board.begin + (thread * VECTOR);
+    if (board.end - address - 1 < static_cast<uint64_t>(gridDim.x) * RK_THREADS * VECTOR)
+        store(address, uint4{});
 }
 
 /* This lane's four places in a stretch. */

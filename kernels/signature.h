@@ -29,6 +29,11 @@ typedef struct rk_board_state {
     uint32_t closed; /* the application has ended, so there is nothing more to wait for */
 } rk_board_state;
 
+/* For rk_signature_clear, whose grid covers just these addresses. */
+typedef struct rk_clearing_args {
+    uint64_t begin, end;
+} rk_clearing_args;
+
 /* For rk_signature_watch and rk_signature_close. */
 typedef struct rk_board_args {
     uint64_t board, state;

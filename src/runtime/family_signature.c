@@ -103,7 +103,9 @@ static rk_status prepare(const lowering *l, rk_lane lane)
                                   .kind = RK_MOVE_COPY};
     }
     RK_TRY(rk_lower_moves(l->device, lane, spans, l->deal.copy_count, 0, l->site->script));
-    return launch_builtin(l, RK_BUILTIN_SIGNATURE_CLEAR, lane, l->at.clearing_blocks, &l->board);
+    const rk_clearing_args board = {
+        l->board, l->board + ((uint64_t)l->at.clearing_blocks * CLEARED_BY_BLOCK)};
+    return launch_builtin(l, RK_BUILTIN_SIGNATURE_CLEAR, lane, l->at.clearing_blocks, &board);
 }
 
 static void add_arguments(const lowering *l, const rk_entry *entry, unsigned char *params)
