@@ -53,11 +53,7 @@ static rk_status read_budget(const char *typed, double *budget)
 
 static rk_status read_target(const char *typed, double *target)
 {
-    static const char *const units[] = {"", "%"};
-    const int unit = rk_cli_read_amount(typed, units, RK_COUNT_OF(units), target);
-    if (unit == 1)
-        *target /= 100;
-    if (unit >= 0 && *target > 0 && *target <= 1)
+    if (rk_cli_read_share(typed, target) && *target > 0 && *target <= 1)
         return RK_OK;
     return rk_fail(RK_ERR_INVALID, "'%s' is no share of the SDCs; write 95%% or 0.95", typed);
 }

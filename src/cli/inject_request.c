@@ -104,10 +104,7 @@ static int take_timeout(double *seconds)
 
 static int take_share(const char *option, double limit, double *share)
 {
-    static const char *const units[] = {"", "%"};
-    const int unit = rk_cli_read_amount(optarg, units, RK_COUNT_OF(units), share);
-    *share /= unit == 1 ? 100 : 1;
-    if (unit >= 0 && *share > 0 && *share < limit)
+    if (rk_cli_read_share(optarg, share) && *share > 0 && *share < limit)
         return 0;
     return refuse("%s takes a share between 0 and %g, such as 0.01 or 1%%, not '%s'", option, limit,
                   optarg);

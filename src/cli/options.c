@@ -69,6 +69,15 @@ int rk_cli_read_amount(const char *typed, const char *const *units, size_t count
     return unit < count ? (int)unit : -1;
 }
 
+bool rk_cli_read_share(const char *typed, double *share)
+{
+    static const char *const units[] = {"", "%"};
+    const int unit = rk_cli_read_amount(typed, units, RK_COUNT_OF(units), share);
+    if (unit == 1)
+        *share /= 100;
+    return unit >= 0;
+}
+
 bool rk_cli_is_same_file(const char *a, const char *b)
 {
     struct stat first;

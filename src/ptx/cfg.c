@@ -183,3 +183,12 @@ bool rk_ptx_build_cfg(const rk_ptx_func *func, rk_arena *arena, rk_ptx_cfg *cfg,
     *cfg = graph;
     return true;
 }
+
+bool rk_ptx_has_loop(const rk_ptx_cfg *cfg)
+{
+    for (uint32_t i = 0; i < cfg->block_count; i++) {
+        if (cfg->blocks[i].in_loop)
+            return true;
+    }
+    return false;
+}

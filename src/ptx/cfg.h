@@ -35,6 +35,8 @@ typedef struct rk_ptx_cfg {
 bool rk_ptx_build_cfg(const rk_ptx_func *func, rk_arena *arena, rk_ptx_cfg *cfg,
                       rk_ptx_error *error);
 
+bool rk_ptx_has_loop(const rk_ptx_cfg *cfg);
+
 /* Fill each block's live_in, in time proportional to the result. A write that is guarded, or that
  * covers only part of a register, does not end the old value's life. */
 bool rk_ptx_find_liveness(rk_ptx_cfg *cfg, rk_arena *arena, rk_ptx_error *error);

@@ -73,15 +73,13 @@ bool *rk_check_find_products(rk_pass *pass, const rk_ptx_func *func)
         for (const rk_ptx_stmt *stmt = func->first; stmt; stmt = stmt->next) {
             if (stmt->kind != RK_STMT_INSN)
                 continue;
-            bool yields = rk_form_is_unrounded_product(stmt->insn.form);
             rk_check_list_read(&stmt->insn, &list);
-            for (uint32_t i = 0; i < list.count && rk_check_forwards(stmt->insn.form); i++)
-                yields |= products[list.regs[i]];
+            const bool yields =
+                rk_form_is_unrounded_product(stmt->insn.form) ||
+                (rk_check_forwards(stmt->insn.form) && rk_check_any_of(products, &list));
             rk_check_list_written(&stmt->insn, &list);
-            for (uint32_t i = 0; i < list.count && yields; i++) {
-                grew |= !products[list.regs[i]];
-                products[list.regs[i]] = true;
-            }
+            if (yields)
+                grew |= rk_check_mark_all(products, &list);
         }
     }
     return products;
@@ -155,6 +153,12 @@ bool rk_check_is_loose(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt 
 {
     return stmt->kind == RK_STMT_INSN && rk_form_is_unrounded_product(stmt->insn.form) &&
            !only_feeds(cfg, block, stmt, is_sum, 0) && !only_feeds(cfg, block, stmt, is_scaling, 0);
+}
+
+void rk_check_round_sum(const rk_cursor *sum)
+{
+    const bool adds = sum->stmt->insn.form->op == RK_OP_ADD;
+    rk_cursor_respell(sum, adds ? "add" : "sub", adds ? "add.rn" : "sub.rn");
 }
 
 bool rk_check_round_products(rk_pass *pass, rk_ptx_func *func)

@@ -43,6 +43,24 @@ bool rk_check_lists(const rk_reg_list *list, uint32_t count, uint32_t reg)
     return false;
 }
 
+bool rk_check_any_of(const bool *facts, const rk_reg_list *list)
+{
+    for (uint32_t i = 0; i < list->count; i++)
+        if (facts[list->regs[i]])
+            return true;
+    return false;
+}
+
+bool rk_check_mark_all(bool *facts, const rk_reg_list *list)
+{
+    bool is_new = false;
+    for (uint32_t i = 0; i < list->count; i++) {
+        is_new |= !facts[list->regs[i]];
+        facts[list->regs[i]] = true;
+    }
+    return is_new;
+}
+
 rk_ptx_type rk_check_bits_of(const rk_ptx_func *func, uint32_t reg)
 {
     const rk_ptx_var *decl = func->regs[reg].decl;

@@ -33,6 +33,9 @@ bool rk_check_is_loose(const rk_ptx_cfg *cfg, uint32_t block, const rk_ptx_stmt 
  */
 bool rk_check_round_products(rk_pass *pass, rk_ptx_func *func);
 
+/* Gives one to the addition or subtraction at the cursor, which then takes in no product. */
+void rk_check_round_sum(const rk_cursor *sum);
+
 /* ptxas ends a block at a guarded store. Whether one here could come between a product and its
  * sum. `products` has `reg_count` entries. */
 bool rk_check_parts_fusing(const rk_ptx_stmt *stmt, const bool *products, uint32_t reg_count);
@@ -86,5 +89,10 @@ void rk_check_list_written(const rk_ptx_insn *insn, rk_reg_list *list);
 
 /* Whether `reg` is among the first `count`. */
 bool rk_check_lists(const rk_reg_list *list, uint32_t count, uint32_t reg);
+
+/* `facts` is by register. Whether one holds of any that is listed; and making it hold of all of
+ * them, which returns whether that is news. */
+bool rk_check_any_of(const bool *facts, const rk_reg_list *list);
+bool rk_check_mark_all(bool *facts, const rk_reg_list *list);
 
 #endif

@@ -92,8 +92,7 @@ rk_ptx_operand rk_duplicate_measure_sum(const rk_cursor *shadow)
 {
     const rk_ptx_insn *insn = &shadow->stmt->insn;
     const width *w = width_of(insn->form);
-    const bool adds = insn->form->op == RK_OP_ADD;
-    rk_cursor_respell(shadow, adds ? "add" : "sub", adds ? "add.rn" : "sub.rn");
+    rk_check_round_sum(shadow);
     const rk_ptx_operand left = RK_COMPUTE(shadow, w->type, w->abs, insn->operands[1]);
     const rk_ptx_operand right = RK_COMPUTE(shadow, w->type, w->abs, insn->operands[2]);
     return RK_COMPUTE(shadow, w->type, w->add, left, right);

@@ -82,11 +82,7 @@ static bool reads_any(const rk_ptx_insn *insn, const bool *regs)
 {
     rk_reg_list read;
     rk_check_list_read(insn, &read);
-    for (uint32_t i = 0; i < read.count; i++) {
-        if (regs[read.regs[i]])
-            return true;
-    }
-    return false;
+    return rk_check_any_of(regs, &read);
 }
 
 /* For each register, whether ptxas could find a product in it, however much it optimises. */
@@ -106,10 +102,7 @@ static bool *find_carriers(rk_pass *pass, const rk_ptx_func *func)
             if (copies ? !reads_any(&stmt->insn, carriers) : !may_yield_product(func, &stmt->insn))
                 continue;
             rk_check_list_written(&stmt->insn, &written);
-            for (uint32_t i = 0; i < written.count; i++) {
-                grew |= !carriers[written.regs[i]];
-                carriers[written.regs[i]] = true;
-            }
+            grew |= rk_check_mark_all(carriers, &written);
         }
     }
     return carriers;
@@ -216,12 +209,6 @@ bool rk_fusing_take_survey(rk_pass *pass, rk_fusing_survey *survey)
 
 /* ---- Apart ---- */
 
-static void round_sum(const rk_cursor *sum)
-{
-    const bool adds = sum->stmt->insn.form->op == RK_OP_ADD;
-    rk_cursor_respell(sum, adds ? "add" : "sub", adds ? "add.rn" : "sub.rn");
-}
-
 bool rk_fusing_round_loose(rk_pass *pass)
 {
     const rk_ptx_module *module = pass->kernel->module;
@@ -239,7 +226,7 @@ bool rk_fusing_forbid(rk_ptx_module *module)
         pass.kernel = module->funcs[i];
         for (rk_ptx_stmt *stmt = pass.kernel->first; stmt; stmt = stmt->next) {
             if (is_open_sum(stmt))
-                round_sum(&(rk_cursor){&pass, pass.kernel, stmt});
+                rk_check_round_sum(&(rk_cursor){&pass, pass.kernel, stmt});
         }
     }
     return !pass.out_of_memory;
@@ -294,6 +281,6 @@ static bool fuse(const rk_cursor *sum, unsigned operand)
 bool rk_fusing_fix(const rk_cursor *sum, rk_fusing way)
 {
     if (way == RK_FUSING_APART)
-        round_sum(sum);
+        rk_check_round_sum(sum);
     return way <= RK_FUSING_APART || fuse(sum, way == RK_FUSING_LEFT ? 1 : 2);
 }

@@ -134,10 +134,8 @@ static bool stores_in_a_loop(const rk_ptx_cfg *cfg)
 
 static bool is_brief(const rk_ptx_func *kernel, const rk_ptx_cfg *cfg)
 {
-    for (uint32_t i = 0; i < cfg->block_count; i++) {
-        if (cfg->blocks[i].in_loop)
-            return false;
-    }
+    if (rk_ptx_has_loop(cfg))
+        return false;
     for (const rk_ptx_stmt *stmt = kernel->first; stmt; stmt = stmt->next) {
         if (stmt->kind == RK_STMT_INSN && stmt->insn.form->op == RK_OP_CALL)
             return false;

@@ -210,25 +210,6 @@ static bool is_float_arithmetic(const rk_ptx_form *form)
             op == RK_OP_NEG);
 }
 
-static bool any_of(const bool *facts, const rk_reg_list *list)
-{
-    for (uint32_t i = 0; i < list->count; i++)
-        if (facts[list->regs[i]])
-            return true;
-    return false;
-}
-
-/* Returns whether that is news of any. */
-static bool mark_all(bool *facts, const rk_reg_list *list)
-{
-    bool is_new = false;
-    for (uint32_t i = 0; i < list->count; i++) {
-        is_new |= !facts[list->regs[i]];
-        facts[list->regs[i]] = true;
-    }
-    return is_new;
-}
-
 /* A store's address counts as stored too, and so is no term either. */
 static void trace_uses(survey *s)
 {
@@ -244,10 +225,11 @@ static void trace_uses(survey *s)
             const bool moves = form->op == RK_OP_MOV;
             rk_check_list_read(&stmt->insn, &read);
             rk_check_list_written(&stmt->insn, &written);
-            if (stores || (moves && any_of(s->is_stored, &written)))
-                grew |= mark_all(s->is_stored, &read);
-            if (!(stores || moves || is_float_arithmetic(form)) || any_of(s->steers, &written))
-                grew |= mark_all(s->steers, &read);
+            if (stores || (moves && rk_check_any_of(s->is_stored, &written)))
+                grew |= rk_check_mark_all(s->is_stored, &read);
+            if (!(stores || moves || is_float_arithmetic(form)) ||
+                rk_check_any_of(s->steers, &written))
+                grew |= rk_check_mark_all(s->steers, &read);
         }
     }
 }
@@ -256,8 +238,8 @@ static bool loads_a_term(const survey *s, const rk_ptx_insn *insn)
 {
     rk_reg_list written;
     rk_check_list_written(insn, &written);
-    return s->func->is_kernel && !s->has_atomics && !any_of(s->is_stored, &written) &&
-           !any_of(s->steers, &written);
+    return s->func->is_kernel && !s->has_atomics && !rk_check_any_of(s->is_stored, &written) &&
+           !rk_check_any_of(s->steers, &written);
 }
 
 static bool is_steady(survey *s, const rk_ptx_insn *insn, uint32_t stretch)

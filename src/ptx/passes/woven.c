@@ -212,9 +212,7 @@ static bool has_loop(const rk_ptx_func *func)
     rk_arena arena = {0};
     rk_ptx_cfg cfg;
     rk_ptx_error error;
-    bool found = !rk_ptx_build_cfg(func, &arena, &cfg, &error);
-    for (uint32_t i = 0; !found && i < cfg.block_count; i++)
-        found = cfg.blocks[i].in_loop;
+    const bool found = !rk_ptx_build_cfg(func, &arena, &cfg, &error) || rk_ptx_has_loop(&cfg);
     rk_arena_release(&arena);
     return found;
 }
