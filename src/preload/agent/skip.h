@@ -34,6 +34,15 @@ typedef enum rk_skip {
     RK_NOT_SKIPPED = RK_SKIPS
 } rk_skip;
 
+/* The reason, as a table gives it. */
+static inline const char *rk_skip_words(rk_skip reason)
+{
+#define RK_SKIP_WORDS(constant, name, words) words,
+    static const char *const all[] = {RK_SKIP_REASONS(RK_SKIP_WORDS)};
+#undef RK_SKIP_WORDS
+    return all[reason];
+}
+
 /* Describes why a launch is skipped, in rk_last_error(), and yields the reason. */
 #define rk_skip_for(reason, ...) (rk_describe(__VA_ARGS__), (reason))
 

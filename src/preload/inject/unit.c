@@ -3,6 +3,7 @@
 #include "preload/inject/unit.h"
 
 #include "preload/agent/cuda.h"
+#include "preload/agent/skip.h"
 #include "preload/inject/census.h"
 #include "preload/inject/output.h"
 #include "preload/inject/session.h"
@@ -89,7 +90,7 @@ static void send_device(const rk_device *device)
 static const char *why_unprotected(const rk_work *work)
 {
     const bool vacant = work->vacant.launches && work->vacant.launches == work->launches;
-    return vacant ? "the scheme finds nothing to check in it" : unprotected;
+    return vacant ? rk_skip_words(RK_SKIP_NO_CHECKS) : unprotected;
 }
 
 static void send_census(const rk_rig *rig)

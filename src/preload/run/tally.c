@@ -67,14 +67,6 @@ void rk_tally_close(rk_tally_file *tally)
         munmap(tally, sizeof *tally);
 }
 
-const char *rk_skip_words(rk_skip reason)
-{
-#define WORDS(constant, name, words) words,
-    static const char *const all[] = {RK_SKIP_REASONS(WORDS)};
-#undef WORDS
-    return all[reason];
-}
-
 const char *rk_tally_symbol(const rk_tally_row *row)
 {
     return row->text + strlen(row->text) + 1;

@@ -69,9 +69,6 @@ rk_tally_row *rk_tally_next(rk_tally_file *tally, const rk_tally_row *row);
 /* Counts launches that were skipped. A row keeps the first detail, which may be NULL. */
 void rk_tally_skip(rk_tally_row *row, rk_skip reason, uint64_t launches, const char *detail);
 
-/* The reason, as a table gives it. */
-const char *rk_skip_words(rk_skip reason);
-
 const char *rk_tally_symbol(const rk_tally_row *row);
 
 #endif
