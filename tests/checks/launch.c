@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct memory {
-    uint32_t before[MARGIN], in[RANDOM_IN_WORDS], between[MARGIN], out[LAUNCH_OUT_WORDS],
+    uint32_t before[MARGIN], in[RANDOM_IN_WORDS], between[MARGIN], out[RANDOM_ALL_WORDS],
         after[MARGIN];
     rk_signals signals;
 } memory;
@@ -42,7 +42,7 @@ void launch_text(const char *ptx, const char *kernel, uint64_t input_seed, outco
     cudaKernel_t handle;
     MUST(cudaLibraryLoadData(&library, ptx, NULL, NULL, 0, NULL, NULL, 0));
     MUST(cudaLibraryGetKernel(&handle, library, kernel));
-    MUST(cudaLaunchKernel(handle, (dim3){LAUNCH_BLOCKS, 1, 1}, (dim3){LAUNCH_THREADS, 1, 1}, args,
+    MUST(cudaLaunchKernel(handle, (dim3){RANDOM_BLOCKS, 1, 1}, (dim3){RANDOM_THREADS, 1, 1}, args,
                           0, NULL));
     MUST(cudaMemcpy(&host, device, sizeof host, cudaMemcpyDeviceToHost));
     MUST(cudaLibraryUnload(library));
@@ -53,12 +53,4 @@ void launch_text(const char *ptx, const char *kernel, uint64_t input_seed, outco
     result->alarmed = false;
     for (unsigned signal = 0; signal < RK_ALARMS; signal++)
         result->alarmed |= host.signals.raised[signal] != 0;
-}
-
-long first_difference(const outcome *one, const outcome *other)
-{
-    for (long i = 0; i < LAUNCH_OUT_WORDS; i++)
-        if (one->out[i] != other->out[i])
-            return i;
-    return -1;
 }

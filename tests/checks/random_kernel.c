@@ -244,3 +244,12 @@ void random_input(uint64_t seed, uint32_t in[RANDOM_IN_WORDS])
     for (size_t i = 0; i < RANDOM_IN_WORDS; i++)
         in[i] = (below(&seed, 2) << 31) | (0x3f000000 + below(&seed, 1 << 24));
 }
+
+long random_difference(const uint32_t *one, const uint32_t *other, long words)
+{
+    for (long i = 0; i < words; i++) {
+        if (one[i] != other[i])
+            return i;
+    }
+    return -1;
+}

@@ -19,6 +19,10 @@ extern "C" {
 enum {
     RANDOM_IN_WORDS = 256,
     RANDOM_OUT_WORDS = 32, /* for each thread of the grid; zero them before the launch */
+    /* The usual launch, and its output. */
+    RANDOM_BLOCKS = 2,
+    RANDOM_THREADS = 64,
+    RANDOM_ALL_WORDS = RANDOM_BLOCKS * RANDOM_THREADS * RANDOM_OUT_WORDS,
 };
 
 /* What else it may have. */
@@ -37,6 +41,9 @@ enum random_feature {
 char *random_kernel(uint64_t seed, unsigned features);
 
 void random_input(uint64_t seed, uint32_t in[RANDOM_IN_WORDS]);
+
+/* The first word in which two outputs differ, or -1. */
+long random_difference(const uint32_t *one, const uint32_t *other, long words);
 
 #ifdef __cplusplus
 }

@@ -26,7 +26,7 @@ static rk_ptx_operand strikes_threads(const rk_cursor *at, unsigned first, unsig
     const rk_cursor start = rk_cursor_add_prologue(at);
     const rk_ptx_operand thread =
         RK_COMPUTE(&start, RK_TYPE_B32, "mad.lo.u32", rk_cursor_read(&start, RK_SREG_CTAID_X),
-                   rk_ptx_int_operand(LAUNCH_THREADS), rk_cursor_read(&start, RK_SREG_TID_X));
+                   rk_ptx_int_operand(RANDOM_THREADS), rk_cursor_read(&start, RK_SREG_TID_X));
     const rk_ptx_operand nth =
         RK_COMPUTE(&start, RK_TYPE_B32, "sub.u32", thread, rk_ptx_int_operand(first));
     const rk_ptx_operand armed =
@@ -167,7 +167,7 @@ static tally run_campaign(const char *kernel, const weaving *how, campaign model
             return t;
         launch_text(text, kernel, 1, &got);
         free(text);
-        const bool wrong = first_difference(&right, &got) >= 0;
+        const bool wrong = random_difference(right.out, got.out, RANDOM_ALL_WORDS) >= 0;
         t.wrong += wrong;
         t.alarms += got.alarmed;
         t.mended += got.signals.raised[RK_SIGNAL_MENDED] != 0;
@@ -299,7 +299,8 @@ Test(faults, a_contained_thread_stores_nothing_wrong)
         held_back += got.out[5] == 0;
         if (got.alarmed && got.out[5] == 0)
             got.out[5] = right.out[5];
-        cr_expect_eq(first_difference(&right, &got), -1, "`%s`", c.fault.text);
+        cr_expect_eq(random_difference(right.out, got.out, RANDOM_ALL_WORDS), -1, "`%s`",
+                     c.fault.text);
     }
     cr_expect_gt(held_back, 10);
 }

@@ -13,6 +13,8 @@ unsigned text_kernel_logged;
 static uint32_t *in;
 static uint32_t *out;
 static cudaStream_t stream;
+static dim3 grid = {RANDOM_BLOCKS, 1, 1};
+static dim3 block = {RANDOM_THREADS, 1, 1};
 
 static void count_message(void *user, rk_log_level level, const char *message)
 {
@@ -27,7 +29,7 @@ rk_kernel text_kernel_load(const void *image, size_t size)
     if (!in) {
         rk_set_log_callback(count_message, NULL);
         MUST(cudaMalloc((void **)&in, RANDOM_IN_WORDS * sizeof *in));
-        MUST(cudaMalloc((void **)&out, TEXT_OUT_WORDS * sizeof *out));
+        MUST(cudaMalloc((void **)&out, TEXT_MOST_WORDS * sizeof *out));
         MUST(cudaStreamCreate(&stream));
     }
     cudaLibrary_t library = NULL;
@@ -36,6 +38,13 @@ rk_kernel text_kernel_load(const void *image, size_t size)
     MUST(cudaLibraryLoadData(&library, image, NULL, NULL, 0, NULL, NULL, 0));
     MUST(cudaLibraryGetKernel(&kernel.handle, library, RANDOM_KERNEL_NAME));
     return kernel;
+}
+
+void text_kernel_reshape(unsigned blocks, unsigned threads)
+{
+    cr_assert_leq(blocks * threads * RANDOM_OUT_WORDS, TEXT_MOST_WORDS);
+    grid.x = blocks;
+    block.x = threads;
 }
 
 static rk_status launch_in_region(const rk_options *options, const rk_invocation *launch)
@@ -71,11 +80,11 @@ void text_kernel_run(rk_kernel kernel, uint64_t input_seed, rk_scheme scheme, co
     MUST(cudaMemcpy(in, input, sizeof input, cudaMemcpyHostToDevice));
     MUST(cudaMemset(out, 0, sizeof result->out));
 
-    const rk_buffer buffer = rk_buffer_of(out, sizeof result->out, RK_INOUT);
+    const rk_buffer buffer =
+        rk_buffer_of(out, sizeof *out * RANDOM_OUT_WORDS * grid.x * block.x, RK_INOUT);
     const rk_arg args[] = {{(const void *)&in, sizeof in, RK_ARG_POINTER},
                            {(const void *)&out, sizeof out, RK_ARG_POINTER}};
-    const rk_invocation launch = rk_invocation_of(RK_HERE, kernel, rk_dim3(TEXT_BLOCKS, 1, 1),
-                                                  rk_dim3(TEXT_THREADS, 1, 1), 0, args, 2, 1);
+    const rk_invocation launch = rk_invocation_of(RK_HERE, kernel, grid, block, 0, args, 2, 1);
     rk_options options = rk_options_of(scheme, &buffer, way != TEXT_UNDECLARED);
     options.stream = stream;
     options.profile = profile;
@@ -93,11 +102,7 @@ void text_kernel_run(rk_kernel kernel, uint64_t input_seed, rk_scheme scheme, co
 
 long text_result_difference(const text_result *one, const text_result *other)
 {
-    for (long i = 0; i < TEXT_OUT_WORDS; i++) {
-        if (one->out[i] != other->out[i])
-            return i;
-    }
-    return -1;
+    return random_difference(one->out, other->out, TEXT_MOST_WORDS);
 }
 
 void text_result_expect_inexact(const text_result *result)

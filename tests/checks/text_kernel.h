@@ -7,9 +7,7 @@
 #include <redundancy/redundancy.h>
 
 enum {
-    TEXT_BLOCKS = 2,
-    TEXT_THREADS = 64,
-    TEXT_OUT_WORDS = TEXT_BLOCKS * TEXT_THREADS * RANDOM_OUT_WORDS,
+    TEXT_MOST_WORDS = 512 * RANDOM_OUT_WORDS
 };
 
 /* Each thread has its own %a, %b and %c, and stores %y. */
@@ -23,8 +21,8 @@ enum {
     " mad.wide.u32 %out, %t, 8, %out; " body " st.global.f32 [%out], %y; ret; }"
 
 typedef struct text_result {
-    uint32_t out[TEXT_OUT_WORDS]; /* zeros before the launch */
-    rk_status status;             /* rk_wait()'s */
+    uint32_t out[TEXT_MOST_WORDS]; /* zeros before the launch */
+    rk_status status;              /* rk_wait()'s */
     rk_counts counts;
     char message[1024]; /* if that failed */
 } text_result;
@@ -43,6 +41,9 @@ extern unsigned text_kernel_logged;
 
 /* From PTX or a fatbin, which must last as long as the process. */
 rk_kernel text_kernel_load(const void *image, size_t size);
+
+/* For later runs, in place of the usual launch. */
+void text_kernel_reshape(unsigned blocks, unsigned threads);
 
 /* `profile` is for the partial schemes, which without one protect every warp. */
 void text_kernel_run(rk_kernel kernel, uint64_t input_seed, rk_scheme scheme, const char *profile,

@@ -4,6 +4,7 @@ unit_tests += {'thread-profile': executable('test-thread-profile', 'test_profile
   dependencies: [criterion_dep, core_dep])}
 device_tests += {'partial': executable('test-partial',
   cu.process('test_schemes.cu', extra_args: criterion_nvcc_args), 'test_random.c', partial_fixture,
+  '../checks/text_kernel.c',
   link_whole: support_lib,
   link_with: apps_lib,
   dependencies: [criterion_dep, core_dep, cu_dep, random_kernel_dep],
