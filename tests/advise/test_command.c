@@ -67,17 +67,22 @@ Test(advise, measures_chooses_and_tries_a_policy_that_rk_run_follows)
     cr_assert(strstr(o->err, "100.0%  (all)"), "%s", o->err);
 }
 
-/* The program notes each of its runs. Its GEMM is far too short to be steady. */
+/* The program notes each of its runs. Its GEMM is far too short to be steady, unless the machine
+ * has stalled: then it is tried again. */
 Test(advise, times_a_short_program_again_under_the_scheme_that_it_chooses)
 {
     for (unsigned runs = 1; runs <= 3; runs += 2) {
-        const outcome *o = shell(
-            "echo 'echo $RK_RUN_STOPWATCH $RK_SCHEME >>runs; exec \"$@\"' >noted; : >runs; "
-            "\"$RK\" advise --emulate --runs %u --trials 30 --no-trial --budget 1e6 --schemes "
-            "instruction -o p -- sh noted \"$BUILD/apps/rk-app\" gemm --size 4 --no-check "
-            ">/dev/null && grep -c ' instruction' runs",
-            runs);
-        cr_assert_eq(o->status, 0, "%s", o->err);
+        const outcome *o = NULL;
+        unsigned tries = 0;
+        do {
+            o = shell("echo 'echo $RK_RUN_STOPWATCH $RK_SCHEME >>runs; exec \"$@\"' >noted; "
+                      ": >runs; \"$RK\" advise --emulate --runs %u --trials 30 --no-trial "
+                      "--budget 1e6 --schemes instruction -o p --json .json -- sh noted "
+                      "\"$BUILD/apps/rk-app\" gemm --size 4 --no-check >/dev/null && "
+                      "grep -c ' instruction' runs",
+                      runs);
+            cr_assert_eq(o->status, 0, "%s", o->err);
+        } while (number(o->report, "plain_seconds") > 0.02 && ++tries < 5);
         cr_assert_str_eq(o->out, runs == 1 ? "1\n" : "4\n", "%s", o->err);
     }
 }
