@@ -3,7 +3,7 @@
 #include "runtime/pattern.h"
 
 /* Match the next character of the name against the pattern, and on success step over both. */
-static bool step(rk_text *pattern, rk_text *name)
+static bool step(rk_text *pattern, rk_text *name, bool cased)
 {
     if (rk_text_size(*pattern) == 0)
         return false;
@@ -15,7 +15,7 @@ static bool step(rk_text *pattern, rk_text *name)
     } else {
         if (*wanted == '\\' && wanted + 1 < pattern->end)
             wanted++;
-        if (rk_char_lower(*wanted) != rk_char_lower(*name->begin))
+        if (cased ? *wanted != *name->begin : rk_char_lower(*wanted) != rk_char_lower(*name->begin))
             return false;
     }
     pattern->begin = wanted + 1;
@@ -24,7 +24,7 @@ static bool step(rk_text *pattern, rk_text *name)
 }
 
 /* Only the latest star is ever retried, so the time is at most the product of the lengths. */
-static bool glob(rk_text pattern, rk_text name)
+static bool glob(rk_text pattern, rk_text name, bool cased)
 {
     const char *after_star = NULL;
     const char *star_reach = NULL;
@@ -36,7 +36,7 @@ static bool glob(rk_text pattern, rk_text name)
             star_reach = name.begin;
         } else if (rk_text_size(name) == 0) {
             return rk_text_size(pattern) == 0;
-        } else if (!step(&pattern, &name)) {
+        } else if (!step(&pattern, &name, cased)) {
             if (!after_star)
                 return false;
             pattern.begin = after_star;
@@ -68,15 +68,15 @@ static rk_text name_in_signature(rk_text text)
     return without_list(text, '(', ')');
 }
 
-static bool matches_unqualified(rk_text pattern, rk_text name)
+static bool matches_unqualified(rk_text pattern, rk_text name, bool cased)
 {
-    return glob(pattern, name) || glob(pattern, without_list(name, '<', '>'));
+    return glob(pattern, name, cased) || glob(pattern, without_list(name, '<', '>'), cased);
 }
 
 /* Tries the name whole, and from after each `::` that is outside brackets. */
-static bool matches_readable(rk_text pattern, rk_text name)
+static bool matches_readable(rk_text pattern, rk_text name, bool cased)
 {
-    if (matches_unqualified(pattern, name))
+    if (matches_unqualified(pattern, name, cased))
         return true;
     int depth = 0;
     for (const char *at = name.begin; at + 1 < name.end; at++) {
@@ -85,23 +85,45 @@ static bool matches_readable(rk_text pattern, rk_text name)
         else if (*at == '>' || *at == ')')
             depth--;
         else if (depth == 0 && at[0] == ':' && at[1] == ':' &&
-                 matches_unqualified(pattern, (rk_text){at + 2, name.end}))
+                 matches_unqualified(pattern, (rk_text){at + 2, name.end}, cased))
             return true;
     }
     return false;
 }
 
-bool rk_pattern_matches(rk_text pattern, const char *name, const char *mangled)
+static bool matches(rk_text pattern, const char *name, const char *mangled, bool cased)
 {
     pattern = rk_text_trim(pattern);
     const rk_text readable = rk_text_of(name ? name : "");
-    if (matches_readable(pattern, readable))
+    if (matches_readable(pattern, readable, cased))
         return true;
     /* A region's name is free text, in which "step (forward)" is no signature. */
     if (!mangled)
         return false;
     /* Other patterns would hit the letters that encode types: `*f` every float kernel. */
-    if (rk_text_size(pattern) > 0 && *pattern.begin == '_' && glob(pattern, rk_text_of(mangled)))
+    if (rk_text_size(pattern) > 0 && *pattern.begin == '_' &&
+        glob(pattern, rk_text_of(mangled), cased))
         return true;
-    return matches_readable(name_in_signature(pattern), name_in_signature(readable));
+    return matches_readable(name_in_signature(pattern), name_in_signature(readable), cased);
+}
+
+bool rk_pattern_matches(rk_text pattern, const char *name, const char *mangled)
+{
+    return matches(pattern, name, mangled, false);
+}
+
+static bool differ_only_in_case(rk_text one, rk_text other)
+{
+    size_t left = rk_text_size(one);
+    if (left != rk_text_size(other))
+        return false;
+    while (left && rk_char_lower(one.begin[left - 1]) == rk_char_lower(other.begin[left - 1]))
+        left--;
+    return left == 0;
+}
+
+bool rk_pattern_is_closer(rk_text pattern, rk_text other, const char *name, const char *mangled)
+{
+    return differ_only_in_case(pattern, other) && matches(pattern, name, mangled, true) &&
+           !matches(other, name, mangled, true);
 }

@@ -10,4 +10,7 @@
  * never count. The pattern may leave out leading namespaces and the template arguments. */
 bool rk_pattern_matches(rk_text pattern, const char *name, const char *mangled);
 
+/* Whether two patterns differ only in case, and the first alone has the name's. */
+bool rk_pattern_is_closer(rk_text pattern, rk_text other, const char *name, const char *mangled);
+
 #endif

@@ -288,19 +288,19 @@ void rk_policy_free(rk_policy *policy)
 
 const rk_rule *rk_policy_apply(rk_policy *policy, const char *name, const char *mangled)
 {
-    const rk_rule *first = NULL;
+    rk_rule *chosen = NULL;
     for (size_t i = 0; policy && i < policy->count; i++) {
         rk_rule *rule = &policy->rules[i];
         if (!rk_pattern_matches(rule->pattern, name, mangled))
             continue;
-        if (first) {
-            rule->hidden_by = first->line;
-        } else {
-            rule->applied = true;
-            first = rule;
-        }
+        if (!chosen || rk_pattern_is_closer(rule->pattern, chosen->pattern, name, mangled))
+            chosen = rule;
+        else
+            rule->hidden_by = chosen->line;
     }
-    return first;
+    if (chosen)
+        chosen->applied = true;
+    return chosen;
 }
 
 void rk_policy_report_unused(rk_policy *policy)

@@ -47,6 +47,21 @@ Test(policy_file, patterns_keep_what_looks_like_syntax)
     rk_policy_free(policy);
 }
 
+Test(policy_file, case_decides_only_between_patterns_that_differ_in_nothing_else)
+{
+    static const struct {
+        const char *name, *mangled;
+        unsigned line;
+    } cases[] = {{"grad_w", NULL, 1}, {"ns::grad_W", NULL, 2}, {"GRAD_W", NULL, 1},
+                 {"f", "_Z1fPf", 3},  {"F", "_Z1FPf", 4},      {"step", NULL, 5}};
+    rk_policy *policy = read_text("grad_w sample=2\ngrad_W sample=2\n_Z1fPf sample=2\n"
+                                  "_Z1FPf sample=2\nSTE* sample=2\nstep sample=2\n");
+    for (size_t i = 0; i < RK_COUNT_OF(cases); i++)
+        cr_expect_eq(rk_policy_apply(policy, cases[i].name, cases[i].mangled)->line, cases[i].line,
+                     "%s", cases[i].name);
+    rk_policy_free(policy);
+}
+
 Test(policy_file, a_thousand_rules_keep_their_order)
 {
     static char text[1000 * 24];
