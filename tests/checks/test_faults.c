@@ -116,6 +116,21 @@ static bool restart(void *user, rk_cursor *at)
     return false;
 }
 
+/* From a `ret` to the first of the kernel's own instructions, behind all that a pass puts first. */
+static bool do_again(void *user, rk_cursor *at)
+{
+    if (!rk_check_is_way_out(at->stmt) || !is_the_place(user, at))
+        return true;
+    rk_ptx_stmt *start = at->func->first;
+    while (start->kind != RK_STMT_INSN || !start->line)
+        start = start->next;
+    const rk_ptx_operand target = {.kind = RK_OPERAND_LABEL,
+                                   .label = rk_ptx_insert_label(at->func, start)};
+    const rk_ptx_operand now = strikes(at);
+    rk_stmt_guard(RK_EMIT(at, "bra", target), now);
+    return false;
+}
+
 /* From before the loop to just behind it, or out of it after one turn. */
 static bool cut_loop_short(void *user, rk_cursor *at)
 {
@@ -278,6 +293,12 @@ Test(faults, a_jump_back_to_the_start_is_caught, .timeout = 60)
     expect_caught("update", "everything", model);
     const tally t = run_campaign("update", weaving_named("control-flow"), model);
     cr_expect_eq(t.alarms, t.faults);
+}
+
+Test(faults, a_jump_from_the_way_out_into_its_own_block_is_caught)
+{
+    expect_caught("bump", "control-flow", (campaign){do_again, {0}});
+    expect_caught("bump", "everything", (campaign){do_again, {0}});
 }
 
 /* What the struck thread stores must be right, or left out. */

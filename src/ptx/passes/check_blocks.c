@@ -74,9 +74,12 @@ static void sign_block(const signer *s, uint32_t number)
     rk_ptx_stmt *branch = rk_check_branch_of(&s->cfg, number);
     rk_cursor at = {s->weaver->pass, s->func, last};
     if (rk_check_is_way_out(last)) {
+        /* Leaving is an edge too, or a jump back into this very block would pass. */
+        const uint32_t outside = s->cfg.block_count;
+        step(s, &at, difference(number_of(number), outside));
         rk_weave_raise(s->weaver, &at, RK_SIGNAL_CONTROL_FLOW,
                        RK_COMPUTE(&at, RK_TYPE_PRED, "setp.ne.b32", s->running,
-                                  rk_ptx_int_operand(number_of(number))));
+                                  rk_ptx_int_operand(number_of(outside))));
         return;
     }
     if (!block->successor_count)
