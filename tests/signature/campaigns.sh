@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# campaigns.sh RK RK_APP
+# campaigns.sh RK RK_APP SPARE_WARPS
 # Warps that skip or jump corrupt a plain 2DConv, and do not get past signature threads.
 set -euo pipefail
-rk=$1 app=$2
+rk=$1 app=$2 spare_warps=$3
 report=$(mktemp)
 trap 'rm -f "$report"' EXIT
 
@@ -12,14 +12,21 @@ count() {
 }
 
 campaign() {
-    "$rk" inject --emulate --trials 200 --seed 1 --json "$report" "$@" -- \
-        "$app" 2dconv --size 32 --no-check >/dev/null
+    "$rk" inject --emulate --trials 200 --seed 1 --json "$report" "$@" -- "${program[@]}" >/dev/null
     echo "$*: $(count sdc) silent, $(count detected) detected"
 }
 
+program=("$app" 2dconv --size 32 --no-check)
 for model in skip jump; do
     campaign --model $model
     (($(count sdc) >= 10))
     campaign --model $model --scheme signature
     (($(count sdc) == 0 && $(count detected) >= 10))
 done
+
+# Few faults make a spare warp take itself for another, so this needs many.
+program=("$spare_warps")
+campaign --model skip
+(($(count sdc) >= 10))
+campaign --model skip --scheme signature --trials 3000
+(($(count sdc) == 0 && $(count detected) >= 100))

@@ -19,9 +19,11 @@ write_signed = executable('write-signed', 'write_signed.c',
 helped_ptx = custom_target(input: meson.project_source_root() / 'examples/signature.cu',
   output: 'helped.ptx', depfile: 'helped.d',
   command: [nvcc, nvcc_args, '-ptx', '-arch=compute_90', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'])
+spare_warps = executable('spare-warps', cu.process('spare_warps.cu'), dependencies: cu_dep,
+                         link_language: 'c')
 program_tests += {
   'signature-in-machine-code': {'on': 'host', 'command': [
     files('machine_code.sh'), write_signed, nvcc.full_path(), helped_ptx]},
   'signature-campaigns': {'on': 'host', 'depends': inject_agent,
-    'command': [files('campaigns.sh'), rk_exe, rk_app]},
+    'command': [files('campaigns.sh'), rk_exe, rk_app, spare_warps]},
 }

@@ -51,11 +51,23 @@ static rk_ptx_operand global_index(const rk_cursor *at, rk_ptx_sreg block, rk_pt
     return U32("mad.lo.u32", blocks_before, block_size, rk_cursor_read(at, thread));
 }
 
-static place find_place(const framer *f, const rk_cursor *at)
+static rk_ptx_operand below(const framer *f, const rk_cursor *at, rk_ptx_operand index,
+                            rk_signature_param count)
+{
+    return U32("min.u32", index, U32("sub.u32", param(f, at, count), RK_INT(1)));
+}
+
+/* A spare warp that is `signing` has failed to leave, and may have done anything. It takes the
+ * place of a real one, so as to spoil that one's flag. */
+static place find_place(const framer *f, const rk_cursor *at, bool signing)
 {
     place p = {.lane = rk_cursor_read(at, RK_SREG_TID_X)};
     p.window = global_index(at, RK_SREG_CTAID_X, RK_SREG_NTID_Z, RK_SREG_TID_Z);
     p.group = global_index(at, RK_SREG_CTAID_Y, RK_SREG_NTID_Y, RK_SREG_TID_Y);
+    if (signing) {
+        p.window = below(f, at, p.window, RK_SIGNATURE_WINDOWS);
+        p.group = below(f, at, p.group, RK_SIGNATURE_GROUPS);
+    }
     const rk_ptx_operand next = U32("add.u32", p.window, RK_INT(1));
     p.last = PRED("setp.eq.u32", next, param(f, at, RK_SIGNATURE_WINDOWS));
     return p;
@@ -192,7 +204,7 @@ static void sign_edge(const framer *f, const rk_cursor *at, const place *p)
 static void sign(const framer *f, const rk_cursor *at)
 {
     rk_signature_job *job = f->job;
-    const place p = find_place(f, at);
+    const place p = find_place(f, at, true);
     job->owed = U32("mov.u32", RK_INT(0));
     job->kept = PRED("setp.eq.u32", job->lost, RK_INT(0));
     const rk_ptx_operand intact = PRED("or.pred", job->kept, rk_condition_not(job->owns));
@@ -272,7 +284,7 @@ bool rk_signature_frame(rk_signature_job *job)
     f.body_end = f.next_row.label->stmt;
     f.after_row = (rk_cursor){pass, pass->kernel, f.sign.label->stmt};
 
-    const place p = find_place(&f, &before);
+    const place p = find_place(&f, &before, false);
     dismiss_spare_warps(&f, &before, &p);
     deal_lanes(&f, &before, &p);
     loop_over_rows(&f, &before, &p);
