@@ -146,6 +146,8 @@ static rk_status run(campaign *self, rk_campaign_result *result)
     }
     if (options->file)
         RK_TRY(rk_journal_sync(&self->store.journal));
+    if (self->run_now)
+        RK_TRY(rk_census_leave_clean(options, self->workers.job));
 
     const rk_timing timing = {rk_seconds_now() - start, self->trial_seconds, self->run_now};
     if (options->thread_profile)
@@ -197,6 +199,7 @@ static rk_status repeat(campaign *self, uint64_t trial, json_t *account)
     self->workers.book = keep;
     self->workers.user = account;
     RK_TRY(rk_workers_run(&self->workers, &trial, 1));
+    RK_TRY(rk_census_leave_clean(self->options, self->workers.job));
     return rk_account_name_target(account, self->results.census);
 }
 

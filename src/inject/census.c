@@ -278,3 +278,24 @@ rk_status rk_census_take(const rk_campaign_options *options, const rk_job *commo
         json_decref(made);
     return status;
 }
+
+rk_status rk_census_leave_clean(const rk_campaign_options *options, const rk_job *common)
+{
+    if (!options->program_level)
+        return RK_OK;
+    rk_campaign_options quiet = *options;
+    rk_job job = *common;
+    rk_process process;
+    quiet.show_output = false;
+    job.task = RK_TASK_PROGRAM;
+    rk_status status = rk_process_start(&process, &quiet, &job, NULL);
+    for (bool found = true; status == RK_OK && found;) {
+        rk_message unused;
+        status = rk_process_next(&process, 0, &unused, &found);
+    }
+    if (status == RK_OK && process.child.status)
+        status = rk_child_blame(&process.child, "the program failed with no fault injected, so the "
+                                                "files that it writes may still hold a trial's");
+    rk_process_stop(&process);
+    return status;
+}

@@ -143,6 +143,15 @@ Test(programs, are_judged_on_what_they_copy_back_and_how_they_end)
                    "the controls differ");
 }
 
+Test(programs, are_left_with_the_files_of_a_run_with_no_fault)
+{
+    const json_t *report =
+        report_of("$app gemm --size 6 --no-check >right && inject --level program --trials 3 "
+                  "--model random --group fp32 -- sh -c \"$app gemm --size 6 --no-check >last; "
+                  "cmp -s right last || echo >>wrong\" && test -s wrong && cmp right last >&2");
+    cr_expect_eq(count(report, "sdc"), 3, "the last trial must do harm");
+}
+
 /* Of the 256 threads of the block, 36 compute and the others return at once. */
 Test(programs, have_their_threads_profiled_by_group)
 {
