@@ -73,6 +73,9 @@ rk_status rk_candidates_choose(const char *list, rk_inject_model model, rk_goal 
         at += strcspn(at, ",");
         if (rk_text_size(name))
             RK_TRY(rk_value_scheme(name, &scheme));
+        if (scheme != RK_NONE && goal->correct && !rk_scheme_corrects(scheme))
+            rk_log(RK_LOG_WARNING, "%s is not tried, since it does not correct%s",
+                   rk_scheme_name(scheme), rk_scheme_combines(scheme) ? " without +rerun" : "");
         RK_TRY(add(goal, scheme));
     }
     if (!goal->schemes.count)

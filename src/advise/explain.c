@@ -6,6 +6,8 @@
 #include "runtime/policy_file.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The cheapest offer that removes over half a percent more of the kernel's SDCs than `floor`. */
@@ -185,6 +187,27 @@ static void put_quoted(const char *name, FILE *out)
     fputc('"', out);
 }
 
+/* Whether a policy can hold it as a value. */
+static bool is_plain_path(const char *path)
+{
+    for (const char *at = path; *at; at += rk_utf8_length(at)) {
+        if (!rk_utf8_length(at) || (unsigned char)*at < ' ' || strchr("=#\"", *at))
+            return false;
+    }
+    return true;
+}
+
+static void put_partial_terms(const rk_choice *terms, FILE *out)
+{
+    char path[PATH_MAX];
+    if (terms->has_threshold)
+        fprintf(out, "  threshold=%.6g%%", round(1e6 * terms->threshold) / 1e4);
+    if (terms->has_profile && realpath(terms->profile, path) && is_plain_path(path))
+        fprintf(out, "  profile=\"%s\"", path);
+    else if (terms->has_profile)
+        fputs("  # needs the same RK_PARTIAL_PROFILE", out);
+}
+
 static void put_rule(const rk_case *decided, size_t index, FILE *out)
 {
     const rk_advised *kernel = &decided->advice->kernels.items[index];
@@ -206,8 +229,11 @@ static void put_rule(const rk_case *decided, size_t index, FILE *out)
     else
         put_quoted(spelling, out);
     /* As it was measured, whatever sampling the program or RK_SAMPLE asks for. */
-    fprintf(out, "  scheme=%s%s\n", rk_scheme_name(offer ? offer->scheme : RK_NONE),
-            offer ? "  sample=all" : "");
+    const rk_scheme scheme = offer ? offer->scheme : RK_NONE;
+    fprintf(out, "  scheme=%s%s", rk_scheme_name(scheme), offer ? "  sample=all" : "");
+    if (scheme == RK_PARTIAL_DETECT || scheme == RK_PARTIAL_CORRECT)
+        put_partial_terms(&decided->partial, out);
+    fputc('\n', out);
 }
 
 /* The first rule that matches wins, and an unmangled name such as `step` matches `ns::step` too. So

@@ -3,6 +3,7 @@
 #define RK_ADVISE_EXPLAIN_H
 
 #include "advise/choose.h"
+#include "runtime/settings.h"
 
 #include <stdio.h>
 
@@ -13,6 +14,7 @@ typedef struct rk_case {
     const rk_decision *decision;
     bool estimated;        /* the times are the emulator's */
     uint64_t memory_limit; /* or 0 */
+    rk_choice partial;     /* the profile and threshold that the measurements were made with */
 } rk_case;
 
 enum {

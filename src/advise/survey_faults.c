@@ -61,7 +61,10 @@ static rk_status note_scheme(const rk_campaign_result *result, rk_scheme scheme,
             continue;
         }
         const double growth = (double)found->instructions / kernel->exposure;
-        offer->detects = 1 - (growth * found->sdc.rate);
+        const double fall = 1 - (growth * found->sdc.rate);
+        /* A small fall is the difference of two rates that are about equally uncertain. */
+        const double chance = M_SQRT2 * growth * (found->sdc.rate - found->sdc.low);
+        offer->detects = fall > chance ? fall : fmin(fall, 0);
         offer->corrects = offer->detects - (growth * found->detected.rate);
     }
     return RK_OK;

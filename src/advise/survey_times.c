@@ -57,6 +57,13 @@ static rk_status time_under(const rk_survey *survey, rk_scheme scheme, const rk_
     return rk_timing_run(&request, timing);
 }
 
+/* Of so many of the row's launches, the most that can be the program's own and no rehearsals. */
+static uint64_t own_launches(const rk_tally_row *row, uint64_t launches)
+{
+    const uint64_t own = row->times.launches;
+    return own && own < launches ? own : launches;
+}
+
 static rk_status note_plain(const rk_timing *timing, rk_advice *advice)
 {
     for (rk_tally_row *row = NULL; (row = rk_tally_next(timing->tally, row));) {
@@ -67,7 +74,7 @@ static rk_status note_plain(const rk_timing *timing, rk_advice *advice)
         /* Whatever disturbs a launch makes it longer. */
         kernel->seconds =
             kernel->launches ? fmin(kernel->seconds, rk_timing_of(row)) : rk_timing_of(row);
-        kernel->launches = row->times.launches ? row->times.launches : row->launches;
+        kernel->launches = own_launches(row, row->launches);
     }
     return RK_OK;
 }
@@ -282,7 +289,7 @@ static uint64_t count_unchecked(const rk_timing *timing, const rk_case *decided)
         const rk_advised *kernel = rk_advice_find(decided->advice, row->text, rk_tally_symbol(row));
         if (kernel && decided->decision->offers[kernel - decided->advice->kernels.items] &&
             row->launches > row->checked)
-            unchecked += row->launches - row->checked;
+            unchecked += own_launches(row, row->launches - row->checked);
     }
     return unchecked;
 }

@@ -55,8 +55,8 @@ static int check_outputs(const rk_advise_request *request)
         rk_cli_overwrites(request->policy, request->from))
         return rk_cli_usage_error("advise", "the policy would overwrite a report");
     for (size_t i = 0; i < sizeof outputs / sizeof *outputs; i++) {
-        if (rk_cli_overwrites_word(outputs[i], request->survey.timing.command) ||
-            rk_cli_overwrites_word(outputs[i], request->survey.campaign.command))
+        if (rk_cli_overwrites_input(outputs[i], request->survey.timing.command) ||
+            rk_cli_overwrites_input(outputs[i], request->survey.campaign.command))
             return rk_cli_usage_error(
                 "advise", "%s would overwrite the program or one of its files", outputs[i]);
         if (outputs[i] && !rk_cli_can_write(outputs[i]))
@@ -106,10 +106,11 @@ static rk_status try_policy(const rk_advise_request *request, const rk_case *dec
     close(descriptor);
     rk_status status = write_policy(decided, path);
     if (status == RK_OK)
-        status = rk_survey_policy_time(survey, path, decided, trial);
-    if (status == RK_OK)
         status = rk_survey_policy_faults(survey, path, survey->campaign.seed + 1, decided->goal,
                                          decided->advice, trial);
+    /* Last, so that the program's files hold the results of its real input. */
+    if (status == RK_OK)
+        status = rk_survey_policy_time(survey, path, decided, trial);
     unlink(path);
     return status;
 }
@@ -125,7 +126,7 @@ static void warn_of_trial(const rk_case *decided, const rk_trial_of_policy *tria
         fputs("rk advise: the measured cost is over the budget\n", stderr);
     if (goal->target > 0 && trial->coverage < goal->target)
         fputs("rk advise: the measured coverage is under the target\n", stderr);
-    if (trial->high < decided->decision->chosen.coverage - negligible)
+    if (trial->coverage <= 0 || trial->high < decided->decision->chosen.coverage - negligible)
         fputs("rk advise: the measured coverage does not bear the prediction out; give the "
               "campaigns more --trials, or a larger input\n",
               stderr);
@@ -181,8 +182,12 @@ static int advise(rk_advise_request *request)
         status = measure(request, &advice);
     if (status == RK_OK)
         status = rk_choose(&advice, &request->goal, &decision);
-    const rk_case decided = {&advice, &request->goal, &decision, request->survey.timing.emulate,
-                             request->memory_limit};
+    const rk_case decided = {&advice,
+                             &request->goal,
+                             &decision,
+                             request->survey.timing.emulate,
+                             request->memory_limit,
+                             rk_settings_choose("", NULL)};
     const int result =
         status == RK_OK ? conclude(request, &decided) : rk_cli_fail("%s", rk_last_error());
     rk_decision_free(&decision);

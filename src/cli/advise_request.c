@@ -143,6 +143,8 @@ static int settle(char **command, const pending *later, rk_advise_request *reque
         return rk_cli_usage_error("advise", "give either --budget or --target");
     if (!request->policy)
         return rk_cli_usage_error("advise", "say with -o where the policy is to go");
+    if (strcmp(request->policy, "-") == 0)
+        request->policy = "/dev/stdout";
     const rk_text limit = rk_text_of(later->memory_limit ? later->memory_limit : "");
     if (rk_text_size(rk_text_trim(limit)) && rk_value_bytes(limit, &request->memory_limit) != RK_OK)
         return rk_cli_usage_error("advise", "the memory limit: %s", rk_last_error());

@@ -27,7 +27,7 @@ static int check_output(const rk_inject_command *asked, const char *path, const 
     if (!path)
         return 0;
     if (rk_cli_overwrites(path, other_output) || rk_cli_overwrites(path, options->file) ||
-        rk_cli_overwrites(path, options->policy) || rk_cli_overwrites_word(path, options->command))
+        rk_cli_overwrites(path, options->policy) || rk_cli_overwrites_input(path, options->command))
         return rk_cli_usage_error("inject", "%s is given for two purposes, and would be lost",
                                   path);
     return rk_cli_can_write(path) ? 0 : rk_cli_fail("cannot write %s: %s", path, strerror(errno));

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -67,12 +68,36 @@ bool rk_cli_overwrites(const char *output, const char *other)
             rk_cli_is_same_file(here, there));
 }
 
-bool rk_cli_overwrites_word(const char *output, char *const *command)
+/* As a whole, as in `--in=FILE`, or as in `-iFILE`. */
+static bool names(const char *word, const char *path)
+{
+    const char *equals = strchr(word, '=');
+    return rk_cli_is_same_file(path, word) || (equals && rk_cli_is_same_file(path, equals + 1)) ||
+           (word[0] == '-' && word[1] && rk_cli_is_same_file(path, word + 2));
+}
+
+static bool is_on_path(const char *program, const char *path)
+{
+    const char *at = strchr(program, '/') ? NULL : getenv("PATH");
+    while (at && *at) {
+        char candidate[PATH_MAX];
+        const size_t length = strcspn(at, ":");
+        snprintf(candidate, sizeof candidate, "%.*s/%s", (int)length, at, program);
+        if (rk_cli_is_same_file(path, candidate))
+            return true;
+        at += length + (at[length] == ':');
+    }
+    return false;
+}
+
+bool rk_cli_overwrites_input(const char *output, char *const *command)
 {
     struct stat about;
     if (!output || stat(output, &about) != 0 || !S_ISREG(about.st_mode))
         return false;
-    while (*command && !rk_cli_is_same_file(output, *command))
+    if (rk_cli_is_same_file(output, "/dev/stdin") || (*command && is_on_path(*command, output)))
+        return true;
+    while (*command && !names(*command, output))
         command++;
     return *command != NULL;
 }

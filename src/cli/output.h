@@ -12,8 +12,8 @@ bool rk_cli_can_write(const char *path);
 /* Whether writing `output` would replace `other`, which need not exist yet. Either may be NULL. */
 bool rk_cli_overwrites(const char *output, const char *other);
 
-/* Whether it would replace an existing file that a word of the command names. */
-bool rk_cli_overwrites_word(const char *output, char *const *command);
+/* Whether it would replace the program, its standard input, or a file that an argument names. */
+bool rk_cli_overwrites_input(const char *output, char *const *command);
 
 /* Indented, and ending with a newline. False for a NULL report too. */
 bool rk_cli_print_json(const json_t *report, FILE *out);

@@ -40,6 +40,9 @@ static void explain_ending(rk_pvf_profile *profile, rk_ending ending)
 int rk_cli_run_with_pvf(char *const *command, const char *path)
 {
     char directory[PATH_MAX];
+    if (rk_cli_overwrites_input(path, command))
+        return rk_cli_usage_error("emulate", "%s would overwrite the program or one of its files",
+                                  path);
     if (!rk_cli_can_write(path))
         return rk_cli_fail("cannot write %s: %s", path, strerror(errno));
     if (rk_pvf_begin(directory) != RK_OK)

@@ -163,6 +163,10 @@ int rk_cmd_run(int argc, char **argv)
         status = settle_settings(&asked);
     if (status != RK_GO_ON)
         return status;
+    if (rk_cli_overwrites(asked.json, asked.policy) ||
+        rk_cli_overwrites_input(asked.json, asked.command))
+        return rk_cli_usage_error("run", "%s would overwrite the program or one of its files",
+                                  asked.json);
     if (asked.json && !rk_cli_can_write(asked.json))
         return rk_cli_fail("cannot write %s: %s", asked.json, strerror(errno));
     if ((asked.emulate && !rk_cli_use_emulator()) || !rk_cli_use_agent("librk-run.so"))

@@ -101,7 +101,7 @@ Test(choose, spends_the_time_that_a_faster_kernel_saves)
     cr_assert(decision.met && chosen(0) == RK_AUTO && chosen(1) == RK_AUTO);
     cr_assert_float_eq(decision.chosen.cost, 1.2, 1e-12);
     cr_assert_float_eq(decision.curve.items[0].cost, 0.7, 1e-12);
-    rk_explain_choice(&(rk_case){&advice, &goal, &decision, false, 0}, 1, reason);
+    rk_explain_choice(&(rk_case){&advice, &goal, &decision, .estimated = false}, 1, reason);
     cr_assert(strstr(reason, "for 30.0% less time"), "%s", reason);
 }
 
@@ -110,7 +110,7 @@ Test(choose, says_what_comes_nearest_when_nothing_fits)
     char reason[RK_REASON_SIZE];
     add_offer(add_kernel("a", "_Z1av", 1), RK_AUTO, 0.5, 0.9);
     rk_goal goal = goal_of(1.25, 0);
-    const rk_case decided = {&advice, &goal, &decision, false, 0};
+    const rk_case decided = {&advice, &goal, &decision, .estimated = false};
     decide(&goal);
     cr_assert_not(decision.met);
     rk_explain_failure(&decided, reason);
@@ -262,7 +262,7 @@ Test(choose, writes_a_policy_that_gives_each_kernel_its_own_scheme)
 
     char path[] = "/tmp/rk-advise-test-XXXXXX";
     FILE *file = fdopen(mkstemp(path), "w");
-    rk_explain_policy(&(rk_case){&advice, &goal, &decision, false, 0}, file);
+    rk_explain_policy(&(rk_case){&advice, &goal, &decision, .estimated = false}, file);
     cr_assert_eq(fclose(file), 0);
     rk_policy *policy = NULL;
     const rk_status status = rk_policy_read(path, &policy);

@@ -126,6 +126,8 @@ Test(advise, honours_a_memory_limit_and_prunes_by_pvf)
  * 0.3 and 0.5. */
 Test(advise, decides_anew_from_an_earlier_report_without_running_anything)
 {
+    static const char left_out[] =
+        "libredundancy: warning: detect is not tried, since it does not correct\n";
     static const struct {
         const char *options, *first, *second;
     } cases[] = {{"--budget 1.25", "detect", "none"},
@@ -136,7 +138,7 @@ Test(advise, decides_anew_from_an_earlier_report_without_running_anything)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const outcome *o = shell(FROM_SAMPLE "%s -- ./rk-app bicg", cases[i].options);
         cr_assert_eq(o->status, 0, "%s: %s", cases[i].options, o->err);
-        cr_assert_str_empty(o->err);
+        cr_assert_str_eq(o->err, strstr(cases[i].options, "--correct") ? left_out : "");
         cr_assert_str_eq(text(kernel_at(o, 0), "scheme"), cases[i].first, "%s", cases[i].options);
         cr_assert_str_eq(text(kernel_at(o, 1), "scheme"), cases[i].second, "%s", cases[i].options);
     }
@@ -265,6 +267,12 @@ Test(advise, refuses_what_is_wrong_and_says_why)
         {"--budget 2 -o p --json ./p true", 2, "overwrite"},
         {"--budget 2 -o $(echo 1 >in; echo in) true ./in", 2, "overwrite"},
         {"--budget 2 -o $(echo 1 >in; echo in) --campaign-args in true", 2, "overwrite"},
+        {"--budget 2 -o $(echo 1 >in; echo in) true --in=in", 2, "overwrite"},
+        {"--budget 2 -o $(echo 1 >in; echo in) true -iin", 2, "overwrite"},
+        {"--budget 2 -o $(echo 1 >in; echo in) true <in", 2, "overwrite"},
+        {"--budget 2 -o $(echo 1 >in; echo in) true --in=other", 1, "launched no kernel"},
+        {"--budget 2 -o p --schemes instruction,auto --correct true", 1,
+         "instruction is not tried"},
         {"--budget 2 -o none/p true", 1, "cannot write none/p"},
         {"--budget 2 -o p true", 1, "launched no kernel"},
         {"--budget 2 -o p sh -c 'echo broken; exit 3'", 1, "status 3, after printing:\nbroken"},
@@ -276,4 +284,28 @@ Test(advise, refuses_what_is_wrong_and_says_why)
         cr_expect(o->status == cases[i].status && strstr(o->err, cases[i].words), "%s: %d, %s",
                   cases[i].arguments, o->status, o->err);
     }
+}
+
+Test(advise, does_not_overwrite_a_program_that_it_finds_on_the_path)
+{
+    const outcome *o = shell("mkdir bin; cp /bin/true bin/mine; PATH=$PWD/bin:$PATH; "
+                             "\"$RK\" advise --emulate --budget 2 -o bin/mine mine");
+    cr_expect(o->status == 2 && strstr(o->err, "overwrite"), "%s", o->err);
+}
+
+Test(advise, writes_the_policy_alone_to_standard_output)
+{
+    const outcome *o = shell(FROM_SAMPLE "--budget 1.25 -o - -- ./rk-app bicg && test ! -e ./-");
+    cr_assert_eq(o->status, 0, "%s", o->err);
+    cr_expect(strstr(o->out, "# From rk advise") == o->out && !strstr(o->out, "Cost"), "%s",
+              o->out);
+}
+
+/* Under any scheme, `heavy` keeps an exposure of 180, which 50 trials measure only roughly. */
+Test(advise, takes_no_fall_that_chance_could_explain_for_protection)
+{
+    const outcome *o = advise_actor("", "200", "null", "--no-trial");
+    cr_expect_eq(o->status, NOT_MET, "%s", o->err);
+    o = advise_actor("", "400", "null", "--no-trial");
+    cr_expect_eq(o->status, 0, "%s", o->err);
 }

@@ -51,6 +51,13 @@ inject --scheme partial-correct
 count sdc -le 10
 count corrected -ge 40
 
+# An advised policy needs neither variable, and works from another directory.
+"$rk" advise --emulate --budget 1000 --schemes partial-detect --trials 100 --runs 1 --no-trial \
+    -o advised -- "$subject" >out 2>&1 || fail 'rk advise'
+says 'checked in part' env -C / -u RK_PARTIAL_PROFILE -u RK_PARTIAL_THRESHOLD \
+    "$rk" run --emulate --policy "$PWD/advised" -- "$subject"
+says 'threshold=10%' cat advised
+
 # The control: the same scheme with no warp protected.
 export RK_PARTIAL_THRESHOLD=100%
 says 'finds all its threads reliable' "$rk" run --emulate --scheme partial-detect -- "$subject"

@@ -31,6 +31,8 @@ Test(command, refuses_mistakes_before_it_runs_anything)
         {"echo 'k shceme=auto' >p; run --policy p echo ran", 2, "line 1"},
         {"RK_SAMPLE=often run echo ran", 2, "RK_SAMPLE"},
         {"run --json absent/report echo ran", 1, "cannot write absent/report"},
+        {"run --json $(echo 1 >in; echo in) cat in", 2, "would overwrite"},
+        {"\"$RK\" emulate --pvf $(echo 1 >in; echo in) cat in", 2, "would overwrite"},
         {"run --json . echo ran", 1, "cannot write ."},
         {"run ./absent", 127, "cannot run ./absent"},
         {"touch plain; run ./plain", 126, "cannot run ./plain"},
