@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 using app::must;
 using app::text;
@@ -18,21 +19,22 @@ namespace
 /* With a power of two, Gaussian's busy threads would always end where a block does. */
 constexpr size_t sampled_launches = 7;
 
-constexpr double default_threshold = 0.05;
+/* The paper's, at which the targets are set. */
+constexpr double target_threshold = 0.05;
 
 struct subject {
     const app::application &program;
     const char *most_trials;        /* of a group of threads */
-    std::vector<double> thresholds; /* the default, and any at which more warps are reliable */
+    std::vector<double> thresholds; /* the targets', and any at which more warps are reliable */
 };
 
 /* PathFinder has some forty groups, and settling all those near 5% would take too long. */
 const std::vector<subject> &subjects()
 {
-    static const std::vector<subject> all = {{app::gaussian, "6400", {default_threshold}},
-                                             {app::gaussian_band, "400", {default_threshold, 0.10}},
-                                             {app::pathfinder, "400", {default_threshold, 0.20}},
-                                             {app::conv2d, "400", {default_threshold}}};
+    static const std::vector<subject> all = {{app::gaussian, "6400", {target_threshold}},
+                                             {app::gaussian_band, "400", {target_threshold, 0.10}},
+                                             {app::pathfinder, "400", {target_threshold, 0.20}},
+                                             {app::conv2d, "400", {target_threshold}}};
     return all;
 }
 
@@ -143,6 +145,21 @@ class kernel_bench
                     "three_runs_us", each_launch(three), "thresholds", rows.get());
     }
 
+    /* What protecting every warp adds to a launch, in µs, under each of `partial_schemes`. */
+    std::vector<timing> added_by_protection()
+    {
+        std::vector<contender> ways = {plain(loaded)};
+        for (const auto &each : partial_schemes)
+            ways.push_back(checked(each.scheme, no_thread_is_reliable));
+        std::vector<timing> times = out.time(ways);
+        const double plain_us = times.front().median;
+        times.erase(times.begin());
+        for (timing &each : times)
+            for (double *us : {&each.median, &each.low, &each.high})
+                *us = each_launch(*us - plain_us);
+        return times;
+    }
+
   private:
     using recording = std::unique_ptr<remapping, decltype(&remapping_free)>;
 
@@ -171,7 +188,7 @@ class kernel_bench
             const figure cost = ratio("", times[0], times[1]);
             set(row.get(), each.key,
                 pack("{sf sf}", "saved", 1 - cost.value, "us", each_launch(times[0].median)));
-            if (measured.has_target && threshold == default_threshold)
+            if (measured.has_target && threshold == target_threshold)
                 out.add({text("%s, time saved by %s", measured.label, rk_scheme_name(each.scheme)),
                          "%", 100 * (1 - cost.value), 100 * (1 - cost.high), 100 * (1 - cost.low),
                          text("%.0f%% of warps are reliable", 100 * shares.warps_after)},
@@ -239,6 +256,30 @@ json measure_kernel(const kernel &measured, app::instance &loaded, const std::st
     return entry;
 }
 
+/* Gaussian's reliable warps are its idle ones, and in its last launch all but one block are idle.
+ * Sparing them can save no more than their share of what protecting that launch adds. */
+void estimate_limit(const kernel &measured, app::instance &loaded, const app::steps &idle,
+                    json_t *entry, const part &out)
+{
+    const app::steps all = std::exchange(loaded.work.launches, idle);
+    const std::vector<timing> added = kernel_bench(measured, loaded, "", out).added_by_protection();
+    loaded.work.launches = all;
+
+    double share = 0;
+    unpack(entry, "{s[{sF}]}", "thresholds", "warps_after", &share);
+    auto us = added.begin();
+    for (const auto &each : partial_schemes) {
+        double protected_us = 0;
+        unpack(entry, "{sF}", text("%s_us", each.key).c_str(), &protected_us);
+        const double scale = 100 * share / protected_us;
+        out.add(
+            {text("%s, the most that %s could save", measured.label, rk_scheme_name(each.scheme)),
+             "%", scale * us->median, scale * us->low, scale * us->high,
+             text("checks add %.1f µs to an idle launch", us->median)});
+        ++us;
+    }
+}
+
 /* For each threshold in turn, each scheme's. */
 std::vector<campaign> protected_campaigns(const subject &struck, const std::string &profile,
                                           const char *trials)
@@ -280,19 +321,23 @@ void measure_partial(const app::application &program, const part &out)
     const campaigns injector({program.name, "--size", out.standard ? "standard" : "small",
                               "--sample", std::to_string(sample)});
     const std::string profile = injector.file("threads.txt");
-    const std::vector<json> unprotected = injector.run(
-        {{{"--thread-profile", profile, "--trials", out.standard ? chosen.most_trials : "20"},
-          {}}});
+    const std::vector<json> unprotected =
+        injector.run({{{"--thread-profile", profile, "--threshold", text("%g", target_threshold),
+                        "--trials", out.standard ? chosen.most_trials : "20"},
+                       {}}});
     const std::vector<json> remaining =
         injector.run(protected_campaigns(chosen, profile, out.standard ? "1000" : "20"));
 
     app::instance loaded(program, out.size_of(program));
+    const app::steps last = {loaded.work.launches.back()};
     loaded.work.keep_sample(sample);
     set(out.record.get(), "partial", pack("[]"));
     for (const kernel &measured : kernels) {
         if (&measured.program != &program)
             continue;
         const json entry = measure_kernel(measured, loaded, profile, out);
+        if (measured.has_target)
+            estimate_limit(measured, loaded, last, entry.get(), out);
         set(entry.get(), "sdc", sdc_of(unprotected[0].get(), measured));
         add_remaining(entry.get(), measured, remaining);
         json_array_append(json_object_get(out.record.get(), "partial"), entry.get());
