@@ -81,11 +81,11 @@ static bool is_on_path(const char *program, const char *path)
     const char *at = strchr(program, '/') ? NULL : getenv("PATH");
     while (at && *at) {
         char candidate[PATH_MAX];
-        const size_t length = strcspn(at, ":");
-        snprintf(candidate, sizeof candidate, "%.*s/%s", (int)length, at, program);
+        const char *end = strchrnul(at, ':');
+        snprintf(candidate, sizeof candidate, "%.*s/%s", (int)(end - at), at, program);
         if (rk_cli_is_same_file(path, candidate))
             return true;
-        at += length + (at[length] == ':');
+        at = *end ? end + 1 : end;
     }
     return false;
 }
