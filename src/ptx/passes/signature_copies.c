@@ -1,7 +1,7 @@
 /* Lets signature threads work on copies of the buffers that the kernel updates.
  *
  * Every access is held against the buffers when it is made, so it does not matter how the kernel
- * came by the address, and a signature thread can store nowhere but into a copy.
+ * came by the address. Barring a fault in that, a signature thread stores nowhere but into a copy.
  *
  * Needs: the frame. */
 #include "ptx/passes/signature_steps.h"
