@@ -22,6 +22,11 @@ bool rk_scheme_corrects(rk_scheme scheme)
            (scheme >= RK_LMKE && scheme <= RK_SYBSKE);
 }
 
+bool rk_scheme_is_partial(rk_scheme scheme)
+{
+    return scheme == RK_PARTIAL_DETECT || scheme == RK_PARTIAL_CORRECT;
+}
+
 static rk_status add(rk_goal *goal, rk_scheme scheme)
 {
     for (size_t i = 0; i < goal->schemes.count; i++) {

@@ -9,6 +9,9 @@
 /* Whether a mismatch can end with the right result. */
 bool rk_scheme_corrects(rk_scheme scheme);
 
+/* Whether what it does depends on a thread profile and a threshold. */
+bool rk_scheme_is_partial(rk_scheme scheme);
+
 /* Sets the goal's schemes from a list divided by commas, or if that is NULL to all that need
  * nothing from the user and are made for such faults. A goal that wants correction keeps only those
  * that correct. */

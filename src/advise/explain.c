@@ -1,6 +1,7 @@
 /* The reasons for a decision. They become the comments of its policy. */
 #include "advise/explain.h"
 
+#include "advise/candidates.h"
 #include "base/text.h"
 #include "runtime/pattern.h"
 #include "runtime/policy_file.h"
@@ -231,7 +232,7 @@ static void put_rule(const rk_case *decided, size_t index, FILE *out)
     /* As it was measured, whatever sampling the program or RK_SAMPLE asks for. */
     const rk_scheme scheme = offer ? offer->scheme : RK_NONE;
     fprintf(out, "  scheme=%s%s", rk_scheme_name(scheme), offer ? "  sample=all" : "");
-    if (scheme == RK_PARTIAL_DETECT || scheme == RK_PARTIAL_CORRECT)
+    if (rk_scheme_is_partial(scheme))
         put_partial_terms(&decided->partial, out);
     fputc('\n', out);
 }

@@ -127,6 +127,8 @@ static rk_status read_offer(json_t *object, rk_advised *kernel)
                        &unfit) != 0)
         return rk_fail(RK_ERR_INVALID, "%s", error.text);
     RK_TRY(rk_value_scheme(rk_text_of(name), &scheme));
+    if (rk_scheme_is_partial(scheme))
+        return RK_OK; /* measured again: the profile or the threshold may be another */
     RK_TRY(rk_advised_offer(kernel, scheme, &offer));
     offer->memory = (uint64_t)memory;
     if (!read_number(cost, -1, INFINITY, &offer->cost) ||

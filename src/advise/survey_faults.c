@@ -17,12 +17,21 @@ enum {
     POLICY_TRIALS = 3
 };
 
+static rk_status inject(const rk_campaign_options *options, rk_campaign_result *result)
+{
+    RK_TRY(rk_campaign_run(options, result));
+    if (!result->left_faulty)
+        return RK_OK;
+    rk_campaign_result_free(result);
+    return RK_ERR_UNSUPPORTED; /* like a control that fails */
+}
+
 static rk_status run_campaign(const rk_survey *survey, rk_scheme scheme, rk_campaign_result *result)
 {
     rk_campaign_options options = survey->campaign;
     options.scheme = rk_scheme_name(scheme);
     survey->begins("injecting faults under", options.scheme);
-    return rk_campaign_run(&options, result);
+    return inject(&options, result);
 }
 
 /* Why the campaign's trials do not stand for all of the kernel's launches, or NULL. */
@@ -222,7 +231,7 @@ rk_status rk_survey_policy_faults(const rk_survey *survey, const char *policy, u
     options.seed = seed;
     options.trials *= POLICY_TRIALS;
     survey->begins("injecting faults under", "the policy");
-    RK_TRY(rk_campaign_run(&options, &result));
+    RK_TRY(inject(&options, &result));
 
     double plain = 0;
     double instructions = 0;

@@ -84,7 +84,7 @@ static rk_status measure(const rk_advise_request *request, rk_advice *advice)
 
 static rk_status write_policy(const rk_case *decided, const char *path)
 {
-    FILE *file = fopen(path, "we");
+    FILE *file = rk_cli_open_output(path);
     if (file)
         rk_explain_policy(decided, file);
     const bool failed = !file || ferror(file);

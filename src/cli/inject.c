@@ -26,8 +26,12 @@ static int check_output(const rk_inject_command *asked, const char *path, const 
     const rk_campaign_options *options = &asked->options;
     if (!path)
         return 0;
+    /* A new thread profile may well replace the old. */
+    const bool is_input = path == options->thread_profile
+                              ? rk_cli_overwrites_command(path, options->command)
+                              : rk_cli_overwrites_input(path, options->command);
     if (rk_cli_overwrites(path, other_output) || rk_cli_overwrites(path, options->file) ||
-        rk_cli_overwrites(path, options->policy) || rk_cli_overwrites_input(path, options->command))
+        rk_cli_overwrites(path, options->policy) || is_input)
         return rk_cli_usage_error("inject", "%s is given for two purposes, and would be lost",
                                   path);
     return rk_cli_can_write(path) ? 0 : rk_cli_fail("cannot write %s: %s", path, strerror(errno));
@@ -65,6 +69,7 @@ static int report_campaign(const rk_inject_command *asked)
                                           : rk_campaign_run(options, &result);
     if (status != RK_OK)
         return fail(status);
+    const int left = result.left_faulty ? rk_cli_fail("%s", rk_last_error()) : 0;
     if (asked->pvf)
         json_object_set_new(result.report, "pvf", rk_cli_pvf_document(options->command));
     const int saved = save(asked, result.report);
@@ -72,7 +77,7 @@ static int report_campaign(const rk_inject_command *asked)
     if (json_object_get(result.report, "pvf"))
         rk_pvf_print(json_object_get(result.report, "pvf"), stdout);
     rk_campaign_result_free(&result);
-    return saved;
+    return saved ? saved : left;
 }
 
 int rk_cmd_inject(int argc, char **argv)

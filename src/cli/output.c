@@ -12,6 +12,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+FILE *rk_cli_open_output(const char *path)
+{
+    FILE *standard = strcmp(path, "/dev/stdout") == 0   ? stdout
+                     : strcmp(path, "/dev/stderr") == 0 ? stderr
+                                                        : NULL;
+    if (!standard)
+        return fopen(path, "we");
+    const int copy = fflush(standard) == 0 ? fcntl(fileno(standard), F_DUPFD_CLOEXEC, 0) : -1;
+    FILE *file = copy < 0 ? NULL : fdopen(copy, "w");
+    if (!file && copy >= 0)
+        close(copy);
+    return file;
+}
+
 static bool conclude(FILE *file, bool written, const char *path)
 {
     written = file && fclose(file) == 0 && written;
@@ -27,13 +41,13 @@ bool rk_cli_print_json(const json_t *report, FILE *out)
 
 bool rk_cli_write_json(const json_t *report, const char *path)
 {
-    FILE *file = fopen(path, "we");
+    FILE *file = rk_cli_open_output(path);
     return conclude(file, file && rk_cli_print_json(report, file), path);
 }
 
 bool rk_cli_write_text(const char *text, const char *path)
 {
-    FILE *file = fopen(path, "we");
+    FILE *file = rk_cli_open_output(path);
     return conclude(file, file && fputs(text, file) != EOF, path);
 }
 
@@ -90,7 +104,7 @@ static bool is_on_path(const char *program, const char *path)
     return false;
 }
 
-bool rk_cli_overwrites_input(const char *output, char *const *command)
+bool rk_cli_overwrites_command(const char *output, char *const *command)
 {
     struct stat about;
     if (!output || stat(output, &about) != 0 || !S_ISREG(about.st_mode))
@@ -100,4 +114,11 @@ bool rk_cli_overwrites_input(const char *output, char *const *command)
     while (*command && !names(*command, output))
         command++;
     return *command != NULL;
+}
+
+bool rk_cli_overwrites_input(const char *output, char *const *command)
+{
+    const char *profile = getenv("RK_PARTIAL_PROFILE");
+    return rk_cli_overwrites_command(output, command) ||
+           (output && profile && rk_cli_is_same_file(output, profile));
 }

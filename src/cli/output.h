@@ -13,7 +13,14 @@ bool rk_cli_can_write(const char *path);
 bool rk_cli_overwrites(const char *output, const char *other);
 
 /* Whether it would replace the program, its standard input, or a file that an argument names. */
+bool rk_cli_overwrites_command(const char *output, char *const *command);
+
+/* Those, or the thread profile that the environment names. */
 bool rk_cli_overwrites_input(const char *output, char *const *command);
+
+/* For writing, as fopen() does. But /dev/stdout and /dev/stderr go on from where they are, since
+ * opening them afresh would empty a file that they are redirected to. */
+FILE *rk_cli_open_output(const char *path);
 
 /* Indented, and ending with a newline. False for a NULL report too. */
 bool rk_cli_print_json(const json_t *report, FILE *out);

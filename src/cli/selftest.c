@@ -206,7 +206,7 @@ int rk_cmd_selftest(int argc, char **argv)
     /* Opened first: a long test must not end in nothing, nor a crash leave an old "passed". Status
      * 1 is kept for the GPU's failures. */
     const bool to_file = j.json_path && strcmp(j.json_path, "-") != 0;
-    FILE *file = to_file ? fopen(j.json_path, "we") : NULL;
+    FILE *file = to_file ? rk_cli_open_output(j.json_path) : NULL;
     if (to_file && !file) {
         rk_cli_fail("cannot write %s: %s", j.json_path, strerror(errno));
         return EXIT_UNTESTED;

@@ -2,6 +2,7 @@
 #include "translate/translate.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "cli/output.h"
 #include "ptx/mapped_file.h"
 
 #include <errno.h>
@@ -48,7 +49,7 @@ static int read_arguments(int argc, char **argv, const char **input, const char 
 
 static int deliver(const char *path, const char *text, size_t size)
 {
-    FILE *out = path ? fopen(path, "we") : stdout;
+    FILE *out = path ? rk_cli_open_output(path) : stdout;
     if (!out)
         return rk_cli_fail("cannot write %s: %s", path, strerror(errno));
     const bool written = fwrite(text, 1, size, out) == size;

@@ -146,13 +146,15 @@ static rk_status run(campaign *self, rk_campaign_result *result)
     }
     if (options->file)
         RK_TRY(rk_journal_sync(&self->store.journal));
-    if (self->run_now)
-        RK_TRY(rk_census_leave_clean(options, self->workers.job));
+    const bool left_faulty =
+        self->run_now && rk_census_leave_clean(options, self->workers.job) != RK_OK;
 
     const rk_timing timing = {rk_seconds_now() - start, self->trial_seconds, self->run_now};
     if (options->thread_profile)
         RK_TRY(rk_report_thread_profile(results, options->thread_profile));
-    return rk_report_results(results, self->run_now ? &timing : NULL, result);
+    RK_TRY(rk_report_results(results, self->run_now ? &timing : NULL, result));
+    result->left_faulty = left_faulty;
+    return RK_OK;
 }
 
 static rk_status begin(campaign *self, const rk_campaign_options *options, rk_job *job)

@@ -77,7 +77,8 @@ typedef struct rk_campaign_result {
     size_t kernel_count;
     rk_outcomes counts;
     rk_rate sdc, detected, corrected; /* weighted, where sampling asks for that */
-    json_t *report;                   /* see docs/inject.md; it owns the strings above */
+    bool left_faulty; /* the program's files may hold a trial's results; see rk_last_error() */
+    json_t *report;   /* see docs/inject.md; it owns the strings above */
 } rk_campaign_result;
 
 /* Runs a campaign to its end, starting the program as often as that takes. Leaves this process's

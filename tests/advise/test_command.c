@@ -293,6 +293,22 @@ Test(advise, does_not_overwrite_a_program_that_it_finds_on_the_path)
     cr_expect(o->status == 2 && strstr(o->err, "overwrite"), "%s", o->err);
 }
 
+Test(advise, does_not_overwrite_the_thread_profile)
+{
+    const outcome *o = shell("echo 1 >threads; RK_PARTIAL_PROFILE=threads "
+                             "\"$RK\" advise --emulate --budget 2 -o ./threads true");
+    cr_expect(o->status == 2 && strstr(o->err, "overwrite"), "%s", o->err);
+}
+
+Test(advise, keeps_what_a_redirected_output_already_holds)
+{
+    const outcome *o = shell("echo first | tee out >err; " FROM_SAMPLE "--budget 1.25 -o - "
+                             "--json /dev/stderr -- ./rk-app bicg >>out 2>>err && "
+                             "grep -q '\"rk-advise\"' err && head -qn 1 err && head -n 2 out");
+    cr_assert_eq(o->status, 0, "%s", o->err);
+    cr_expect(strstr(o->out, "first\nfirst\n# From rk advise") == o->out, "%s", o->out);
+}
+
 Test(advise, writes_the_policy_alone_to_standard_output)
 {
     const outcome *o = shell(FROM_SAMPLE "--budget 1.25 -o - -- ./rk-app bicg && test ! -e ./-");

@@ -152,6 +152,16 @@ Test(programs, are_left_with_the_files_of_a_run_with_no_fault)
     cr_expect_eq(count(report, "sdc"), 3, "the last trial must do harm");
 }
 
+Test(programs, keep_their_report_if_the_closing_run_fails)
+{
+    const json_t *report =
+        report_of("$app gemm --size 6 --no-check >right && { inject --level program --trials 3 "
+                  "--model random --group fp32 -- sh -c \"$app gemm --size 6 --no-check >last; "
+                  "if cmp -s right last; then test ! -e wrong; else echo >>wrong; fi\" 2>said; "
+                  "test $? = 1; } && grep -q 'may still hold' said");
+    cr_expect_eq(count(report, "sdc"), 3);
+}
+
 /* Of the 256 threads of the block, 36 compute and the others return at once. */
 Test(programs, have_their_threads_profiled_by_group)
 {

@@ -53,10 +53,16 @@ count corrected -ge 40
 
 # An advised policy needs neither variable, and works from another directory.
 "$rk" advise --emulate --budget 1000 --schemes partial-detect --trials 100 --runs 1 --no-trial \
-    -o advised -- "$subject" >out 2>&1 || fail 'rk advise'
+    -o advised --json advice -- "$subject" >out 2>&1 || fail 'rk advise'
 says 'checked in part' env -C / -u RK_PARTIAL_PROFILE -u RK_PARTIAL_THRESHOLD \
     "$rk" run --emulate --policy "$PWD/advised" -- "$subject"
 says 'threshold=10%' cat advised
+
+# What was measured at one threshold does not stand for another.
+status=0
+RK_PARTIAL_THRESHOLD=100% "$rk" advise --emulate --budget 1000 --schemes partial-detect --trials 100 \
+    --runs 1 --no-trial -o unprotected --from advice -- "$subject" >out 2>&1 || status=$?
+[ $status = 92 ] || fail 'rk advise took the figures of another threshold'
 
 # The control: the same scheme with no warp protected.
 export RK_PARTIAL_THRESHOLD=100%
