@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 using app::must;
 using app::text;
@@ -145,21 +144,6 @@ class kernel_bench
                     "three_runs_us", each_launch(three), "thresholds", rows.get());
     }
 
-    /* What protecting every warp adds to a launch, in µs, under each of `partial_schemes`. */
-    std::vector<timing> added_by_protection()
-    {
-        std::vector<contender> ways = {plain(loaded)};
-        for (const auto &each : partial_schemes)
-            ways.push_back(checked(each.scheme, no_thread_is_reliable));
-        std::vector<timing> times = out.time(ways);
-        const double plain_us = times.front().median;
-        times.erase(times.begin());
-        for (timing &each : times)
-            for (double *us : {&each.median, &each.low, &each.high})
-                *us = each_launch(*us - plain_us);
-        return times;
-    }
-
   private:
     using recording = std::unique_ptr<remapping, decltype(&remapping_free)>;
 
@@ -256,30 +240,6 @@ json measure_kernel(const kernel &measured, app::instance &loaded, const std::st
     return entry;
 }
 
-/* Gaussian's reliable warps are its idle ones, and in its last launch all but one block are idle.
- * Sparing them can save no more than their share of what protecting that launch adds. */
-void estimate_limit(const kernel &measured, app::instance &loaded, const app::steps &idle,
-                    json_t *entry, const part &out)
-{
-    const app::steps all = std::exchange(loaded.work.launches, idle);
-    const std::vector<timing> added = kernel_bench(measured, loaded, "", out).added_by_protection();
-    loaded.work.launches = all;
-
-    double share = 0;
-    unpack(entry, "{s[{sF}]}", "thresholds", "warps_after", &share);
-    auto us = added.begin();
-    for (const auto &each : partial_schemes) {
-        double protected_us = 0;
-        unpack(entry, "{sF}", text("%s_us", each.key).c_str(), &protected_us);
-        const double scale = 100 * share / protected_us;
-        out.add(
-            {text("%s, the most that %s could save", measured.label, rk_scheme_name(each.scheme)),
-             "%", scale * us->median, scale * us->low, scale * us->high,
-             text("checks add %.1f µs to an idle launch", us->median)});
-        ++us;
-    }
-}
-
 /* For each threshold in turn, each scheme's. */
 std::vector<campaign> protected_campaigns(const subject &struck, const std::string &profile,
                                           const char *trials)
@@ -329,15 +289,12 @@ void measure_partial(const app::application &program, const part &out)
         injector.run(protected_campaigns(chosen, profile, out.standard ? "1000" : "20"));
 
     app::instance loaded(program, out.size_of(program));
-    const app::steps last = {loaded.work.launches.back()};
     loaded.work.keep_sample(sample);
     set(out.record.get(), "partial", pack("[]"));
     for (const kernel &measured : kernels) {
         if (&measured.program != &program)
             continue;
         const json entry = measure_kernel(measured, loaded, profile, out);
-        if (measured.has_target)
-            estimate_limit(measured, loaded, last, entry.get(), out);
         set(entry.get(), "sdc", sdc_of(unprotected[0].get(), measured));
         add_remaining(entry.get(), measured, remaining);
         json_array_append(json_object_get(out.record.get(), "partial"), entry.get());
