@@ -9,7 +9,8 @@ def geomean: map(log) | add / length | exp;
 def short: sub("^app::"; "");
 
 def advice_row($app):
-  [$app + (if .budget then " (short of the target)" else "" end), (.campaign_command[3]), ([.kernels[].scheme] | unique | map("`\(.)`") | join(", ")),
+  [$app + (if .budget then " (short of the target)" else "" end), (.campaign_command[3]),
+   ([.kernels[].scheme] | unique | map("`\(.)`") | join(", ")),
    (.predicted.cost | fixed(2)), (.measured.cost | fixed(2)), (.predicted.coverage | percent),
    (.measured | "\(.coverage | percent) (\(.low | percent)–\(.high | percent))"),
    (.measured.setup_seconds * 1000 | round | tostring), (.seconds | tostring)] | row;
