@@ -215,8 +215,8 @@ static int settle_settings(request *asked)
     const rk_settings *settings = NULL;
     if (set_variables(asked, path) != RK_OK || rk_settings_get(&settings) != RK_OK)
         return refuse_setting(asked);
-    if (asked->plant && settings->way != RK_WAY_WINDOW)
-        return rk_cli_usage_error("run", "--plant needs --way window");
+    if (asked->plant && settings->way != RK_WAY_WINDOW && settings->way != RK_WAY_AUTO)
+        return rk_cli_usage_error("run", "--plant needs windows, which that way does not use");
     if (settings->evidence &&
         !rk_cli_succeeded(rk_environment_set("RK_EVIDENCE", settings->evidence)))
         return RK_EXIT_FAILURE;

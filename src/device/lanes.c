@@ -21,10 +21,11 @@ unsigned rk_shape_attributes(const rk_shape *shape, CUlaunchAttribute *attribute
     return count;
 }
 
-rk_status rk_launch_plain(const rk_entry *entry, const rk_shape *shape, void **arguments,
-                          cudaStream_t stream)
+static rk_status launch(const rk_entry *entry, const rk_shape *shape, void **arguments,
+                        cudaStream_t stream, bool early)
 {
-    CUlaunchAttribute attributes[2];
+    CUlaunchAttribute attributes[3] = {{.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                        .value.programmaticStreamSerializationAllowed = 1}};
     const CUlaunchConfig config = {
         .gridDimX = shape->grid.x,
         .gridDimY = shape->grid.y,
@@ -35,9 +36,21 @@ rk_status rk_launch_plain(const rk_entry *entry, const rk_shape *shape, void **a
         .sharedMemBytes = shape->shared_bytes,
         .hStream = stream,
         .attrs = attributes,
-        .numAttrs = rk_shape_attributes(shape, attributes),
+        .numAttrs = early + rk_shape_attributes(shape, attributes + early),
     };
     return RK_CU(LaunchKernelEx, &config, (CUfunction)entry->handle, arguments, NULL);
+}
+
+rk_status rk_launch_plain(const rk_entry *entry, const rk_shape *shape, void **arguments,
+                          cudaStream_t stream)
+{
+    return launch(entry, shape, arguments, stream, false);
+}
+
+rk_status rk_launch_early(const rk_entry *entry, const rk_shape *shape, void **arguments,
+                          cudaStream_t stream)
+{
+    return launch(entry, shape, arguments, stream, true);
 }
 
 rk_status rk_lanes_stream(rk_lanes *lanes, const rk_device *device, rk_lane lane,

@@ -14,6 +14,10 @@ typedef struct rk_lanes {
 rk_status rk_launch_plain(const rk_entry *entry, const rk_shape *shape, void **arguments,
                           cudaStream_t stream);
 
+/* The same, but it may start as soon as the kernel ahead of it in the stream allows that. */
+rk_status rk_launch_early(const rk_entry *entry, const rk_shape *shape, void **arguments,
+                          cudaStream_t stream);
+
 /* A stream of the library's own, for any lane but the main one. */
 rk_status rk_lanes_stream(rk_lanes *lanes, const rk_device *device, rk_lane lane,
                           cudaStream_t *stream);

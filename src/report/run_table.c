@@ -183,7 +183,8 @@ static void print_hint(const table *t)
         RK_EACH_ITEM (skip, kernel, "skips")
             helps |= reason_of(skip) == RK_SKIP_NO_PTX || reason_of(skip) == RK_SKIP_GRAPH;
     }
-    if (helps && !strcasestr(rk_json_text_at(t->report, "way"), "window"))
+    const char *way = rk_json_text_at(t->report, "way");
+    if (helps && (strcasestr(way, "copies") || strcasestr(way, "shadow")))
         fputs("  hint        --way window checks kernels without PTX, and graphs\n", t->out);
 }
 

@@ -150,6 +150,18 @@ static rk_lane judge_whole_gpu(const rk_replays *replays, rk_blame *blame)
                   blame);
 }
 
+/* Whether only shifted replays, and most of those, differ from the first. A race would show in the
+ * others too. */
+static bool follows_shifts(const rk_replays *replays)
+{
+    const uint64_t usual = replays->results[WHOLE][0];
+    bool follows = replays->shifts_blindly && always_gives(replays, RK_LANE_A, usual) &&
+                   always_gives(replays, RK_LANE_B, usual);
+    for (unsigned i = 0; i < replays->runs[WHOLE]; i += 2)
+        follows &= replays->results[WHOLE][i] == usual;
+    return follows && 4 * count_unlike(replays, WHOLE, usual) > replays->runs[WHOLE];
+}
+
 /* Only one partition has given odd results so far. */
 static rk_lane judge_one_side(const rk_replays *replays, rk_lane steady, rk_lane other,
                               rk_blame *blame)
@@ -177,6 +189,11 @@ rk_lane rk_blame_find(const rk_replays *replays, rk_blame *blame)
         return rounds < replays->rounds
                    ? WHOLE
                    : decide(replays, (rk_blame){RK_BLAME_NOTHING, .right = usual}, blame);
+    /* A faulty SM spoils other blocks in each shifted replay, and no replay can keep off it. */
+    if (!replays->moves && follows_shifts(replays))
+        return rounds < ROUNDS_TO_FIND_ANY
+                   ? WHOLE
+                   : decide(replays, (rk_blame){.kind = RK_BLAME_UNDECIDED}, blame);
     if (!replays->moves || (!a_is_steady && !b_is_steady))
         return judge_scatter(replays, blame);
     /* A few rounds can look steady by chance. */

@@ -1,5 +1,7 @@
 /* Checks a window, and after a mismatch finds the action to blame and the right result. */
+#include "base/clock.h"
 #include "base/hash.h"
+#include "device/stream.h"
 #include "window/locate.h"
 #include "window/runs.h"
 
@@ -10,7 +12,12 @@ enum {
     ROUNDS_OF_AN_ACTION = 4,
     ROUNDS_OF_A_SUSPECT = 16,
     TRIALS_OF_A_SUSPECT = 3,
-    ATTEMPTS_TO_CORRECT = 16
+    ATTEMPTS_TO_CORRECT = 16,
+    ATTEMPTS_TO_SHIFT = 3,
+    SHORT_LAUNCH_NS = 8000, /* The host takes about so long to queue a launch with its decoy. */
+    /* A short window that has mismatched is replayed for about so long, in case it has a race. */
+    STIRRING_NS = 10000000,
+    MOST_STIRRING_ROUNDS = 8
 };
 
 struct rk_inquiry {
@@ -18,12 +25,15 @@ struct rk_inquiry {
     rk_window *window;
     const rk_window_listener *listener;
     unsigned findings;
+    unsigned idle_findings; /* So many of them cannot be why the first replay mismatched. */
+    rk_lane first_lane;
     rk_finding *isolated; /* on the action that is being settled */
 };
 
 static void report(rk_inquiry *q, const rk_finding *finding)
 {
     q->findings++;
+    q->idle_findings += finding->blame.kind == RK_BLAME_SM_COUNT && q->first_lane == RK_LANE_MAIN;
     q->listener->found(q->listener->user, finding);
 }
 
@@ -33,17 +43,19 @@ static rk_lane healthy_lane(const rk_window *window)
     return rk_lane_opposite(window->faulty);
 }
 
-/* Runs the actions up to `end` in rounds, until two results differ. */
+/* Runs the actions up to `end` in rounds, until two results differ. A round's last run is shifted,
+ * and is left out where that cannot be done. */
 static rk_status run_rounds(rk_inquiry *q, size_t end, unsigned rounds, bool *agree,
                             uint64_t *result)
 {
-    static const rk_lane round[] = {RK_LANE_A, RK_LANE_B, RK_LANE_MAIN};
-    const unsigned lanes = sizeof round / sizeof *round;
+    static const rk_lane round[] = {RK_LANE_A, RK_LANE_B, RK_LANE_MAIN, RK_LANE_MAIN};
+    const unsigned last = (sizeof round / sizeof *round) - 1;
+    const unsigned lanes = last + (q->window->player.shifter.works && !q->window->faulty);
     *agree = true;
     for (unsigned run = 0; run < rounds * lanes && *agree; run++) {
         const uint64_t before = *result;
         const rk_lane lane = q->window->faulty ? healthy_lane(q->window) : round[run % lanes];
-        RK_TRY(rk_runs_repeat(&q->runs, end, lane, false, result));
+        RK_TRY(rk_runs_repeat(&q->runs, end, lane, run % lanes == last, result));
         *agree = run == 0 || *result == before;
     }
     return RK_OK;
@@ -54,13 +66,16 @@ static rk_status find_blame(rk_inquiry *q, rk_action *action, unsigned rounds, r
     const rk_player *player = &q->window->player;
     rk_replays replays = {.rounds = rounds,
                           .may_race = rk_may_race(action->kernel),
-                          .fits_lane_c = rk_player_can_move(player, action, RK_LANE_C)};
+                          .fits_lane_c = rk_player_can_move(player, action, RK_LANE_C),
+                          .shifts_blindly =
+                              rk_player_can_shift(player, action) && !action->kernel->asks_place};
     for (;;) {
         replays.moves = action->kernel && rk_player_can_move(player, action, RK_LANE_A);
         const rk_lane lane = rk_blame_find(&replays, blame);
         if (lane == RK_LANES)
             return RK_OK;
-        RK_TRY(rk_runs_repeat(&q->runs, q->runs.saved + 1, lane, false,
+        const bool shifts = lane == RK_LANE_MAIN && replays.runs[lane] % 2;
+        RK_TRY(rk_runs_repeat(&q->runs, q->runs.saved + 1, lane, shifts,
                               &replays.results[lane][replays.runs[lane]++]));
         if (lane == RK_LANE_C && action->kept_its_sms)
             replays.fits_lane_c = false;
@@ -178,6 +193,14 @@ static rk_status settle(rk_inquiry *q, size_t end, bool disagrees)
     return settle(q, end, q->findings == findings);
 }
 
+/* Only shifts give the same launches ever other SMs and times. */
+static unsigned stirring_rounds(const rk_window *window)
+{
+    const int64_t rounds =
+        window->player.shifter.works ? 1 + (STIRRING_NS / (window->duration + 1)) : 1;
+    return rounds < MOST_STIRRING_ROUNDS ? (unsigned)rounds : MOST_STIRRING_ROUNDS;
+}
+
 /* The program's run gave `first`, and the replay `second`. `finding` stands unless an action can be
  * isolated. */
 static rk_status explain(rk_inquiry *q, uint64_t first, uint64_t second, rk_finding *finding)
@@ -188,7 +211,7 @@ static rk_status explain(rk_inquiry *q, uint64_t first, uint64_t second, rk_find
 
     bool agree = false;
     uint64_t result = 0;
-    RK_TRY(run_rounds(q, count, 1, &agree, &result));
+    RK_TRY(run_rounds(q, count, stirring_rounds(window), &agree, &result));
     agree &= result == first || result == second;
     const bool follows_sms = agree && window->faulty && result == second;
     const bool has_carried = q->runs.carries;
@@ -202,10 +225,10 @@ static rk_status explain(rk_inquiry *q, uint64_t first, uint64_t second, rk_find
         if (action->is_carried)
             action->kernel->ends_windows = true;
     }
-    if (!agree)
+    if (!agree && !q->idle_findings)
         finding->blame.kind = RK_BLAME_ANYWHERE;
     finding->corrected = true;
-    if (!q->findings)
+    if (q->findings == q->idle_findings)
         report(q, finding);
     return RK_OK;
 }
@@ -218,18 +241,50 @@ static bool any_may_race(const rk_recording *recording)
     return found;
 }
 
-static rk_status replay_and_compare(rk_inquiry *q, rk_finding *finding)
+/* Half of the GPU takes up to twice as long, but saves the decoys. */
+static bool is_quicker_shifted(const rk_window *window)
+{
+    const rk_recording *recording = &window->recording;
+    bool is_quicker = window->duration >= SHORT_LAUNCH_NS * (int64_t)recording->actions.count;
+    for (size_t i = 0; i < recording->actions.count && !is_quicker; i++)
+        is_quicker = !rk_player_can_move(&window->player, &recording->actions.items[i], RK_LANE_A);
+    return is_quicker;
+}
+
+static rk_lane choose_first_lane(rk_window *window)
+{
+    if (window->faulty)
+        return healthy_lane(window);
+    if (window->player.shifter.works && is_quicker_shifted(window))
+        return RK_LANE_MAIN;
+    return rk_random_next(&window->random) % 2 ? RK_LANE_A : RK_LANE_B;
+}
+
+/* If the host keeps being too late for its decoys, shifts are given up. */
+static rk_status replay_first(rk_inquiry *q, uint64_t first, uint64_t *result)
 {
     rk_window *window = q->window;
-    const uint64_t first = window->checkpoint.result + window->carries.inputs;
-    const rk_lane drawn = rk_random_next(&window->random) % 2 ? RK_LANE_A : RK_LANE_B;
+    rk_shifter *shifter = &window->player.shifter;
+    for (unsigned attempt = 0;; attempt++) {
+        shifter->works &= attempt < ATTEMPTS_TO_SHIFT;
+        q->first_lane = choose_first_lane(window);
+        (void)rk_shifter_has_missed(shifter);
+        RK_TRY(rk_runs_repeat(&q->runs, window->recording.actions.count, q->first_lane,
+                              !window->faulty, result));
+        if (*result != first || !rk_shifter_has_missed(shifter))
+            return RK_OK;
+    }
+}
+
+static rk_status replay_and_compare(rk_inquiry *q, rk_finding *finding)
+{
+    const uint64_t first = q->window->checkpoint.result + q->window->carries.inputs;
     uint64_t second = 0;
-    RK_TRY(rk_runs_repeat(&q->runs, window->recording.actions.count,
-                          window->faulty ? healthy_lane(window) : drawn, !window->faulty, &second));
+    RK_TRY(replay_first(q, first, &second));
     if (second == first)
         return RK_OK;
     q->runs.wary = true;
-    finding->action = window->recording.actions.items;
+    finding->action = q->window->recording.actions.items;
     return explain(q, first, second, finding);
 }
 
@@ -285,7 +340,10 @@ static rk_status run_first_again(rk_inquiry *q)
             continue;
         RK_TRY(rk_runs_continue(&q->runs, i, RK_LANE_MAIN, false));
         action->kernel->ends_windows = !q->listener->begin_carry(q->listener->user, action);
+        const int64_t began = rk_nanoseconds_now();
         RK_TRY(rk_runs_continue(&q->runs, i + 1, RK_LANE_MAIN, false));
+        RK_TRY(rk_stream_wait(q->window->pager.stream));
+        action->duration = rk_nanoseconds_now() - began;
         if (can_be_carried(action))
             rk_carry_end(&q->window->carries, action);
     }

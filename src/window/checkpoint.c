@@ -157,32 +157,27 @@ static bool take_reading(rk_checkpoint *checkpoint, rk_page *page, const rk_page
     return agrees;
 }
 
-static rk_status read_chosen(rk_checkpoint *checkpoint, unsigned attempts)
+static const task reading = {job_to_read, take_reading};
+
+static rk_status read_chosen(rk_checkpoint *checkpoint, task what, unsigned attempts)
 {
     checkpoint->can_restore = false;
     checkpoint->links.count = 0;
     RK_TRY(RK_VECTOR_RESERVE(&checkpoint->links, checkpoint->chosen.count + 1));
-    return perform(checkpoint, (task){job_to_read, take_reading}, attempts);
+    return perform(checkpoint, what, attempts);
 }
 
-static rk_status read_pages(rk_checkpoint *checkpoint, bool only_changed, unsigned attempts)
+static void choose_pages(rk_checkpoint *checkpoint, bool only_changed)
 {
     checkpoint->chosen.count = 0;
     for (size_t i = 0; i < checkpoint->pages.count; i++) {
         if (!only_changed || rk_page_has_changed(&checkpoint->pages.items[i]))
             choose(checkpoint, &checkpoint->pages.items[i]);
     }
-    return read_chosen(checkpoint, attempts);
 }
 
-rk_status rk_checkpoint_scan(rk_checkpoint *checkpoint, bool twice)
+static void sum_up(rk_checkpoint *checkpoint)
 {
-    RK_TRY(read_pages(checkpoint, false, 1));
-    if (twice)
-        RK_TRY(read_pages(checkpoint, true, MOST_ATTEMPTS));
-    if (twice && checkpoint->chosen.count)
-        return rk_fail(RK_ERR_UNCHECKED, "no two readings of the GPU's memory agree");
-
     checkpoint->result = 0;
     checkpoint->can_restore = true;
     for (size_t i = 0; i < checkpoint->pages.count; i++) {
@@ -190,6 +185,50 @@ rk_status rk_checkpoint_scan(rk_checkpoint *checkpoint, bool twice)
         checkpoint->result += rk_mix(page->scanned.digest + page->address);
         checkpoint->can_restore &= !rk_page_has_changed(page) || can_put_back(page);
     }
+}
+
+rk_status rk_checkpoint_scan(rk_checkpoint *checkpoint, bool twice)
+{
+    choose_pages(checkpoint, false);
+    RK_TRY(read_chosen(checkpoint, reading, 1));
+    if (twice) {
+        choose_pages(checkpoint, true);
+        RK_TRY(read_chosen(checkpoint, reading, MOST_ATTEMPTS));
+    }
+    if (twice && checkpoint->chosen.count)
+        return rk_fail(RK_ERR_UNCHECKED, "no two readings of the GPU's memory agree");
+    sum_up(checkpoint);
+    return RK_OK;
+}
+
+static bool has_stale_copy(const rk_page *page)
+{
+    return page->slot && !page->scanned.uniform && page->slot_digest != page->scanned.digest;
+}
+
+static rk_page_job job_to_renew(const rk_page *page)
+{
+    return (rk_page_job){page->address, has_stale_copy(page) ? page->slot : 0, .size = page->size};
+}
+
+/* The report on a copy is of the slot, so it stands for the page only if it agrees with the page's
+ * latest reading. */
+static bool take_renewal(rk_checkpoint *checkpoint, rk_page *page, const rk_page_report *report)
+{
+    if (!has_stale_copy(page)) {
+        (void)take_reading(checkpoint, page, report);
+        return true;
+    }
+    page->slot_digest = report->digest;
+    return report->digest == page->scanned.digest && take_reading(checkpoint, page, report);
+}
+
+rk_status rk_checkpoint_scan_to_save(rk_checkpoint *checkpoint)
+{
+    choose_pages(checkpoint, false);
+    RK_TRY(read_chosen(checkpoint, (task){job_to_renew, take_renewal}, 1));
+    RK_TRY(perform(checkpoint, reading, 1));
+    sum_up(checkpoint);
     return RK_OK;
 }
 
@@ -197,7 +236,7 @@ rk_status rk_checkpoint_scan_some(rk_checkpoint *checkpoint, const rk_page_indic
 {
     checkpoint->chosen.count = 0;
     RK_TRY(RK_VECTOR_APPEND(&checkpoint->chosen, listed->items, listed->count));
-    return read_chosen(checkpoint, 1);
+    return read_chosen(checkpoint, reading, 1);
 }
 
 void rk_checkpoint_learn(rk_checkpoint *checkpoint)

@@ -65,6 +65,10 @@ rk_status rk_checkpoint_cover(rk_checkpoint *checkpoint, const rk_spans *memory)
  */
 rk_status rk_checkpoint_scan(rk_checkpoint *checkpoint, bool twice);
 
+/* The same as a single reading, but it spoils the checkpoint, which must be saved next. It copies
+ * the pages that are known to have changed as it reads them. */
+rk_status rk_checkpoint_scan_to_save(rk_checkpoint *checkpoint);
+
 /* Reads only the listed pages. The findings of the latest scan are void afterwards. */
 rk_status rk_checkpoint_scan_some(rk_checkpoint *checkpoint, const rk_page_indices *listed);
 

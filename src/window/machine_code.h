@@ -19,6 +19,7 @@ enum {
     RK_CODE_POLLS = 1 << 4,         /* It can see another block's write, and so wait for one. */
     RK_CODE_FLOAT_ATOMICS = 1 << 5, /* Its sums may come in any order. */
     RK_CODE_TAKES_TURNS = 1 << 6,   /* It uses what an atomic on global memory returns. */
+    RK_CODE_ASKS_PLACE = 1 << 7,    /* It reads the number of its SM, or of its warp on that. */
 };
 
 /* A __device__, __constant__ or __managed__ variable. */

@@ -100,6 +100,14 @@ static rk_status launch_and_wait(const rk_entry *entry, unsigned blocks, unsigne
     return rk_stream_wait(stream);
 }
 
+static bool has_large_job(const rk_pager *pager, size_t count)
+{
+    bool found = false;
+    for (size_t i = 0; i < count; i++)
+        found |= pager->jobs[i].size > RK_PAGE_BYTES / 4;
+    return found;
+}
+
 rk_status rk_pager_run(rk_pager *pager, size_t count)
 {
     if (!count)
@@ -111,8 +119,9 @@ rk_status rk_pager_run(rk_pager *pager, size_t count)
     args->stamp = args->stamp == UINT32_MAX ? 1 : args->stamp + 1;
     args->idle_blocks = args->stamp % TURNS;
     const size_t blocks = count + args->idle_blocks;
-    RK_TRY(
-        launch_and_wait(pager->do_pages, (unsigned)blocks, RK_PAGE_THREADS, args, pager->stream));
+    const bool is_wide = count <= pager->device->sms[RK_LANE_MAIN] && has_large_job(pager, count);
+    RK_TRY(launch_and_wait(pager->do_pages, (unsigned)blocks,
+                           is_wide ? RK_MOST_PAGE_THREADS : RK_PAGE_THREADS, args, pager->stream));
     for (size_t i = 0; i < count; i++) {
         if (pager->reports[i].stamp != args->stamp)
             return rk_fail(RK_ERR_UNCHECKED, "the GPU left a page of memory unread");

@@ -5,7 +5,6 @@
 namespace
 {
 
-constexpr unsigned THREADS = RK_PAGE_THREADS;
 constexpr unsigned WORD = sizeof(uint64_t);
 constexpr unsigned IN_FLIGHT = 4; /* Each thread loads so many vectors before it uses one. */
 
@@ -58,13 +57,13 @@ __device__ uint64_t load_bytes(uint64_t address, unsigned size)
 __device__ void do_vectors(const rk_page_args &args, const rk_page_job &job, unsigned vectors,
                            findings &found)
 {
-    for (unsigned first = threadIdx.x; first < vectors; first += IN_FLIGHT * THREADS) {
+    for (unsigned first = threadIdx.x; first < vectors; first += IN_FLIGHT * blockDim.x) {
         ulonglong2 held[IN_FLIGHT];
         const auto for_each = [&](auto visit) {
 #pragma unroll
             for (unsigned i = 0; i < IN_FLIGHT; i++) {
-                if (first + (i * THREADS) < vectors)
-                    visit(held[i], first + (i * THREADS));
+                if (first + (i * blockDim.x) < vectors)
+                    visit(held[i], first + (i * blockDim.x));
             }
         };
         for_each([&](ulonglong2 &vector, uint64_t index) {
@@ -90,7 +89,7 @@ __device__ void do_vectors(const rk_page_args &args, const rk_page_job &job, uns
 __device__ void do_words(const rk_page_args &args, const rk_page_job &job, unsigned first,
                          findings &found)
 {
-    for (unsigned index = first + threadIdx.x; index * WORD < job.size; index += THREADS) {
+    for (unsigned index = first + threadIdx.x; index * WORD < job.size; index += blockDim.x) {
         const unsigned offset = index * WORD;
         const unsigned size = min(WORD, job.size - offset);
         uint64_t word = job.fills ? job.from : load_bytes(job.from + offset, size);
@@ -105,7 +104,7 @@ __device__ void do_words(const rk_page_args &args, const rk_page_job &job, unsig
 
 } // namespace
 
-extern "C" __global__ void __launch_bounds__(RK_PAGE_THREADS)
+extern "C" __global__ void __launch_bounds__(RK_MOST_PAGE_THREADS)
     rk_do_pages(const __grid_constant__ rk_page_args args)
 {
     if (blockIdx.x < args.idle_blocks)
@@ -123,12 +122,17 @@ extern "C" __global__ void __launch_bounds__(RK_PAGE_THREADS)
 
     /* The barriers gather what the threads have found. Any one link will do. */
     __shared__ unsigned link;
+    __shared__ unsigned long long digest;
     if (threadIdx.x == 0)
-        link = 0;
+        digest = link = 0;
     const bool uniform = !__syncthreads_or(found.unlike != 0);
     if (found.link)
         atomicMax(&link, found.link);
-    const uint64_t digest = block_sum(found.digest);
+    for (int distance = warpSize / 2; distance; distance /= 2)
+        found.digest += __shfl_xor_sync(~0U, found.digest, distance);
+    if (threadIdx.x % warpSize == 0)
+        atomicAdd(&digest, found.digest);
+    __syncthreads();
     if (threadIdx.x == 0)
         at<rk_page_report>(args.reports)[index] = {digest, found.first_word, args.stamp, uniform,
                                                    static_cast<uint16_t>(link)};

@@ -7,7 +7,8 @@
 enum {
     /* The host works on every page of every scan, so pages are large. One block takes each. */
     RK_PAGE_BYTES = 256 << 10,
-    RK_PAGE_THREADS = 256
+    RK_PAGE_THREADS = 256,
+    RK_MOST_PAGE_THREADS = 1024 /* They serve when the pages are too few to fill the GPU. */
 };
 
 /* Reads a page, or the part of one that is allocated, and writes it to `to` unless that is 0. */

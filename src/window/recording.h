@@ -12,6 +12,7 @@ typedef struct rk_replayed_kernel {
     bool polls; /* Its blocks may wait for one another. */
     bool has_float_atomics;
     bool takes_turns; /* It uses what atomics return. */
+    bool asks_place;  /* Its result may depend on where its blocks run. */
 
     /* Replays find these out. */
     bool varies;            /* Its results differ on a healthy GPU. */
@@ -47,6 +48,7 @@ typedef struct rk_action {
     bool kept_its_sms;             /* Its latest replay had the whole GPU. */
     bool is_carried;               /* See carry.h. */
     size_t first_given, end_given; /* It then has these of the given pages. */
+    int64_t duration; /* It takes at most so many nanoseconds, if it has been run alone; else 0. */
 } rk_action;
 
 /* A zeroed one is empty. */

@@ -27,10 +27,11 @@ static rk_status probe(rk_player *player, rk_lane lane, const uint16_t *on_whole
     return RK_OK;
 }
 
-rk_status rk_player_open(rk_player *player, rk_pager *pager, rk_recording *recording)
+rk_status rk_player_open(rk_player *player, rk_pager *pager, rk_recording *recording, uint64_t seed)
 {
     *player = (rk_player){.pager = pager, .recording = recording};
     RK_TRY(rk_device_equip(pager->device));
+    rk_shifter_open(&player->shifter, pager, seed);
     /* Partitions that share a few SMs still keep replays off most of a first run's. */
     const char *flaw = rk_device_partition(pager->device);
     player->no_partitions = rk_device_overlap(pager->device) ? NULL : flaw;
@@ -45,6 +46,7 @@ rk_status rk_player_open(rk_player *player, rk_pager *pager, rk_recording *recor
 
 void rk_player_close(rk_player *player)
 {
+    rk_shifter_close(&player->shifter);
     rk_script_free(&player->script);
     free((void *)player->arguments.items);
 }
@@ -70,9 +72,15 @@ bool rk_player_can_move(const rk_player *player, const rk_action *action, rk_lan
            blocks_of(action) <= (action->shape.cluster.x ? sms / 2 : sms);
 }
 
+/* A cooperative launch does not start until all of its blocks fit. */
+bool rk_player_can_shift(const rk_player *player, const rk_action *action)
+{
+    return player->shifter.works && action->kind == RK_ACTION_LAUNCH && !action->shape.cooperative;
+}
+
 static rk_lane lane_for(const rk_player *player, const rk_action *action, rk_lane lane, bool steers)
 {
-    if (!rk_player_can_move(player, action, lane))
+    if (lane == RK_LANE_MAIN || !rk_player_can_move(player, action, lane))
         return RK_LANE_MAIN;
     const rk_lane other = rk_lane_opposite(lane);
     const bool small = steers && action->kind == RK_ACTION_LAUNCH &&
@@ -83,8 +91,17 @@ static rk_lane lane_for(const rk_player *player, const rk_action *action, rk_lan
                : lane;
 }
 
+static rk_status launch_on(rk_player *player, const rk_action *action, cudaStream_t stream)
+{
+    const rk_entry *entry = action->kernel->entry;
+    void **arguments = player->arguments.items;
+    return player->steers && stream == player->pager->stream && rk_player_can_shift(player, action)
+               ? rk_shifter_launch(&player->shifter, entry, &action->shape, arguments, stream)
+               : rk_launch_plain(entry, &action->shape, arguments, stream);
+}
+
 /* The program may have lowered the kernel's limit on shared memory since its launch. */
-static rk_status launch_as_allowed(const rk_action *action, void **arguments, cudaStream_t stream)
+static rk_status launch_as_allowed(rk_player *player, const rk_action *action, cudaStream_t stream)
 {
     const CUfunction_attribute name = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     const rk_replayed_kernel *kernel = action->kernel;
@@ -93,9 +110,9 @@ static rk_status launch_as_allowed(const rk_action *action, void **arguments, cu
     if (needed)
         RK_TRY(RK_CU(FuncGetAttribute, &limit, name, kernel->function));
     if (limit >= needed)
-        return rk_launch_plain(kernel->entry, &action->shape, arguments, stream);
+        return launch_on(player, action, stream);
     RK_TRY(RK_CU(FuncSetAttribute, kernel->function, name, needed));
-    const rk_status status = rk_launch_plain(kernel->entry, &action->shape, arguments, stream);
+    const rk_status status = launch_on(player, action, stream);
     (void)rk_driver.FuncSetAttribute(kernel->function, name, limit);
     return status;
 }
@@ -107,14 +124,14 @@ static rk_status launch(rk_player *player, rk_action *action, cudaStream_t strea
     void **arguments = player->arguments.items;
     for (size_t i = 0; i < entry->param_count; i++)
         arguments[i] = player->recording->bytes.items + action->bytes + entry->params[i].offset;
-    const rk_status status = launch_as_allowed(action, arguments, stream);
+    const rk_status status = launch_as_allowed(player, action, stream);
     if (status == RK_OK || action->kept_its_sms)
         return status;
 
     /* The partition has refused it, for its clusters perhaps. The lane's later work must follow it.
      */
     RK_TRY(rk_stream_wait(stream));
-    RK_TRY(launch_as_allowed(action, arguments, player->pager->stream));
+    RK_TRY(launch_as_allowed(player, action, player->pager->stream));
     action->kept_its_sms = true;
     action->kernel->needs_whole_gpu |= player->lane != RK_LANE_C;
     return rk_stream_wait(player->pager->stream);
@@ -187,6 +204,7 @@ rk_status rk_player_play(rk_player *player, size_t begin, size_t end, rk_lane la
     RK_TRY(change_lane(script, &current, RK_LANE_MAIN));
     player->next = begin;
     player->lane = lane;
+    player->steers = steers;
     return rk_lanes_play(&player->pager->lanes, player->pager->device, script,
                          player->pager->stream);
 }

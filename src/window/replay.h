@@ -3,12 +3,13 @@
 #define RK_WINDOW_REPLAY_H
 
 #include "base/sms.h"
-#include "window/pager.h"
 #include "window/recording.h"
+#include "window/shift.h"
 
 typedef struct rk_player {
     rk_pager *pager;
     rk_recording *recording;
+    rk_shifter shifter;
     const char *no_partitions;           /* Why every replay has the whole GPU, or NULL. */
     uint64_t sms[RK_LANES][RK_SM_WORDS]; /* of each partition */
     /* If it is set, it is called once each action has been queued. */
@@ -21,19 +22,24 @@ typedef struct rk_player {
     RK_VECTOR(void *) arguments;
     size_t next;
     rk_lane lane;
+    bool steers;
 } rk_player;
 
 /* Makes the partitions, and finds where blocks land on them. The GPU is idle. */
-rk_status rk_player_open(rk_player *player, rk_pager *pager, rk_recording *recording);
+rk_status rk_player_open(rk_player *player, rk_pager *pager, rk_recording *recording,
+                         uint64_t seed);
 void rk_player_close(rk_player *player);
 
 /* Whether the action is sure to end, and to give its usual result, on that lane. */
 bool rk_player_can_move(const rk_player *player, const rk_action *action, rk_lane lane);
 
+/* Whether the action's blocks can be put on other SMs of the whole GPU. */
+bool rk_player_can_shift(const rk_player *player, const rk_action *action);
+
 /* Queues actions `begin` to `end - 1` so that the pager's stream follows them. Those that cannot
- * move to the lane get the whole GPU. If `steers` is set, a small grid takes the other large
- * partition where its blocks would else meet the SMs that they had on the whole GPU. After a
- * failure some actions may be queued. */
+ * move to the lane get the whole GPU. If `steers` is set, blocks are kept off the SMs that they had
+ * in the program's run: a launch on the whole GPU is shifted, and a small grid takes the other
+ * large partition if need be. After a failure some actions may be queued. */
 rk_status rk_player_play(rk_player *player, size_t begin, size_t end, rk_lane lane, bool steers);
 
 /* The other one of lanes A and B. */

@@ -14,7 +14,8 @@ rk_status rk_window_create(rk_device *device, rk_window **window)
     made->carries.checkpoint = &made->checkpoint;
     rk_status status = rk_pager_open(&made->pager, device);
     if (status == RK_OK)
-        status = rk_player_open(&made->player, &made->pager, &made->recording);
+        status = rk_player_open(&made->player, &made->pager, &made->recording,
+                                rk_random_next(&made->random));
     if (status == RK_OK)
         *window = made;
     else
@@ -45,6 +46,6 @@ rk_status rk_window_open(rk_window *window)
 {
     rk_recording_cut(&window->recording, 0);
     rk_carries_clear(&window->carries);
-    RK_TRY(rk_checkpoint_scan(&window->checkpoint, false));
+    RK_TRY(rk_checkpoint_scan_to_save(&window->checkpoint));
     return window->checkpoint.links.count ? RK_OK : rk_checkpoint_save(&window->checkpoint);
 }

@@ -22,7 +22,8 @@ typedef struct rk_window {
     rk_recording recording;
     rk_carries carries;
     rk_player player;
-    rk_lane faulty; /* The partition that mismatches have followed, or RK_LANE_MAIN. */
+    rk_lane faulty;   /* The partition that mismatches have followed, or RK_LANE_MAIN. */
+    int64_t duration; /* of the program's own run, in nanoseconds, or 0 if that is not known */
     uint64_t random;
 } rk_window;
 

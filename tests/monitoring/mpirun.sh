@@ -16,7 +16,7 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 HWLOC_COMPONENT
 export OMPI_MCA_plm_rsh_agent=false OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_hwloc_base_binding_policy=none
 
 two=(mpirun -host localhost:2)
-expect 0 '*checked     6 of 6 launches*mismatch in *erring_sm*1 in rank 1, process *' \
+expect 0 '*checked *6 of 6 launches*mismatch in *erring_sm*1 in rank 1, process *' \
     "$rk" run --emulate "${two[@]}" -n 1 "$subject" plain : -n 1 "$subject" faulty_sm
 
 each=(-n 1 "$rk" run --emulate --json run.json --log events.jsonl --metrics m.prom "$subject")

@@ -16,10 +16,12 @@ TestSuite(metrics, .init = name_the_node, .timeout = 120);
 
 Test(metrics, only_a_fault_moves_the_counters_of_mismatches)
 {
-    const outcome *o =
-        ending_with(0, RUN "--emulate subject plain; " MOVED "; grep -c UUID m.prom");
+    const outcome *o = ending_with(0, RUN "--emulate subject plain; " MOVED
+                                          " | sed 's/ 0[.].*//'; grep -c UUID m.prom");
     cr_expect_str_eq(o->out, "redundancy_launches_total{Hostname=\"n1\"} 5\n"
-                             "redundancy_checked_launches_total{Hostname=\"n1\"} 5\n15\n");
+                             "redundancy_checked_launches_total{Hostname=\"n1\"} 5\n"
+                             "redundancy_gpu_seconds_total{Hostname=\"n1\"}\n"
+                             "redundancy_checked_gpu_seconds_total{Hostname=\"n1\"}\n15\n");
     EXPECT_IN(ending_with(0, RUN "--emulate subject faulty_sm; " MOVED)->out,
               "redundancy_mismatches_total" GPU ",outcome=\"corrected\",cause=\"persistent\"} 1\n");
 }

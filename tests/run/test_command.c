@@ -140,8 +140,9 @@ Test(command, diagnoses_a_faulty_sm_in_a_kernel_launched_once)
 /* The emulator leaves the fill undone until it is waited for. */
 Test(command, tells_a_racing_fill_from_one_elsewhere)
 {
-    expect("RK_EMULATE_IDLE_MS=0 run --emulate subject fill_before", 0, 2, 1, "race");
-    expect("RK_EMULATE_IDLE_MS=0 run --emulate subject fill_elsewhere", 0, 3, 0, NULL);
+    expect("RK_EMULATE_IDLE_MS=0 run --emulate subject fill_before", 0, 3, 0, NULL);
+    expect("RK_EMULATE_IDLE_MS=0 run --emulate --way copies subject fill_before", 0, 2, 1, "race");
+    expect("RK_EMULATE_IDLE_MS=0 run --emulate --way copies subject fill_elsewhere", 0, 3, 0, NULL);
 }
 
 Test(command, loses_no_write_in_any_order)
@@ -155,7 +156,10 @@ Test(command, loses_no_write_in_any_order)
 
 Test(command, never_counts_a_launch_without_a_verdict_as_checked)
 {
-    expect("RK_EMULATE_IDLE_MS=0 run --emulate subject unwaited quick_exit", 0, 2, 3, "no-verdict");
+    expect("RK_EMULATE_IDLE_MS=0 run --emulate --way copies subject unwaited quick_exit", 0, 2, 3,
+           "no-verdict");
+    expect("RK_EMULATE_IDLE_MS=0 run --emulate subject unwaited quick_exit", NOTHING_CHECKED, 0, 5,
+           "no-verdict");
 }
 
 Test(command, gives_its_memory_up_for_the_programs)

@@ -3,6 +3,7 @@
 #include "fixture.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 TestSuite(interception, .timeout = 200);
@@ -72,8 +73,10 @@ Test(interception, checks_separately_compiled_kernels)
     expect("run --scheme instruction separate", 0, 6, 0, NULL);
 }
 
-Test(interception, checks_a_modules_kernel_only_if_its_variables_are_constant)
+Test(interception, copies_a_modules_kernel_only_if_its_variables_are_constant)
 {
+    expect_scenario("tables", 5, 0, NULL);
+    setenv("RK_WAY", "copies", 1);
     expect_scenario("tables", 2, 3, "refused");
 }
 
@@ -113,7 +116,7 @@ Test(interception, takes_a_newer_or_unknown_entry_point_for_a_writer)
 {
     if (!emulated())
         cr_skip_test("the newer driver is a front for the emulator");
-    expect_scenario("newer_copy", 1, 1, "race");
+    expect_scenario("newer_copy", 2, 0, NULL);
     static const char *const ways[] = {"unknown_by_link", "unknown_by_name", "unknown_variant"};
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         const outcome *o = expect_scenario(ways[i], 1, 2, NULL);
@@ -121,6 +124,8 @@ Test(interception, takes_a_newer_or_unknown_entry_point_for_a_writer)
                       strstr(o->err, "which this release does not know"),
                   "%s", o->err);
     }
+    setenv("RK_WAY", "copies", 1);
+    expect_scenario("newer_copy", 1, 1, "race");
 }
 
 Test(interception, takes_another_devices_kernel_for_a_writer)

@@ -1,11 +1,17 @@
-/* What `rk run` checks, corrects and leaves alone, on a GPU or on the emulator. Each scenario fails
- * by itself if a launch took effect twice or not at all. */
+/* What `rk run --way copies` checks, corrects and leaves alone, on a GPU or on the emulator. Each
+ * scenario fails by itself if a launch took effect twice or not at all. */
 #include "fixture.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
-TestSuite(run, .timeout = 200);
+static void take_copies(void)
+{
+    setenv("RK_WAY", "copies", 1);
+}
+
+TestSuite(run, .init = take_copies, .timeout = 200);
 
 static void expect_applications_checked(const char *const *schemes)
 {

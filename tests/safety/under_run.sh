@@ -27,18 +27,24 @@ quiet() {
 for scheme in auto detect lmke lmkes lxbske sxtske instruction instruction+rerun signature; do
     expect 0 '*gave the plain result*' "$rk" run --scheme $scheme -- "$random" plain 0 25
 done
-expect 0 '*gave the plain result*' "$rk" run --way window -- "$random" plain 0 25
+for way in window shadow copies; do
+    expect 0 '*gave the plain result*' "$rk" run --way $way -- "$random" plain 0 25
+done
 # The kernels whose indices are not loaded are all checked, wherever their pointers lie.
 "$rk" run -- "$random" plain 0 25 >/dev/null 2>table
 for kernel in direct with_second with_variable by_address where_odd gathered; do
     expect 0 '* 0 *0 *0 *100.0%*' grep " $kernel\$" table
 done
 
-for case in counted counted_in_floats; do
-    expect 0 '*0 wrong*100.0%*' quiet $case -1
-    expect 0 '*0 wrong*persistent*100.0%*' run $case 5
+for way in auto copies; do
+    for case in counted counted_in_floats; do
+        RK_WAY=$way expect 0 '*0 wrong*100.0%*' quiet $case -1
+        RK_WAY=$way expect 0 '*0 wrong*persistent*100.0%*' run $case 5
+    done
+    RK_WAY=$way expect 0 '*0 wrong*100.0%*' quiet own_addresses -1
 done
-expect 0 '*0 wrong*100.0%*' quiet own_addresses -1
+expect 91 '*0 wrong*not reproducible*' run by_sm -1
+export RK_WAY=copies
 expect 91 '*0 wrong*stores by the number of its SM*' run by_sm -1
 expect 91 '*diagnosis: not reproducible*0 wrong*' run ticketed -1
 run ticketed -1 >said 2>&1

@@ -48,6 +48,16 @@ __global__ void through_table(int **const *table)
     table[0][0][my_index()] += 1;
 }
 
+struct shifted_view {
+    int *shifted, *other;
+    int first;
+};
+
+__global__ void bump_in_struct(shifted_view view)
+{
+    view.other[my_index()] = ++view.shifted[view.first + my_index()];
+}
+
 __global__ void bump_from(int *data, int first)
 {
     data[first + my_index()] += 1;
@@ -237,6 +247,20 @@ SCENARIO(shifted)
         bump_from<<<BLOCKS, THREADS>>>(data - first, first);
         MUST(all_are(data, 1));
     }
+}
+
+/* The pointer lies in live host memory, as one to a neighbour of pinned memory would. */
+SCENARIO(beside_registered)
+{
+    constexpr int SHIFT = 4096;
+    alignas(4096) static int host[SHIFT + COUNT];
+    std::fill_n(host, SHIFT + COUNT, 0);
+    CUDA(cudaHostRegister(host + SHIFT, COUNT * sizeof *host, cudaHostRegisterDefault));
+    int *mapped = nullptr;
+    CUDA(cudaHostGetDevicePointer(&mapped, host + SHIFT, 0));
+    bump_in_struct<<<BLOCKS, THREADS>>>({mapped - SHIFT, zeros(), SHIFT});
+    CUDA(cudaDeviceSynchronize());
+    MUST(host[SHIFT] == 1 && host[SHIFT + COUNT - 1] == 1);
 }
 
 SCENARIO(failed_free)

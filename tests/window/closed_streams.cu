@@ -180,6 +180,8 @@ SCENARIO(few_outcomes)
         store_last<<<2, 1>>>(data + 2);
         CUDA(cudaDeviceSynchronize());
     }
+    bump<<<BLOCKS, THREADS>>>(data);
+    CUDA(cudaDeviceSynchronize());
 }
 
 /* The allocation ends the window just as the graph is launched again. */

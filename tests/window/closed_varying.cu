@@ -36,6 +36,16 @@ __global__ void take_times(long long *times, const stamped *in)
     times[my_index()] = in[my_index()].time + in[my_index()].value;
 }
 
+/* A GPU packs small allocations into one page. This one has no neighbour in its pages. */
+int *zeros_apart()
+{
+    constexpr size_t MEBIBYTE = (1 << 20) / sizeof(int);
+    (void)zeros(MEBIBYTE / 2);
+    int *data = zeros(MEBIBYTE);
+    (void)zeros(MEBIBYTE / 2);
+    return data;
+}
+
 class program
 {
   public:
@@ -89,7 +99,7 @@ class program
     bool as_graphs;
     cudaStream_t stream = new_stream();
     int steps = 0, latest = 0;
-    int *ones = zeros(), *between = zeros(), *counts = zeros();
+    int *ones = zeros(), *between = zeros_apart(), *counts = zeros_apart();
     const int **table = reinterpret_cast<const int **>(zeros());
     stamped *out = reinterpret_cast<stamped *>(zeros(4 * COUNT));
     long long *times = reinterpret_cast<long long *>(zeros(2 * COUNT));

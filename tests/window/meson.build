@@ -25,6 +25,6 @@ endforeach
 device_tests += {'windows': window_suites['windows']}
 emulator_tests += {'window-faults': window_suites['faults']}
 unit_tests += {'window-rules': executable('test-window-rules', 'test_rules.c',
-  '../../src/preload/windows/budget.c',
+  '../../src/preload/windows/budget.c', '../../src/preload/windows/handover.c',
   link_with: window_lib,
   dependencies: [criterion_dep, core_dep])}

@@ -107,6 +107,17 @@ Test(faults, a_lone_block_is_never_replayed_on_its_own_sm)
         expect_corrected(SAME_SMS FAULT "KERNEL=bump " FAULT "SM=0", "one_block");
 }
 
+/* Only a shift moves the blocks of a grid that needs the whole GPU. */
+Test(faults, a_faulty_sm_never_passes_under_blocks_that_wait_for_each_other)
+{
+    for (int sm = 0; sm < 20; sm += 3) {
+        const outcome *o =
+            shell(SAME_SMS FAULT "KERNEL=meet " FAULT "SM=%d " WINDOWS "grid_barrier", sm);
+        cr_expect(o->report && strstr(o->err, "fault 1:") && count(o->report, "mismatched") > 0,
+                  "SM %d: %s", sm, o->err);
+    }
+}
+
 Test(faults, a_faulty_sm_is_not_excused_by_float_atomics)
 {
     const outcome *o =
@@ -256,7 +267,7 @@ Test(faults, a_failed_call_never_leaves_a_wrong_result)
 
 Test(faults, one_that_is_planted_on_purpose_is_booked_as_any_other)
 {
-    const outcome *o = shell("run --way window --plant 3 " CLOSED "steps");
+    const outcome *o = shell("run --plant 3 " CLOSED "steps");
     cr_expect(o->status == 0 && strcmp(o->out, "result right\n") == 0 &&
                   count(o->report, "corrected") == 1 &&
                   strcmp(text(blamed(o), "name"), "blend") == 0,
@@ -264,7 +275,7 @@ Test(faults, one_that_is_planted_on_purpose_is_booked_as_any_other)
     o = shell("run --way window --plant 10 " CLOSED "steps");
     cr_expect(count(o->report, "mismatched") == 0 && strstr(o->err, "no fault was planted"), "%s",
               o->err);
-    cr_expect_eq(shell("run --plant 1 " CLOSED "steps")->status, 2);
+    cr_expect_eq(shell("run --way copies --plant 1 " CLOSED "steps")->status, 2);
 }
 
 #define INJECT "\"$RK\" inject --json .json --show-output --model "

@@ -1,6 +1,7 @@
-/* The two pure functions of windows: who is to blame, and when to sample. */
+/* The pure functions of windows: who is to blame, when to sample, and when to hand over. */
 #include "base/hash.h"
 #include "preload/windows/budget.h"
+#include "preload/windows/handover.h"
 #include "window/blame.h"
 
 #include <criterion/criterion.h>
@@ -177,4 +178,54 @@ Test(budget, checks_one_launch_in_so_many_or_all)
     cr_expect_float_eq(m.checked, 0.02, 0.004);
     simulate((rk_budget){.is_lifted = true}, (rk_sample){.budget = 0.01}, 1, &m);
     cr_expect_eq(m.checked, 1);
+}
+
+enum {
+    MICROSECOND = 1000,
+    MILLISECOND = 1000 * MICROSECOND
+};
+
+/* Runs bursts of launches of 100 µs, with a wait after each. Returns how many the engine got. */
+static unsigned hand_over(rk_handovers *all, rk_handover *kernel, unsigned bursts,
+                          unsigned launches, int64_t overhead)
+{
+    unsigned handed = 0;
+    for (unsigned burst = 0; burst < bursts; burst++) {
+        unsigned held = 0;
+        for (unsigned i = 0; i < launches; i++)
+            held += !rk_handover_is_due(all, kernel, false, held > 0);
+        if (held)
+            rk_handover_learn(all, kernel, held, (int64_t)held * 100 * MICROSECOND, overhead);
+        all->streak = 0;
+        handed += launches - held;
+    }
+    return handed;
+}
+
+Test(handover, leaves_long_windows_alone_and_ends_short_ones)
+{
+    rk_handovers all = {0};
+    rk_handover kernel = {.has_engine = true};
+    cr_expect_eq(hand_over(&all, &kernel, 1000, 100, MILLISECOND), 0);
+    cr_expect_gt(hand_over(&all, &kernel, 1000, 1, MILLISECOND), 980);
+    cr_expect_lt(hand_over(&all, &kernel, 1000, 1000, MILLISECOND), 40);
+}
+
+Test(handover, soon_stops_returning_to_windows_that_are_too_dear)
+{
+    rk_handovers all = {0};
+    rk_handover kernel = {.has_engine = true};
+    cr_expect_gt(hand_over(&all, &kernel, 1000, 100, 30 * MILLISECOND), 99500);
+}
+
+Test(handover, keeps_windows_where_other_kernels_need_them)
+{
+    rk_handovers all = {0};
+    rk_handover kernel = {.has_engine = true};
+    rk_handover closed = {0};
+    for (int step = 0; step < 100; step++) {
+        cr_assert_eq(hand_over(&all, &closed, 1, 1, MILLISECOND), 0);
+        cr_assert_eq(hand_over(&all, &kernel, 10, 1, MILLISECOND), 0);
+    }
+    cr_expect_gt(hand_over(&all, &kernel, 1000, 1, MILLISECOND), 900);
 }

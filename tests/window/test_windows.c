@@ -106,7 +106,11 @@ Test(windows, never_replay_a_kernel_before_the_one_that_releases_it)
 
 Test(windows, keep_the_whole_gpu_for_blocks_that_wait_for_each_other)
 {
-    const outcome *o = expect_windows("grid_barrier", 1, 0, NULL);
+    const outcome *o = expect("RK_EMULATE_SAME_SMS=1 " WINDOWS "grid_barrier", 0, 1, 0, NULL);
+    if (!emulated())
+        return; /* An older or a busy GPU cannot shift. */
+    cr_expect_eq(fallbacks(o), 0, "%s", o->err);
+    o = expect_windows("grid_barrier", 1, 0, NULL);
     cr_expect(fallbacks(o) == 1 && strstr(o->err, "wait for one another"), "%s", o->err);
 }
 
@@ -235,4 +239,32 @@ Test(windows, keep_the_results_of_random_programs)
                   count(o->report, "checked") > count(o->report, "launches") / 2,
               "%s", o->err);
     cr_expect_str_eq(o->out, plain.out);
+}
+
+Test(windows, follow_a_shifted_pointer_in_a_struct_into_the_hosts_heap)
+{
+    expect_windows("beside_registered", 0, 1, "foreign-memory");
+}
+
+/* Copies must skip a launch in each of these. */
+Test(windows, are_the_default_and_serve_kernels_with_ptx_too)
+{
+    expect("run \"$BUILD/tests/window/closed\" steps graph", 0, 19, 0, NULL);
+    expect("run subject table idle attribute arena waiting", 0, 5, 0, NULL);
+    expect("run subject race race_with_legacy", 0, 8, 0, NULL);
+    expect("run subject plain graph", 0, 11, 0, NULL);
+}
+
+Test(windows, leave_no_launch_unchecked_that_the_engine_declines)
+{
+    expect("run --scheme detect subject plain table", 0, 6, 0, NULL);
+}
+
+Test(windows, leave_sampling_by_count_to_the_engine)
+{
+    const json_int_t checked =
+        count(shell("run --way copies --sample 1/5 subject plain")->report, "checked");
+    const outcome *o =
+        expect("run --sample 1/5 subject plain", 0, (int)checked, 5 - (int)checked, "asked");
+    cr_expect(checked < 5 && count(o->report, "checked_time_ns") > 0, "%s", o->err);
 }

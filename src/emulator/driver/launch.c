@@ -130,6 +130,9 @@ static CUresult apply_attribute(rk_emu_geometry *geometry, CUlaunchAttributeID i
     case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
         memcpy(geometry->cluster, &value->clusterDim, sizeof geometry->cluster);
         break;
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+        geometry->early = value->programmaticStreamSerializationAllowed != 0;
+        break;
     case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
     case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
     case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
@@ -187,6 +190,8 @@ static CUresult launch(CUfunction function, const rk_emu_geometry *geometry, CUs
                              "the function and the stream differ in context");
     rk_emu_work *work = create_work(kernel, stream->context, geometry);
     RK_EMU_TRY(deliver(work, pack_arguments(work, arguments, extra), &work));
+    work->launch.geometry.taken_sms = geometry->early ? stream->latest_blocks : 0;
+    stream->latest_blocks = (unsigned)volume(geometry->grid);
     return rk_emu_stream_add(stream, work);
 }
 

@@ -102,6 +102,7 @@ static rk_exec_grid *start_grid(const rk_emu_op *op)
         .sm_count = list_sms(op, sms),
         .seed = rk_emu_queue_random(),
         .same_sms = rk_emu_config[RK_EMU_SAME_SMS] != 0,
+        .taken_sms = geometry->taken_sms,
         .cooperative = geometry->cooperative,
     };
     memcpy(launch.grid, geometry->grid, sizeof launch.grid);

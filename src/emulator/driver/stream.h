@@ -22,6 +22,7 @@ struct rk_emu_stream {
     int priority;
     rk_emu_op *last; /* NULL when it is idle. */
     size_t depth;
+    unsigned latest_blocks; /* of its latest launch */
     rk_emu_capture *capture;
     rk_emu_list capture_nodes; /* Handles of the nodes that the next captured one will follow. */
     CUgraphEdgeData *capture_edges; /* Zeros, lent to a program that asks for their edges. */

@@ -16,6 +16,8 @@ typedef struct {
     unsigned cluster[3]; /* Zeros if the launch names none. */
     unsigned shared_bytes;
     bool cooperative;
+    bool early;         /* It may start while the stream's previous launch still runs. */
+    unsigned taken_sms; /* That has blocks on so many SMs, which therefore come last. */
 } rk_emu_geometry;
 
 /* One side of a copy, or the target of a fill. */

@@ -111,8 +111,9 @@ typedef struct {
     const void *params;  /* param_bytes bytes, laid out as the kernel's info says; copied. */
     const uint16_t *sms; /* The ids of the SMs that the grid may use, at least one; copied. */
     size_t sm_count;
-    uint64_t seed;    /* Picks the order of blocks and their SMs. */
-    bool same_sms;    /* The first block has the first SM, whatever the seed. */
+    uint64_t seed; /* Picks the order of blocks and their SMs. */
+    bool same_sms; /* The first block has the first SM that is not taken, whatever the seed. */
+    unsigned taken_sms;
     bool cooperative; /* The grid may synchronize as a whole. */
 } rk_exec_launch;
 

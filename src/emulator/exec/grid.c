@@ -123,7 +123,8 @@ rk_exec_grid *rk_exec_grid_start(rk_exec_kernel *kernel, const rk_exec_launch *l
     if (info->param_bytes > 0)
         memcpy(grid->params, launch->params, info->param_bytes);
     memcpy(grid->sms, launch->sms, launch->sm_count * sizeof *launch->sms);
-    grid->first_sm = launch->same_sms ? 0 : random_below(grid, (uint32_t)launch->sm_count);
+    grid->first_sm = launch->same_sms ? launch->taken_sms % (uint32_t)launch->sm_count
+                                      : random_below(grid, (uint32_t)launch->sm_count);
     set_shape(grid, launch, cluster);
 
     if (launch->cooperative) {

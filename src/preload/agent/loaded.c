@@ -317,6 +317,8 @@ void rk_loaded_forget(const void *handle)
     pthread_mutex_unlock(&lock);
     if (gone)
         destroy(gone);
+    else if (reader)
+        reader->unloading(NULL);
 }
 
 /* A graph's node can name a function that the program has only ever known as a kernel. */
@@ -401,6 +403,14 @@ static rk_status find_ptx(const rk_loaded *loaded, unsigned arch)
         rk_describe(RK_FATBIN_NO_PTX_HINT);
     rk_fatbin_list_release(&list);
     return status;
+}
+
+bool rk_loaded_has_ptx(const rk_loaded *loaded, unsigned arch)
+{
+    pthread_mutex_lock(&lock);
+    const bool has = find_ptx(loaded, arch) == RK_OK;
+    pthread_mutex_unlock(&lock);
+    return has;
 }
 
 static rk_status resolve(rk_loaded *loaded, unsigned arch)

@@ -35,7 +35,7 @@ typedef struct rk_image_reader {
     size_t (*size_of_cubin)(const void *cubin);
     void (*exposed)(
         const struct rk_loaded_image *image); /* The program has a variable's address. */
-    void (*unloading)(const struct rk_loaded_image *image);
+    void (*unloading)(const struct rk_loaded_image *image); /* NULL if its loading was not seen */
 } rk_image_reader;
 
 /* From this call on, images that hold only machine code are kept too. */
@@ -55,6 +55,9 @@ void rk_loaded_forget(const void *handle);
 
 /* Finds or makes the record of a handle. Returns NULL if the driver does not know the handle. */
 rk_loaded *rk_loaded_find(CUfunction handle);
+
+/* Whether it has PTX for a device of that capability. This loads nothing. */
+bool rk_loaded_has_ptx(const rk_loaded *loaded, unsigned arch);
 
 /* The kernel as the library takes it, with its PTX for a device of capability `arch`. A context is
  * current. Fails with RK_ERR_UNSUPPORTED if there is no such PTX.

@@ -16,6 +16,9 @@ typedef struct rk_account {
     bool started;
     uint64_t timed, untimed;
 
+    /* Private to gpu_time.c: the latest time of one launch, and how many wait for a first. */
+    uint64_t usual_time, uncredited;
+
     /* Private to account.c. */
     const char *key;
     /* This process's share of the row's mismatches, for as long as their cause is open. */

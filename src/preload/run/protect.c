@@ -186,7 +186,9 @@ static CUresult run_untouched(const attempt *a)
     return result;
 }
 
-static CUresult protect(const rk_seen_launch *launch, rk_note *note, bool wanted, rk_skip *skip)
+/* If `declined` is given, it may be set instead of running the launch unchecked. */
+static CUresult protect(const rk_seen_launch *launch, rk_note *note, bool wanted, rk_skip *skip,
+                        bool *declined)
 {
     static _Thread_local rk_footprint footprint; /* too large to clear at every launch */
     footprint.count = footprint.bytes = 0;
@@ -209,6 +211,11 @@ static CUresult protect(const rk_seen_launch *launch, rk_note *note, bool wanted
         if (reason != RK_NOT_SKIPPED && !row->detailed)
             (void)snprintf(detail, sizeof detail, "%s", rk_last_error());
     }
+    if (declined && !a.ran && reason != RK_SKIP_ASKED) {
+        rk_count_launches(note->account, -1);
+        *declined = true;
+        return CUDA_SUCCESS;
+    }
     if (!a.ran)
         a.result =
             reason == RK_SKIP_CAPTURE ? (CUresult)rk_call_forward(launch->call) : run_untouched(&a);
@@ -224,12 +231,21 @@ static CUresult protect(const rk_seen_launch *launch, rk_note *note, bool wanted
 
 CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note, bool wanted)
 {
-    return protect(launch, note, wanted, &(rk_skip){RK_NOT_SKIPPED});
+    return protect(launch, note, wanted, &(rk_skip){RK_NOT_SKIPPED}, NULL);
 }
 
 CUresult rk_protect_instead(const rk_seen_launch *launch, rk_note *note, rk_skip *skip)
 {
-    return protect(launch, note, true, skip);
+    return protect(launch, note, true, skip, NULL);
+}
+
+bool rk_protect_or_decline(const rk_seen_launch *launch, rk_note *note, CUresult *result,
+                           rk_skip *skip)
+{
+    bool declined = false;
+    *skip = RK_NOT_SKIPPED;
+    *result = protect(launch, note, true, skip, &declined);
+    return !declined;
 }
 
 static void call_engine(void (*function)(void))

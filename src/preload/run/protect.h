@@ -13,6 +13,11 @@ CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note, bool wan
  * the launch has been protected. */
 CUresult rk_protect_instead(const rk_seen_launch *launch, rk_note *note, rk_skip *skip);
 
+/* The same, unless the launch would run unchecked for another reason than that it was asked to. It
+ * then does nothing, and returns false. `skip` tells whether it has been protected. */
+bool rk_protect_or_decline(const rk_seen_launch *launch, rk_note *note, CUresult *result,
+                           rk_skip *skip);
+
 /* Lets the kernel's next launches go without a wait for their verdicts, unless every one needs
  * that. */
 void rk_protect_waive_first_launches(rk_note *note);

@@ -38,6 +38,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int capture_mode; /* of the thread that holds the lock, or -1 */
 static gpu *gpus;
 static rk_budget budget;
+static rk_handovers handovers;
 static enum {
     UNUSED,
     USED,
@@ -75,6 +76,21 @@ static void charge(int64_t since)
 bool rk_current_is_open(void)
 {
     return current.gpu != NULL;
+}
+
+/* A shadow compares float atomics exactly. Only the engine counts each kernel's launches for
+ * sampling, and detects without correcting. */
+bool rk_current_hands_over(rk_studied *studied, rk_scheme scheme)
+{
+    const bool needs_engine = studied->replayed.has_float_atomics || studied->sample.every > 1 ||
+                              scheme == RK_DETECT ||
+                              rk_studied_vet(studied, false) != RK_NOT_SKIPPED;
+    return rk_handover_is_due(&handovers, &studied->handover, needs_engine, current.gpu != NULL);
+}
+
+void rk_current_note_wait(void)
+{
+    handovers.streak = 0;
 }
 
 bool rk_current_holds_graph(CUgraphExec graph)
@@ -143,6 +159,14 @@ static void check_undisturbed(gpu *closing)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+static rk_studied *first_kernel(const rk_recording *recording)
+{
+    rk_studied *found = NULL;
+    for (size_t i = 0; i < recording->actions.count && !found; i++)
+        found = rk_studied_of(&recording->actions.items[i]);
+    return found;
+}
+
 void rk_current_close(void)
 {
     gpu *closing = current.gpu;
@@ -154,6 +178,7 @@ void rk_current_close(void)
     rk_window *window = closing->window;
     const bool ended = wait_for_window();
     const int64_t ended_at = rk_nanoseconds_now();
+    window->duration = ended_at - current.opened_at;
     rk_pollers_forget();
     if (!ended)
         rk_traffic_doubt_all();
@@ -168,8 +193,11 @@ void rk_current_close(void)
         rk_device_leave();
     }
     rk_gpu_time_collect(false);
-    rk_budget_learn(&budget, window->recording.actions.count, ended_at - current.opened_at,
-                    current.overhead);
+    rk_budget_learn(&budget, window->recording.actions.count, window->duration, current.overhead);
+    rk_studied *opener = first_kernel(&window->recording);
+    if (opener && opener->sample.budget <= 0)
+        rk_handover_learn(&handovers, &opener->handover, window->recording.actions.count,
+                          window->duration, current.overhead);
     charge(ended_at);
 }
 

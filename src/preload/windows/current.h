@@ -34,6 +34,12 @@ rk_skip rk_current_admit(const rk_applicant *applicant, rk_recording **recording
 bool rk_current_begin_carry(void);
 void rk_current_end_carry(void);
 
+/* Whether this launch of the kernel goes to the engine, and not into a window. */
+bool rk_current_hands_over(rk_studied *studied, rk_scheme scheme);
+
+/* Notes a call that would have ended a window. */
+void rk_current_note_wait(void);
+
 /* Whether a window is open. */
 bool rk_current_is_open(void);
 

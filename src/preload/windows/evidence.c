@@ -91,6 +91,8 @@ static rk_status describe_launch(const rk_window *window, const rk_action *actio
                                  rk_evidence *evidence)
 {
     const rk_studied *studied = rk_studied_of(action);
+    if (!studied->image)
+        return rk_fail(RK_ERR_UNSUPPORTED, "its code cannot be read");
     const rk_image_code code = rk_loaded_code(studied->image);
     const rk_shape *shape = &action->shape;
     int large_clusters = 0;

@@ -187,7 +187,8 @@ static void skip(const rk_action *action, rk_skip reason, const char *detail)
  * their addresses. */
 static const char *why_unmoved(const rk_window *window, const rk_action *action)
 {
-    if (rk_player_can_move(&window->player, action, RK_LANE_A))
+    if (rk_player_can_move(&window->player, action, RK_LANE_A) ||
+        (rk_player_can_shift(&window->player, action) && !window->faulty))
         return NULL;
     if (window->player.no_partitions)
         return window->player.no_partitions;
@@ -232,7 +233,7 @@ void rk_findings_skip(const rk_window *window, rk_skip reason)
 {
     for (size_t i = 0; i < window->recording.actions.count; i++)
         skip(&window->recording.actions.items[i], reason, rk_last_error());
-    rk_gpu_time_judge(NULL);
+    rk_gpu_time_judge(NULL, NULL);
 }
 
 static rk_skip reason_for(const rk_window *window, rk_window_end end)
@@ -274,7 +275,7 @@ static void check_and_book(closing *c)
         else
             skip(&actions[i], reason, detail);
     }
-    rk_gpu_time_judge(c->checked);
+    rk_gpu_time_judge(actions, c->checked);
     if (end == RK_WINDOW_CHECKED && !c->has_findings)
         rk_trials_run(c->window);
 }

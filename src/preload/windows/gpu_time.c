@@ -17,8 +17,10 @@ rk_timed_launch rk_gpu_time_draw(rk_studied *studied, rk_time_odds odds, CUstrea
     const bool is_first = studied->timed < ALWAYS_TIMED;
     const bool drawn = is_first || rk_random_next(&random) % odds == 0;
     studied->timed += is_first;
-    rk_timed_launch timing = {
-        .stream = stream, .row = studied->account->row, .weight = is_first ? 1 : odds};
+    rk_timed_launch timing = {.stream = stream,
+                              .account = studied->account,
+                              .weight = is_first ? 1 : odds,
+                              .unchecked = UINT64_MAX};
     if (drawn && (rk_driver.EventCreate(&timing.start, CU_EVENT_DEFAULT) != CUDA_SUCCESS ||
                   rk_driver.EventCreate(&timing.end, CU_EVENT_DEFAULT) != CUDA_SUCCESS))
         timing.weight = 0;
@@ -56,16 +58,42 @@ void rk_gpu_time_finish(rk_timed_launch *timing, bool counts)
         rk_gpu_time_collect(false);
 }
 
-void rk_gpu_time_judge(const bool *checked)
+/* An action that was not checked takes all of its launch's time with it, unless it has been timed.
+ */
+static uint64_t unchecked_part(const rk_timed_launch *timing, const rk_action *actions,
+                               const bool *checked)
+{
+    uint64_t part = 0;
+    for (size_t i = timing->first_action; i < timing->end_action; i++) {
+        if (!checked || (!checked[i] && !actions[i].duration))
+            return UINT64_MAX;
+        part += checked[i] ? 0 : (uint64_t)actions[i].duration;
+    }
+    return part;
+}
+
+void rk_gpu_time_judge(const rk_action *actions, const bool *checked)
 {
     for (rk_timed_launch *timing = pending.items; timing < pending.items + pending.count;
          timing++) {
         if (timing->first_action == timing->end_action)
             continue;
-        timing->checked = checked != NULL;
-        for (; timing->first_action < timing->end_action; timing->first_action++)
-            timing->checked = timing->checked && checked[timing->first_action];
+        timing->unchecked = unchecked_part(timing, actions, checked);
+        timing->first_action = timing->end_action;
     }
+}
+
+static void credit(rk_account *account)
+{
+    account->row->gpu_time += account->uncredited * account->usual_time;
+    account->row->checked_time += account->uncredited * account->usual_time;
+    account->uncredited = account->usual_time ? 0 : account->uncredited;
+}
+
+void rk_gpu_time_credit(rk_account *account)
+{
+    account->uncredited++;
+    credit(account);
 }
 
 /* Returns false if the time is still to come. */
@@ -78,9 +106,12 @@ static bool book(const rk_timed_launch *timing)
         rk_agent_driver.EventElapsedTime(&milliseconds, timing->start, timing->end);
     if (result != CUDA_SUCCESS)
         return result != CUDA_ERROR_NOT_READY;
-    const uint64_t ns = (uint64_t)(milliseconds * 1e6) * timing->weight;
-    timing->row->gpu_time += ns;
-    timing->row->checked_time += timing->checked ? ns : 0;
+    const uint64_t ns = (uint64_t)(milliseconds * 1e6);
+    timing->account->row->gpu_time += ns * timing->weight;
+    timing->account->row->checked_time +=
+        ns > timing->unchecked ? (ns - timing->unchecked) * timing->weight : 0;
+    timing->account->usual_time = ns;
+    credit(timing->account);
     return true;
 }
 

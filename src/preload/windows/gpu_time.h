@@ -17,11 +17,11 @@ typedef enum rk_time_odds {
 typedef struct rk_timed_launch {
     CUevent start, end; /* NULL if the launch is not timed */
     CUstream stream;
-    rk_tally_row *row;
+    rk_account *account;
     unsigned weight;
     /* The launch is these actions of the open window, if they are any. */
     size_t first_action, end_action;
-    bool checked;
+    uint64_t unchecked; /* At most so many of its nanoseconds were not checked. */
 } rk_timed_launch;
 
 /* Draws whether to time a launch. */
@@ -36,7 +36,11 @@ void rk_gpu_time_finish(rk_timed_launch *timing, bool counts);
 
 /* Tells what became of the window that has just closed. `checked` has a flag for each action, or is
  * NULL if none was. */
-void rk_gpu_time_judge(const bool *checked);
+void rk_gpu_time_judge(const rk_action *actions, const bool *checked);
+
+/* Books a kernel's usual time for a launch that the engine has checked, whose own time no event can
+ * tell. */
+void rk_gpu_time_credit(rk_account *account);
 
 /* Books the times that have arrived. If `all` is set, it drops the others. */
 void rk_gpu_time_collect(bool all);

@@ -123,14 +123,41 @@ static rk_skip record_kernel(launched *l, const rk_seen_launch *launch, rk_devic
     return reason;
 }
 
-/* Copies serve some kernels with PTX that no window can hold, and all that have a scheme of their
- * own. */
+static void book_engine_time(const launched *l, rk_timed_launch *timing, CUresult result)
+{
+    come_back(timing, result == CUDA_SUCCESS && l->reason != RK_NOT_SKIPPED);
+    if (result != CUDA_SUCCESS || l->reason != RK_NOT_SKIPPED)
+        return;
+    rk_current_lock();
+    rk_gpu_time_credit(l->studied->account);
+    rk_current_unlock();
+}
+
+/* Returns false, with the lock held again, if the engine leaves the launch to windows. */
+static bool hand_over(launched *l, const rk_seen_launch *launch, rk_note *note, CUresult *result)
+{
+    l->reason = RK_SKIP_ASKED;
+    rk_timed_launch timing = step_outside(l);
+    rk_gpu_time_start(&timing);
+    const bool taken = rk_protect_or_decline(launch, note, result, &l->reason);
+    rk_gpu_time_stop(&timing);
+    book_engine_time(l, &timing, taken ? *result : CUDA_ERROR_NOT_SUPPORTED);
+    if (!taken) {
+        rk_current_lock();
+        l->studied->handover.has_engine = false;
+    }
+    return taken;
+}
+
+/* The engine serves some kernels with PTX that no window can hold, and all that have a scheme of
+ * their own. */
 static CUresult run_kernel_outside(launched *l, const rk_seen_launch *launch, rk_note *note,
                                    bool has_own_scheme)
 {
     rk_timed_launch timing = step_outside(l);
     CUresult result = CUDA_SUCCESS;
-    if (has_own_scheme || l->reason == RK_SKIP_FOREIGN_MEMORY || l->reason == RK_SKIP_REFUSED) {
+    if (has_own_scheme || l->reason == RK_SKIP_FOREIGN_MEMORY || l->reason == RK_SKIP_REFUSED ||
+        l->reason == RK_SKIP_UNKNOWN_WRITES) {
         rk_describe("%s", l->detail);
         rk_gpu_time_start(&timing);
         result = rk_protect_instead(launch, note, &l->reason);
@@ -140,8 +167,7 @@ static CUresult run_kernel_outside(launched *l, const rk_seen_launch *launch, rk
         if (result == CUDA_SUCCESS)
             rk_count_skipped(note->account, l->reason, 1, l->detail);
     }
-    /* The time of a protected launch is not the program's own. */
-    come_back(&timing, result == CUDA_SUCCESS && l->reason != RK_NOT_SKIPPED);
+    book_engine_time(l, &timing, result);
     return result;
 }
 
@@ -162,6 +188,10 @@ CUresult rk_launch_kernel(const rk_seen_launch *launch, rk_note *note)
 
     const rk_scheme scheme = note->vetting.scheme;
     const bool has_own_scheme = scheme != RK_AUTO && scheme != RK_DETECT && scheme != RK_NONE;
+    CUresult result = CUDA_SUCCESS;
+    if (scheme != RK_NONE && !has_own_scheme && rk_current_hands_over(l.studied, scheme) &&
+        hand_over(&l, launch, note, &result))
+        return result;
     l.may_wait = l.studied->replayed.polls;
     if (scheme == RK_NONE)
         l.reason = RK_SKIP_ASKED;
@@ -174,7 +204,7 @@ CUresult rk_launch_kernel(const rk_seen_launch *launch, rk_note *note)
     if (l.reason != RK_NOT_SKIPPED)
         return run_kernel_outside(&l, launch, note, has_own_scheme);
 
-    const CUresult result = run_inside(&l);
+    result = run_inside(&l);
     if (result == CUDA_SUCCESS)
         rk_count_launches(note->account, 1);
     if (result == CUDA_SUCCESS && l.studied->replayed.varies)
@@ -203,6 +233,7 @@ CUresult rk_launch_graph(const rk_call *call, rk_graph *graph)
     launched l = {call, rk_call_stream(call), &graph->whole,
                   .may_wait = graph->whole.replayed.polls || graph->has_events ||
                               graph->whole.refusal != RK_NOT_SKIPPED};
+    (void)rk_current_hands_over(&graph->whole, RK_AUTO); /* It has no engine, which is noted. */
     l.reason = record_graph(&l, graph);
     if (l.reason == RK_NOT_SKIPPED) {
         const CUresult result = run_inside(&l);

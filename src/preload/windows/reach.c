@@ -14,6 +14,7 @@
 enum {
     REMEMBERED = 4096, /* So many words are remembered to be no addresses that the driver knows. */
     PACKED_ALIGNMENT = 4,
+    SMALL_SHIFT = 256,
     BESIDE = 2 << 20,
     LARGE_SHIFT = 1 << 30 /* A pointer that lies in no allocation may be so far from its own. */
 };
@@ -36,11 +37,46 @@ static uint64_t word_at(const unsigned char *bytes, size_t offset)
     return word;
 }
 
+static uint64_t distance_to(const rk_spans *set, uint64_t word)
+{
+    const rk_span *next = rk_spans_next(set, word);
+    if (next && next->start <= word)
+        return 0;
+    const size_t before = next ? (size_t)(next - set->items) : set->count;
+    const uint64_t up = next ? next->start - word : UINT64_MAX;
+    const uint64_t down = before ? word - rk_span_end(set->items[before - 1]) : UINT64_MAX;
+    return up < down ? up : down;
+}
+
+static bool is_unknown_to_cuda(uint64_t word)
+{
+    rk_allocation found;
+    return rk_allocation_find(word, &found) == RK_OK && found.space == RK_SPACE_UNKNOWN;
+}
+
+/* Returns -1 if the address is not mapped. */
+static int residency_of(uint64_t word)
+{
+    unsigned char resident = 0;
+    const uint64_t page = word - (word % (uint64_t)getpagesize());
+    return mincore((void *)(uintptr_t)page, 1, &resident) == 0 ? resident & 1 : -1;
+}
+
+/* A thread's stack or heap may happen to lie beside pinned memory, and a lambda carries a pointer
+ * to those. But memory that the program has pinned itself has them for neighbours by design. */
+static bool is_only_a_neighbour(const rk_reach *reach, uint64_t word)
+{
+    return distance_to(&reach->registered, word) > RK_FOREIGN_MARGIN && residency_of(word) > 0 &&
+           is_unknown_to_cuda(word) && is_unknown_to_cuda(word - SMALL_SHIFT) &&
+           is_unknown_to_cuda(word + SMALL_SHIFT);
+}
+
 static bool has_foreign_pointer(const rk_reach *reach, const unsigned char *bytes, size_t size)
 {
     for (size_t offset = 0; offset + sizeof(uint64_t) <= size; offset += PACKED_ALIGNMENT) {
         const uint64_t word = word_at(bytes, offset);
-        if (rk_may_be_address(word) && points_into(&reach->foreign, word))
+        if (rk_may_be_address(word) && points_into(&reach->foreign, word) &&
+            !is_only_a_neighbour(reach, word))
             return true;
     }
     return false;
@@ -66,17 +102,6 @@ static bool is_unlisted(const rk_reach *reach, uint64_t word)
     return false;
 }
 
-static uint64_t distance_to(const rk_spans *set, uint64_t word)
-{
-    const rk_span *next = rk_spans_next(set, word);
-    if (next && next->start <= word)
-        return 0;
-    const size_t before = next ? (size_t)(next - set->items) : set->count;
-    const uint64_t up = next ? next->start - word : UINT64_MAX;
-    const uint64_t down = before ? word - rk_span_end(set->items[before - 1]) : UINT64_MAX;
-    return up < down ? up : down;
-}
-
 /* Whether a parameter that is a pointer may have been shifted out of foreign memory, as for indices
  * that do not begin at 0. */
 static bool is_shifted(const rk_reach *reach, uint64_t word)
@@ -90,14 +115,10 @@ static bool is_shifted(const rk_reach *reach, uint64_t word)
  * resident. */
 static bool is_host_pointer(const rk_reach *reach, uint64_t word)
 {
-    unsigned char resident = 0;
-    const uint64_t page = word - (word % (uint64_t)getpagesize());
     const uint64_t to_own =
         reach->has_host && rk_may_be_address(word) ? distance_to(&reach->own, word) : 0;
-    rk_allocation found;
-    return to_own && mincore((void *)(uintptr_t)page, 1, &resident) == 0 &&
-           ((resident & 1) || to_own > BESIDE) && rk_allocation_find(word, &found) == RK_OK &&
-           found.space == RK_SPACE_UNKNOWN;
+    const int residency = to_own ? residency_of(word) : -1;
+    return residency >= 0 && (residency || to_own > BESIDE) && is_unknown_to_cuda(word);
 }
 
 /* The padding of structs is full of stale pointers to the host. So a word in one is taken for a
@@ -125,9 +146,12 @@ static rk_skip vet_launch(const rk_reach *reach, const rk_action *action,
                                "a variable of its module is managed, or "
                                "leads to memory that no window can put back");
     }
-    if (has_foreign_pointer(reach, bytes, entry->param_bytes))
-        return rk_skip_for(RK_SKIP_FOREIGN_MEMORY,
-                           "an argument leads to pinned, managed, shared or another GPU's memory");
+    for (size_t i = 0; i < entry->param_count; i++) {
+        if (has_foreign_pointer(reach, bytes + entry->params[i].offset, entry->params[i].size))
+            return rk_skip_for(
+                RK_SKIP_FOREIGN_MEMORY,
+                "an argument leads to pinned, managed, shared or another GPU's memory");
+    }
     for (size_t offset = 0; offset + sizeof(uint64_t) <= entry->param_bytes;
          offset += sizeof(uint64_t)) {
         if (is_unlisted(reach, word_at(bytes, offset)))

@@ -48,7 +48,7 @@ rk_status rk_study_visit_variables(const struct rk_loaded_image *image, rk_varia
 {
     const reading *read = rk_map_get(&readings, image);
     size_t count = 0;
-    const rk_code_variable *variables = rk_machine_code_variables(read->code, &count);
+    const rk_code_variable *variables = read ? rk_machine_code_variables(read->code, &count) : NULL;
     for (size_t i = 0; i < count; i++) {
         rk_span span = {0};
         if (!variables[i].is_fixed)
@@ -113,6 +113,8 @@ void rk_study_variables(const struct rk_loaded_image *image, const rk_device *de
 
 void rk_study_forget(const struct rk_loaded_image *image)
 {
+    if (!image)
+        return;
     reading *read = rk_map_take(&readings, image);
     rk_allocations_remove_variables(image);
     if (!read)
@@ -133,10 +135,22 @@ static rk_status find_parameters(CUfunction handle, rk_replayed_kernel *kernel)
                : rk_entry_create_for((cudaKernel_t)handle, kernel->function, &kernel->entry);
 }
 
+/* cuFFT loads its own kernels by a private way, so their code cannot be read. They write no
+ * variables, since all plans and streams share them. Those with a user's callback are loaded
+ * openly.
+ */
+static bool is_of_cufft(const rk_loaded *loaded)
+{
+    return !loaded->image && strstr(loaded->mangled, "_fft");
+}
+
 static rk_skip examine(rk_studied *studied, const rk_loaded *loaded)
 {
     const rk_machine_code *code = NULL;
     unsigned effects = 0;
+    if (is_of_cufft(loaded))
+        return find_parameters(loaded->handle, &studied->replayed) == RK_OK ? RK_NOT_SKIPPED
+                                                                            : RK_SKIP_REFUSED;
     const rk_status status = read_image(loaded->image, studied->device, &code);
     if (code && rk_machine_code_effects(code, loaded->mangled, &effects) != RK_OK)
         return RK_SKIP_REFUSED;
@@ -151,9 +165,18 @@ static rk_skip examine(rk_studied *studied, const rk_loaded *loaded)
     if (strcasestr(loaded->mangled, "nccl") || strcasestr(loaded->mangled, "nvshmem"))
         return rk_skip_for(RK_SKIP_WAITS, "it communicates");
     studied->replayed.polls = (effects & RK_CODE_POLLS) != 0;
+    studied->replayed.asks_place = (effects & RK_CODE_ASKS_PLACE) != 0;
     studied->replayed.takes_turns = (effects & RK_CODE_TAKES_TURNS) != 0;
     studied->replayed.has_float_atomics = (effects & RK_CODE_FLOAT_ATOMICS) != 0;
     return RK_NOT_SKIPPED;
+}
+
+/* Faults are planted only in windows. */
+static bool may_choose(void)
+{
+    const rk_settings *settings = NULL;
+    return rk_settings_get(&settings) == RK_OK && settings->way == RK_WAY_AUTO &&
+           !rk_trials_are_due();
 }
 
 rk_studied *rk_study(rk_loaded *loaded, const rk_device *device)
@@ -170,6 +193,7 @@ rk_studied *rk_study(rk_loaded *loaded, const rk_device *device)
     rk_studied *studied = note ? note->studied : NULL;
     if (studied && studied->device != device) {
         studied->device = device;
+        studied->handover.has_engine = may_choose() && rk_loaded_has_ptx(loaded, device->arch);
         studied->refusal = examine(studied, loaded);
         studied->detail = studied->refusal == RK_NOT_SKIPPED ? "" : rk_intern(rk_last_error());
     }

@@ -5,6 +5,7 @@
 
 #include "base/spans.h"
 #include "preload/run/note.h"
+#include "preload/windows/handover.h"
 #include "window/recording.h"
 
 /* It lives as long as the process. A graph that is replayed whole has one too. */
@@ -13,7 +14,8 @@ typedef struct rk_studied {
     const char *name, *mangled;
     rk_account *account;
     const struct rk_loaded_image *image;
-    rk_sample sample;   /* of the windows that it opens */
+    rk_sample sample; /* of the windows that it opens */
+    rk_handover handover;
     rk_skip refusal;    /* why no window can hold it, or RK_NOT_SKIPPED */
     const char *detail; /* of that */
     unsigned stalls;    /* So many times in a row, it has not ended in time. */

@@ -38,7 +38,8 @@ bool rk_windows_start(void)
 {
     static const rk_image_reader reader = {rk_cubin_size, on_exposed, on_unloading};
     const rk_settings *settings = NULL;
-    if (rk_settings_get(&settings) != RK_OK || settings->way != RK_WAY_WINDOW)
+    if (rk_settings_get(&settings) != RK_OK ||
+        (settings->way != RK_WAY_WINDOW && settings->way != RK_WAY_AUTO))
         return false;
     rk_loaded_set_reader(&reader);
     return true;
@@ -90,6 +91,7 @@ CUresult rk_windows_launch(const rk_seen_launch *launch, rk_note *note)
 /* The lock is held, and is let go of. */
 static CUresult make_outside(const rk_call *call, call_maker *make)
 {
+    rk_current_note_wait();
     rk_current_step_outside();
     rk_current_unlock();
     const CUresult result = make(call);
@@ -214,6 +216,7 @@ static CUresult wait_for_work(const rk_call *call, call_maker *make)
         return result;
     rk_current_lock();
     is_timing = false;
+    rk_current_note_wait();
     rk_current_close();
     rk_gpu_time_collect(false);
     rk_current_unlock();
@@ -250,7 +253,8 @@ static rk_listed listing_for(const rk_call *call)
                    : (rk_listed){RK_LISTED_IN_POOL, .span = {address, args[1]}};
     rk_device *device = NULL;
     return (rk_listed){RK_LISTED_IN_CONTEXT, .span = {address, 0},
-                       rk_device_current(&device) == RK_OK ? device : NULL};
+                       rk_device_current(&device) == RK_OK ? device : NULL,
+                       .is_registered = kind == RK_CALL_REGISTER_HOST};
 }
 
 static CUresult add_memory(const rk_call *call, call_maker *make)

@@ -5,7 +5,7 @@
 
 #include "preload/run/note.h"
 
-/* Returns whether the settings ask for windows. Nothing else here may be called unless they do. */
+/* Returns whether the settings allow windows. Nothing else here may be called unless they do. */
 bool rk_windows_start(void);
 
 /* Makes the launch once, and counts it. */

@@ -8,6 +8,7 @@ typedef enum operation {
     UNKNOWN,
     HARMLESS,
     FLOAT_MATH,
+    SPECIAL_READ,
     LOAD,        /* says how fresh its value must be */
     CACHED_LOAD, /* a texture fetch, or a copy to shared memory */
     ATOMIC,
@@ -42,6 +43,8 @@ enum {
     LAST_32_BIT_TYPE = 1,
     LAST_PREFETCH = 1,
     FIRST_BULK_FLOAT = 4,
+    PLACE_OF_WARP = 0x03,
+    NUMBER_OF_SM = 0x43,
 };
 
 static inline operation operation_at(const rk_instructions *code, uint32_t index)
@@ -105,6 +108,11 @@ unsigned rk_instruction_deeds(const rk_instructions *code, uint32_t index)
     case FLOAT_MATH:
         /* The compiler also loads constants with these, as 0 * 0 + c. */
         return rk_field_of(code, index, RK_FIELD_FIRST) == RK_NO_REGISTER ? 0 : RK_DOES_FLOAT_MATH;
+    case SPECIAL_READ:
+        return rk_field_of(code, index, RK_FIELD_SPECIAL) == PLACE_OF_WARP ||
+                       rk_field_of(code, index, RK_FIELD_SPECIAL) == NUMBER_OF_SM
+                   ? RK_DOES_ASK_PLACE
+                   : 0;
     case LOAD:
         return load_deeds(code, index);
     case CACHED_LOAD:

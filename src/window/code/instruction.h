@@ -29,7 +29,8 @@ enum {
     RK_DOES_INTEGER_ATOMIC = 1 << 7, /* other than a swap */
     RK_DOES_CLUSTER_FENCE = 1 << 8,  /* the fence that ends a wait for the cluster or an mbarrier */
     RK_DOES_TAKE_TURN = 1 << 9,      /* It gets the result of an atomic on global memory. */
-    RK_DOES_ANYTHING = (1 << 10) - 1,
+    RK_DOES_ASK_PLACE = 1 << 10,     /* It reads the number of its SM, or of its warp on that. */
+    RK_DOES_ANYTHING = (1 << 11) - 1,
 };
 
 typedef enum rk_jump_kind {

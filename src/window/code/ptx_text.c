@@ -20,7 +20,7 @@ static unsigned effects_of(const rk_ptx_func *kernel)
     rk_ptx_provenance traced;
     if (!rk_ptx_trace(kernel, &traced, &ignored))
         return RK_CODE_ANY_EFFECT;
-    unsigned effects = 0;
+    unsigned effects = RK_CODE_ASKS_PLACE; /* The trace does not rule that out. */
     for (size_t i = 0; i < sizeof meanings / sizeof *meanings; i++)
         effects |= traced.features & meanings[i].feature ? meanings[i].effect : 0;
     rk_ptx_provenance_release(&traced);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    RK_CODE_ANY_EFFECT = (RK_CODE_TAKES_TURNS << 1) - 1
+    RK_CODE_ANY_EFFECT = (RK_CODE_ASKS_PLACE << 1) - 1
 };
 
 /* Both copy the name. What is added twice may do whatever either addition allows. */

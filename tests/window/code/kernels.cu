@@ -373,6 +373,11 @@ KERNEL draws_tickets(int *next, float *x, int n)
         x[i] *= 2;
 }
 
+KERNEL asks_for_sm(unsigned *x)
+{
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(*x));
+}
+
 KERNEL waits_for_its_own_block(int *x)
 {
     __shared__ volatile int turn;
