@@ -5,13 +5,33 @@
 #include <algorithm>
 #include <numeric>
 
-TestSuite(offsets, .init = ask_for_shadows);
+static void set_up()
+{
+    setenv("RK_EMULATE_PACKED", "1", 1);
+    ask_for_shadows();
+}
+
+TestSuite(offsets, .init = set_up);
 
 enum {
     THREADS = 32,
     BLOCKS = 4,
     N = THREADS * BLOCKS,
     WILD = 0x7F7F7F7F
+};
+
+/* A GPU puts allocations side by side, and a pointer to a buffer's end is replayed for that reason
+ * alone. So these nines lie in the middle of theirs. */
+class nines
+{
+  public:
+    const int *data() const
+    {
+        return array_.data() + N;
+    }
+
+  private:
+    device_array<int> array_{std::vector<int>(2 * N, 9)};
 };
 
 /* `distances` holds `distance`, which leads from x to y. */
@@ -56,6 +76,26 @@ __global__ void before_overwriting(int *y, const int *x, long, const long *dista
     y[(2 * N) + this_thread()] = WILD - x[read_at(x, *distances + (2 * N) + this_thread())];
 }
 
+/* Each thread loads a distance of its own, as a sparse product does the start of its row. */
+__global__ void by_own_distance(int *y, const int *x, long, const long *distances)
+{
+    const int i = (2 * N) + this_thread();
+    y[i] = WILD - x[read_at(x, distances[threadIdx.x] + i)];
+}
+
+__global__ void in_a_grid_stride_loop(int *y, const int *x, long, const long *distances)
+{
+    for (int i = this_thread(); i < 2 * N; i += N)
+        y[i] = i < N ? i % 32 : x[read_at(x, distances[threadIdx.x] + i - N)];
+}
+
+/* The index that it loads is short, but is added to a distance. */
+__global__ void by_argument_and_index(int *y, const int *x, long distance, const long *)
+{
+    const int i = (2 * N) + this_thread();
+    y[i] = WILD - x[read_at(x, distance + x[threadIdx.x] - 9 + i)];
+}
+
 /* It only computes with what it reads, but its extents show where that lies. */
 __global__ void beside_a_gather(int *y, const int *x, long distance, const long *)
 {
@@ -73,13 +113,14 @@ static void expect_plain_results()
     std::vector<int> start(3 * N, WILD);
     std::fill(start.begin() + (2 * N), start.end(), 5);
     const device_array<int> y(start);
-    const device_array<int> x(std::vector<int>(N, 9));
+    const nines x;
     const long distance = y.data() - x.data();
     const device_array<long> distances(std::vector<long>(THREADS, distance));
     CUDA_OK(cudaMemcpyToSymbol(constant_distance, &distance, sizeof distance));
     size_t kernels = 0;
-    for (const kernel launched : {by_argument, by_loaded_offset, by_constant, by_offsets,
-                                  before_overwriting, beside_a_gather}) {
+    for (const kernel launched :
+         {by_argument, by_loaded_offset, by_constant, by_offsets, before_overwriting,
+          by_own_distance, in_a_grid_stride_loop, by_argument_and_index, beside_a_gather}) {
         y.reset();
         launched<<<BLOCKS, THREADS>>>(y.data(), x.data(), distance, distances.data());
         const std::vector<int> plain = y.read();
@@ -130,23 +171,47 @@ __global__ void use_indices(float *z, const int *x, const long *distances)
     z[this_thread()] = static_cast<float>(x[read_at(x, *distances + this_thread())]);
 }
 
-Test(offsets, a_region_may_index_by_an_earlier_launchs_stores)
+__global__ void use_own_indices(float *z, const int *x, const long *distances)
+{
+    z[this_thread()] = static_cast<float>(x[read_at(x, distances[threadIdx.x] + this_thread())]);
+}
+
+/* The indices are good only while the region's second step runs. */
+static void expect_region_replayed(void (*use)(float *, const int *, const long *), bool by_fills)
 {
     unsetenv("RK_WAY");
     const device_array<int> y(std::vector<int>(N, WILD));
     const device_array<float> z(N);
-    const device_array<int> x(std::vector<int>(N, 9));
-    const device_array<long> distances(std::vector<long>{y.data() - x.data()});
-    protection options(RK_AUTO, {y.as(RK_INOUT), z.as(RK_INOUT)});
-    options.flags = RK_DEFERRED;
-    rk_region *region = rk_region_begin(&options);
-    ASSERT_OK(RK_REGION_LAUNCH(region, fill_indices, BLOCKS, THREADS, 0, y.data(), 0));
-    ASSERT_OK(RK_REGION_LAUNCH(region, use_indices, BLOCKS, THREADS, 0, z.data(), x.data(),
-                               distances.data()));
-    ASSERT_OK(RK_REGION_LAUNCH(region, fill_indices, BLOCKS, THREADS, 0, y.data(), int{WILD}));
+    const nines x;
+    const device_array<long> distances(std::vector<long>(THREADS, y.data() - x.data()));
+    rk_region *region = BEGIN_DEFERRED(protection(RK_AUTO, {y.as(RK_INOUT), z.as(RK_INOUT)}));
+    const auto fill = [&](int value) {
+        return by_fills
+                   ? rk_region_memset(region, y.data(), value, y.bytes())
+                   : RK_REGION_LAUNCH(region, fill_indices, BLOCKS, THREADS, 0, y.data(), value);
+    };
+    ASSERT_OK(fill(0));
+    ASSERT_OK(
+        RK_REGION_LAUNCH(region, use, BLOCKS, THREADS, 0, z.data(), x.data(), distances.data()));
+    ASSERT_OK(fill(WILD));
     ASSERT_OK(rk_region_end(region));
-    cr_assert(!WAIT(RK_OK).counts.mismatched && z.holds(std::vector<float>(N, 9)) &&
-              replays() == 1);
+    cr_assert(!WAIT(RK_OK).counts.mismatched && z.holds(std::vector<float>(N, 9)));
+    cr_assert_eq(replays(), 1);
+}
+
+Test(offsets, a_region_may_index_by_an_earlier_launchs_stores)
+{
+    expect_region_replayed(use_indices, false);
+}
+
+Test(offsets, a_region_may_do_so_at_a_distance_for_each_thread)
+{
+    expect_region_replayed(use_own_indices, false);
+}
+
+Test(offsets, a_region_may_index_by_what_a_fill_has_written)
+{
+    expect_region_replayed(use_own_indices, true);
 }
 
 static __device__ int all_threads()

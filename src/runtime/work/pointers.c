@@ -15,6 +15,7 @@
 #include "runtime/work/scheme_ops.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 
 typedef struct tracer {
@@ -207,6 +208,17 @@ static void note_use(const tracer *t, size_t index, const rk_pointer *pointer)
         rk_work_copy_in(t->work, buffer);
 }
 
+/* A read through this pointer, which is not moved, may land in a buffer. */
+static void note_alias(const tracer *t, uint64_t bit, uint64_t value)
+{
+    const rk_loads *loads = t->finder ? rk_extents_loads(t->finder) : NULL;
+    t->work->demands.may_alias = true;
+    if (loads && rk_pointers_may_mislead(t->work, loads, bit, value))
+        demand_replay(t, may_meet_stores);
+    if (loads && (loads->far & bit) && !in_declared_input(t->work, value))
+        t->work->far_sizes |= loads->far_sizes;
+}
+
 /* Returns the buffer that the pointer is to follow to its copies, or RK_NO_BUFFER. */
 static int trace_pointer(const tracer *t, const rk_pointer *pointer)
 {
@@ -228,7 +240,7 @@ static int trace_pointer(const tracer *t, const rk_pointer *pointer)
     } else if (rk_pointers_must_see_stores(work, rk_extents_loads(t->finder), pointer)) {
         demand_replay(t, may_meet_stores);
     } else if (touches_a_buffer(work, span)) {
-        work->demands.may_alias = true;
+        note_alias(t, rk_pointer_bit(pointer), pointer->value);
     }
     return index;
 }
@@ -248,12 +260,8 @@ static rk_status trace_word(tracer *t, const rk_arg_words *word)
         demand_own_addresses(t, "the kernel uses a buffer's address for more than to get there");
         return RK_OK;
     }
-    if (access && rk_may_be_address(word->value) && !t->helped) {
-        t->work->demands.may_alias = true;
-        if (t->finder && rk_pointers_may_mislead(t->work, rk_extents_loads(t->finder),
-                                                 rk_param_bit(word->param), word->value))
-            demand_replay(t, may_meet_stores);
-    }
+    if (access && rk_may_be_address(word->value) && !t->helped)
+        note_alias(t, rk_param_bit(word->param), word->value);
     if (!(access & RK_ACCESS_WRITE) || !word->value || (t->finder && !t->extents.writes_elsewhere))
         return RK_OK;
 
@@ -442,6 +450,7 @@ rk_status rk_pointers_trace(rk_work *work, rk_step *step, const rk_invocation *i
     t.unbounded = t.extents.writes_elsewhere || rk_pointers_hides_writes(t.traits);
     RK_TRY(trace_arguments(&t));
     work->unbounded |= t.unbounded;
+    work->stored_sizes |= t.finder ? rk_extents_loads(t.finder)->stored_sizes : 0;
     return confine_writes(&t);
 }
 
@@ -459,8 +468,17 @@ int rk_pointers_missing(const rk_work *work)
     return missing;
 }
 
+/* One step may gather what another stores, or what a copy or a fill brings. Their order does not
+ * matter, since the first replica may be ahead of the others or behind them. */
+static bool steps_may_meet(const rk_work *work)
+{
+    return work->far_sizes & (work->launches < work->steps.count ? UINT_MAX : work->stored_sizes);
+}
+
 rk_status rk_pointers_finish(rk_work *work)
 {
+    if (!work->demands.replay && steps_may_meet(work))
+        work->demands.replay = may_meet_stores;
     if (work->origin.history->writes_in_part)
         rk_work_distrust_write_only(work);
     const int missing = rk_pointers_missing(work);

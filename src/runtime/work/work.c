@@ -348,7 +348,7 @@ void rk_work_restart(rk_work *work)
     work->launch_data.count = 0;
     work->launches = work->partial = work->spared = work->vacant.launches = 0;
     work->audits = 0;
-    work->features = 0;
+    work->features = work->far_sizes = work->stored_sizes = 0;
     work->opaque = work->unbounded = work->fenced = work->demands.may_alias = false;
     work->unseen.addresses = work->unseen.numbers = 0;
 

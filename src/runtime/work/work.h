@@ -135,6 +135,8 @@ typedef struct rk_work {
     bool opaque;       /* Some step may reach memory in ways that its arguments do not show. */
     bool unbounded;    /* Some step's writes are not proved to stay in the buffers. */
     bool fenced;       /* Some step is fenced. */
+    /* As in rk_loads, for all its steps, and for the pointers whose reads may land in a buffer. */
+    unsigned far_sizes, stored_sizes;
     struct {
         uint64_t addresses, numbers;
     } unseen;    /* Hashes of the arguments of the steps that only an audit can vouch for. */

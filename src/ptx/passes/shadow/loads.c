@@ -1,6 +1,6 @@
 /* The analysis ignores the order of assignments, and takes all of a block's own memory for one
- * register, so its sets may be too large but never too small. `misleading` is the exception: it is
- * a guess, which must spare the gathers that real programs are full of. */
+ * register, so its sets may be too large but never too small. `misleading` and `far` are the
+ * exceptions: they must spare the gathers that real programs are full of. */
 #include "ptx/passes/shadow/loads.h"
 
 #include "ptx/passes/shadow/steps.h"
@@ -12,13 +12,16 @@ enum trait {
     VARIES = 1 << 0,   /* between threads or blocks */
     LOOSE = 1 << 1,    /* Its size may be that of a loaded value. */
     DISTANCE = 1 << 2, /* So of one of 64 bits that all threads have in common. */
+    WIDE = 1 << 3,     /* So of any one of 64 bits. */
 };
 
 /* The pointers through which an integer was loaded at an offset that may lead anywhere. */
 typedef struct gathers {
-    uint64_t distant; /* The offset was a DISTANCE. */
-    uint64_t stored;  /* It was not, but the code above may have stored such an integer. */
-    uint64_t plain;   /* Neither was so. */
+    uint64_t distant;   /* The offset was a DISTANCE. */
+    uint64_t stored;    /* It was not, but the code above may have stored such an integer. */
+    uint64_t plain;     /* Neither was so. */
+    uint64_t far;       /* Whichever was so, the offset had 64 bits. */
+    uint64_t far_sizes; /* The sizes of the integers that those gave, as a set of powers of two. */
 } gathers;
 
 /* But for `traits`, these are sets of pointers, as in rk_loads. */
@@ -56,7 +59,8 @@ static origin joined(origin a, origin b)
                     a.late | b.late,
                     a.traits | b.traits,
                     {a.gathered.distant | b.gathered.distant, a.gathered.stored | b.gathered.stored,
-                     a.gathered.plain | b.gathered.plain}};
+                     a.gathered.plain | b.gathered.plain, a.gathered.far | b.gathered.far,
+                     a.gathered.far_sizes | b.gathered.far_sizes}};
 }
 
 static void add_to(follower *f, origin *to, origin more)
@@ -97,21 +101,27 @@ static unsigned integer_bytes(const rk_ptx_form *form)
 static uint64_t traits_of_load(const follower *f, const rk_ptx_form *form, origin address)
 {
     const bool common = f->settled && !(address.traits & VARIES);
+    const uint64_t if_wide = common ? WIDE | DISTANCE : WIDE;
     return (address.traits & VARIES) | LOOSE |
-           (common && integer_bytes(form) == sizeof(uint64_t) ? DISTANCE : 0);
+           (integer_bytes(form) == sizeof(uint64_t) ? if_wide : 0);
 }
 
 static gathers gathers_of(const follower *f, const rk_ptx_form *form, origin address, past before)
 {
     const uint64_t wide = address.computed & f->wide_params;
-    const bool has_offset = (address.traits & LOOSE) || (wide & (wide - 1));
+    const bool far = (address.traits & WIDE) || (wide & (wide - 1));
+    const bool has_offset = far || (address.traits & LOOSE);
     if (!f->settled || !has_offset || form->op != RK_OP_LD || !integer_bytes(form) ||
         rk_ptx_has(form, RK_MOD_NC))
         return (gathers){0};
+    gathers found = {.far = far ? address.computed : 0, .far_sizes = far ? integer_bytes(form) : 0};
     if (address.traits & DISTANCE)
-        return (gathers){.distant = address.computed};
-    return before.integer_bytes >= integer_bytes(form) ? (gathers){.stored = address.computed}
-                                                       : (gathers){.plain = address.computed};
+        found.distant = address.computed;
+    else if (before.integer_bytes >= integer_bytes(form))
+        found.stored = address.computed;
+    else
+        found.plain = address.computed;
+    return found;
 }
 
 /* What a load of global memory, or a call, yields. It may be a pointer itself. */
@@ -146,6 +156,8 @@ static void note_write(const follower *f, const rk_ptx_insn *insn, origin addres
     if (form->effects & RK_EFFECT_ATOMIC)
         f->found->updated |= address.computed;
     so_far->stored = true;
+    if (integer_bytes(form))
+        f->found->stored_sizes |= (2 * integer_bytes(form)) - 1;
     if ((value.traits & VARIES) && !constant && integer_bytes(form) > so_far->integer_bytes)
         so_far->integer_bytes = integer_bytes(form);
 }
@@ -271,6 +283,9 @@ bool rk_loads_follow(rk_ptx_func *kernel, rk_loads *loads)
     follow_all(&f, &cfg, pasts);
     /* An unrolled loop over an index array has the same gather before its stores as after them. */
     const gathers used = f.addresses.gathered;
-    loads->misleading = used.distant | (used.stored & ~used.plain);
+    loads->far = used.far;
+    loads->far_sizes = (unsigned)used.far_sizes;
+    loads->misleading = used.distant | (used.stored & ~used.plain) |
+                        (loads->far_sizes & loads->stored_sizes ? used.far : 0);
     return true;
 }
