@@ -42,6 +42,31 @@ Test(placement, a_kernel_that_waits_on_other_blocks_gets_the_whole_gpu)
     cr_assert(WAIT(RK_OK).counts.fallbacks == 1 && logged("RK_WHOLE_GPU") == 1);
 }
 
+Test(placement, a_kernel_without_ptx_gets_the_whole_gpu_if_only_that_holds_all_its_blocks)
+{
+    int each = 0;
+    CUDA_OK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, wait_for_all, 1, 0));
+    for (const int blocks : {2, each * sm_count()}) {
+        const device_array<unsigned> y(static_cast<size_t>(blocks));
+        const device_array<unsigned> arrived(std::vector<unsigned>(1));
+        const protection options(RK_AUTO, {y.as(RK_INOUT), arrived.as(RK_SCRATCH)});
+        const rk_ske ske = RK_SKE;
+        unsigned *const pointers[] = {y.data(), arrived.data()};
+        const rk_arg args[] = {
+            {&ske, sizeof ske, RK_ARG_SKE},
+            {static_cast<const void *>(pointers), sizeof *pointers, RK_ARG_POINTER},
+            {static_cast<const void *>(pointers + 1), sizeof *pointers, RK_ARG_POINTER}};
+        const rk_invocation invocation =
+            rk_invocation_of(RK_HERE, rk_kernel_from_handle(RK_KERNEL(wait_for_all).handle), blocks,
+                             1, 0, args, 3, 1);
+        ASSERT_OK(rk_launch(&options, &invocation));
+        const rk_counts counts = WAIT(RK_OK).counts;
+        cr_assert(counts.checked == 1 && y.holds(advanced(y.start(), 1)));
+        cr_assert_eq(counts.fallbacks, blocks > 2);
+    }
+    cr_assert_eq(logged("its blocks may wait"), 1);
+}
+
 __global__ void rotate_grid(unsigned *y)
 {
     const unsigned next = y[(blockIdx.x + 1) % gridDim.x];

@@ -1,6 +1,7 @@
 /* Notes what replicas on copies demand of the GPU. The engine's defaults do the rest. */
 #include "runtime/schemes/copies/copies.h"
 
+#include "runtime/work/find_variant.h"
 #include "runtime/work/limits.h"
 #include "runtime/work/pointers.h"
 
@@ -22,14 +23,36 @@ static rk_status vet_launch(rk_work *work, rk_step *step, const rk_invocation *i
     return rk_copies_vet(work, step, invocation, false, &limits);
 }
 
+/* Nothing shows whether the blocks of such a kernel wait on each other. If they do, they must all
+ * be resident at once, and on a partition that cannot hold them they would wait for ever. */
+static bool may_need_all_sms(const rk_device *device, const rk_step *step)
+{
+    if (step->kind != RK_STEP_LAUNCH || !step->unseen)
+        return false;
+    const rk_shape *shape = &step->shape;
+    const uint64_t blocks = rk_shape_blocks(shape);
+    uint64_t resident = 0;
+    return blocks > device->sms[RK_LANE_A] &&
+           (rk_entry_resident_blocks(step->kernel->entry, device->ordinal, rk_shape_threads(shape),
+                                     shape->shared_bytes, &resident) != RK_OK ||
+            (blocks <= resident &&
+             blocks > resident / device->sms[RK_LANE_MAIN] * device->sms[RK_LANE_A]));
+}
+
 /* Splits the device's SMs into partitions, if the scheme runs its replicas on them. */
 static void finish(rk_work *work)
 {
     rk_device *device = work->origin.device;
-    if (rk_scheme_row_of(work->origin.scheme)->placement == RK_PLACE_PARTITIONS &&
-        !work->demands.whole_gpu)
-        work->demands.no_partitions = rk_device_partition(device);
-    work->demands.overlap = work->demands.no_partitions && rk_device_overlap(device);
+    rk_demands *demands = &work->demands;
+    const bool splits = rk_scheme_row_of(work->origin.scheme)->placement == RK_PLACE_PARTITIONS &&
+                        !demands->whole_gpu;
+    if (splits)
+        demands->no_partitions = rk_device_partition(device);
+    demands->overlap = demands->no_partitions && rk_device_overlap(device);
+    for (size_t i = 0; splits && i < work->steps.count; i++) {
+        if (may_need_all_sms(device, &work->steps.items[i]))
+            demands->whole_gpu = "its code cannot be read, and its blocks may wait on each other";
+    }
 }
 
 const rk_scheme_ops rk_copies_ops = {
