@@ -81,9 +81,8 @@ typedef struct rk_shadow_tally {
     /* A store adds its *term*: 2^32 times its key, and each of its words times a key of its own. */
     uint64_t sums[RK_ROLES];
     uint32_t ran[RK_ROLES]; /* A finished chunk adds its number, counting from 1. */
-    /* If the kernel was rewritten to sum places, a store of the primary's adds rk_shadow_place() of
-     * its end, less that of its start. So stores that fill a range once add up to what one store of
-     * the whole range would. Otherwise an atomic on an integer adds what it should add to the
+    /* If the kernel was rewritten to sum places, a store of the primary's adds rk_shadow_stretch().
+     * So stores that fill a range once add up to the same, however they divide it. Otherwise an atomic on an integer adds what it should add to the
      * weight of memory. The weight before is added too, and that after is taken off. */
     uint32_t places;
     uint32_t flags;
@@ -123,16 +122,45 @@ typedef enum rk_shadow_word {
 /* The odd factors of the hash below, and the one between the keys of a store's words. */
 #define RK_SHADOW_LOW_FACTOR 0x9E3779B1U
 #define RK_SHADOW_HIGH_FACTOR 0x85EBCA77U
-#define RK_SHADOW_LAST_FACTOR 0xC2B2AE3DU
 #define RK_SHADOW_KEY_FACTOR 0x27D4EB2FU
 #define RK_SHADOW_FOLD 15
+
+RK_SHARED_FN uint32_t rk_shadow_mix(uint64_t address)
+{
+    return ((uint32_t)address * RK_SHADOW_LOW_FACTOR) +
+           ((uint32_t)(address >> 32) * RK_SHADOW_HIGH_FACTOR);
+}
+
+RK_SHARED_FN uint32_t rk_shadow_fold(uint32_t mixed)
+{
+    return mixed ^ (mixed >> RK_SHADOW_FOLD);
+}
 
 /* With its lowest bit set, this is the key of a store to the address, and of its first word. */
 RK_SHARED_FN uint32_t rk_shadow_place(uint64_t address)
 {
-    const uint32_t mixed = ((uint32_t)address * RK_SHADOW_LOW_FACTOR) +
-                           ((uint32_t)(address >> 32) * RK_SHADOW_HIGH_FACTOR);
-    return (mixed ^ (mixed >> RK_SHADOW_FOLD)) * RK_SHADOW_LAST_FACTOR;
+    return rk_shadow_fold(rk_shadow_mix(address));
+}
+
+/* What a store of so many bytes adds to a tally's `places`: the place of its end, less that of its
+ * start. No store crosses a multiple of 2^32, so the end counts as having the start's high half. */
+RK_SHARED_FN uint32_t rk_shadow_stretch(uint64_t start, uint32_t bytes)
+{
+    const uint32_t mixed = rk_shadow_mix(start);
+    return rk_shadow_fold(mixed + (bytes * RK_SHADOW_LOW_FACTOR)) - rk_shadow_fold(mixed);
+}
+
+/* What stores add that fill a range once. */
+RK_SHARED_FN uint32_t rk_shadow_places_of(uint64_t start, uint64_t size)
+{
+    uint32_t places = 0;
+    for (const uint64_t end = start + size; start < end;) {
+        const uint64_t boundary = (start | UINT32_MAX) + 1;
+        const uint64_t next = boundary < end ? boundary : end;
+        places += rk_shadow_stretch(start, (uint32_t)(next - start));
+        start = next;
+    }
+    return places;
 }
 
 /* The *weight* of memory is the sum of its words of 32 bits, each times the key of its address. */

@@ -344,8 +344,7 @@ static void begin_role(const rk_shadow_job *job, const rk_cursor *at, rk_ptx_ope
     RK_EMIT(at, "mov.b64", job->moment, RK_INT(0));
     RK_EMIT(at, "mov.b32", job->places, RK_INT(0));
     RK_EMIT(at, "mov.pred", job->strayed, RK_INT(0));
-    RK_EMIT(at, "mov.pred", job->lost, RK_INT(0));
-    RK_EMIT(at, "mov.pred", job->unequal, RK_INT(0));
+    RK_EMIT(at, "mov.b32", job->wrong, RK_INT(0));
 }
 
 /* ---- Chunks ---- */
@@ -438,7 +437,8 @@ static void draw_chunk(const rk_shadow_job *job, const rk_cursor *at, rk_ptx_ope
     const rk_ptx_operand width = WORD(RK_SHADOW_GRID);
     const rk_ptx_operand height = WORD(RK_SHADOW_GRID + 1);
     const rk_ptx_operand row = U32("div.u32", first, width);
-    RK_EMIT(at, "st.shared.u32", DESK(left), U32("min.u32", rest, WORD(RK_SHADOW_CHUNK_BLOCKS)));
+    const rk_ptx_operand blocks = U32("min.u32", rest, WORD(RK_SHADOW_CHUNK_BLOCKS));
+    RK_EMIT(at, "st.shared.u32", DESK(left), U32("sub.u32", blocks, RK_INT(1)));
     RK_EMIT(at, "st.shared.u32", DESK(block[0]), U32("rem.u32", first, width));
     RK_EMIT(at, "st.shared.u32", DESK(block[1]), U32("rem.u32", row, height));
     RK_EMIT(at, "st.shared.u32", DESK(block[2]), U32("div.u32", row, height));
@@ -504,8 +504,12 @@ static void gather_sums(const rk_shadow_job *job, const rk_cursor *at)
     RK_EMIT(at, "red.shared.add.u32", DESK(places), job->places);
     /* The fault that caused this must not get the chance to lose it on the desk. */
     write_if(at, job->strayed, "red.global.or.b32", TALLY(flags), RK_INT(RK_SHADOW_STRAYED));
-    RK_EMIT_IF(at, job->lost, "red.shared.or.b32", DESK(flags), RK_INT(RK_SHADOW_LOST));
-    RK_EMIT_IF(at, job->unequal, "red.shared.or.b32", DESK(flags), RK_INT(RK_SHADOW_UNEQUAL));
+    /* A store that went elsewhere leaves the old value, which is unlikely to be just one bit away
+     * from the new. */
+    const rk_ptx_operand others = U32("and.b32", job->wrong, U32("sub.u32", job->wrong, RK_INT(1)));
+    RK_EMIT_IF(at, PRED("setp.ne.u32", job->wrong, RK_INT(0)), "red.shared.or.b32", DESK(flags),
+               U32("selp.b32", RK_INT(RK_SHADOW_UNEQUAL | RK_SHADOW_LOST),
+                   RK_INT(RK_SHADOW_UNEQUAL), PRED("setp.ne.u32", others, RK_INT(0))));
 }
 
 static void add_to_trace(const rk_shadow_job *job, const rk_cursor *at, rk_ptx_operand role,

@@ -49,8 +49,7 @@ static bool add_state(rk_shadow_job *job)
     job->moment = rk_check_new_reg(at, RK_TYPE_B64);
     job->places = rk_check_new_reg(at, RK_TYPE_B32);
     job->strayed = rk_check_new_reg(at, RK_TYPE_PRED);
-    job->lost = rk_check_new_reg(at, RK_TYPE_PRED);
-    job->unequal = rk_check_new_reg(at, RK_TYPE_PRED);
+    job->wrong = rk_check_new_reg(at, RK_TYPE_B32);
 
     const rk_cursor start = rk_cursor_add_prologue(at);
     job->draw = rk_cursor_label(&start);
@@ -79,19 +78,19 @@ static void close_loop(const rk_shadow_job *job)
 {
     const rk_cursor *at = &(rk_cursor){job->pass, job->pass->kernel, NULL};
     RK_EMIT(at, "add.u32", job->left, job->left, RK_INT(-1));
-    /* None is left, or a fault has made it more than a chunk has. */
+    /* None was left, or a fault has made it more than a chunk has. */
     const rk_ptx_operand most = rk_shadow_word_of(job, at, RK_SHADOW_CHUNK_BLOCKS, RK_TYPE_B32);
-    RK_EMIT_IF(at, PRED("setp.ge.u32", U32("add.u32", job->left, RK_INT(-1)), most), "bra",
-               job->draw);
+    RK_EMIT_IF(at, PRED("setp.ge.u32", job->left, most), "bra", job->draw);
     /* The next block must not start on shared memory that this one still reads. */
     if (job->shares || job->waits)
         RK_EMIT(at, "bar.sync", RK_INT(0));
     RK_EMIT(at, "add.u32", job->block[0], job->block[0], RK_INT(1));
     for (unsigned axis = 0; axis < 2; axis++) {
         const rk_ptx_operand size = rk_shadow_word_of(job, at, RK_SHADOW_GRID + axis, RK_TYPE_B32);
-        const rk_ptx_operand wraps = PRED("setp.eq.u32", job->block[axis], size);
-        RK_EMIT_IF(at, wraps, "mov.u32", job->block[axis], RK_INT(0));
-        RK_EMIT_IF(at, wraps, "add.u32", job->block[axis + 1], job->block[axis + 1], RK_INT(1));
+        RK_EMIT_IF(at, PRED("setp.ne.u32", job->block[axis], size), "bra",
+                   job->bodies[RK_ROLE_PRIMARY]);
+        RK_EMIT(at, "mov.u32", job->block[axis], RK_INT(0));
+        RK_EMIT(at, "add.u32", job->block[axis + 1], job->block[axis + 1], RK_INT(1));
     }
     RK_EMIT(at, "bra", job->bodies[RK_ROLE_PRIMARY]);
 }

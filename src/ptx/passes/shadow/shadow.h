@@ -15,6 +15,7 @@ struct rk_pass;
 /* Has no padding: compare it as bytes. */
 typedef struct rk_shadow_request {
     uint16_t ranges;      /* The primary's stores are held against so many. */
+    uint16_t grain;       /* Their starts and sizes are multiples of this. */
     uint16_t whole_rows;  /* The block's size along X is a multiple of 32. */
     uint16_t sums_places; /* See `places` in rk_shadow_tally. */
 } rk_shadow_request;

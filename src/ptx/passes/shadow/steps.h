@@ -24,11 +24,12 @@ typedef struct rk_shadow_job {
     uint32_t first_word; /* The added parameters begin here. */
     rk_ptx_var *desk;    /* The added shared memory. */
     /* Registers of each thread: the index of the plain launch's block that it is running, and how
-     * many blocks of its chunk are left, with that one. */
+     * many blocks of its chunk follow that one. */
     rk_ptx_operand block[3], left;
     /* Its share of the tally. The shadow's body subtracts from `sum`, so that a thread which runs
-     * the wrong body shows. The last three are predicates, for the flags of their names. */
-    rk_ptx_operand sum, moment, places, strayed, lost, unequal;
+     * the wrong body shows. `wrong` has the bits in which any word was read back otherwise than it
+     * was stored. `strayed` is a predicate. */
+    rk_ptx_operand sum, moment, places, wrong, strayed;
     /* Labels: each role's copy of the kernel's body, and where those go at the end of a chunk. */
     rk_ptx_operand bodies[RK_ROLES], draw;
 } rk_shadow_job;

@@ -20,7 +20,7 @@ typedef struct store {
     const rk_cursor *at; /* right after the instruction */
     const rk_ptx_insn *insn;
     unsigned bytes, word_count;
-    rk_ptx_operand address;
+    rk_ptx_operand address, mixed;
     rk_ptx_operand made; /* the condition under which it goes to global memory */
     rk_ptx_operand words[RK_SHADOW_STORE_WORDS]; /* as they lie in memory, filled up with zeros */
 } store;
@@ -76,8 +76,7 @@ static void pack_operands(store *s)
     }
 }
 
-/* Replaces the words by what memory holds. A store that went elsewhere leaves the old value, which
- * is unlikely to be just one bit away from the new. */
+/* Replaces the words by what memory holds. */
 static void read_back(store *s)
 {
     static const char *const types[] = {
@@ -96,26 +95,30 @@ static void read_back(store *s)
     rk_stmt_guard_like(
         RK_EMIT(at, mnemonic, s->word_count > 1 ? vector : held[0], RK_AT(s->address, 0)), s->insn);
 
-    rk_ptx_operand wrong = RK_INT(0);
+    rk_ptx_operand wrong = s->job->wrong;
     for (unsigned i = 0; i < s->word_count; i++) {
         wrong = U32("or.b32", U32("xor.b32", held[i], s->words[i]), wrong);
         s->words[i] = held[i];
     }
-    RK_EMIT_IF(at, s->made, "setp.ne.or.u32", s->job->unequal, wrong, RK_INT(0), s->job->unequal);
-    const rk_ptx_operand others = U32("and.b32", wrong, U32("sub.u32", wrong, RK_INT(1)));
-    RK_EMIT_IF(at, s->made, "setp.ne.or.u32", s->job->lost, others, RK_INT(0), s->job->lost);
+    RK_EMIT_IF(at, s->made, "mov.b32", s->job->wrong, wrong);
 }
 
-/* As rk_shadow_place(). */
-static rk_ptx_operand place_of(const rk_cursor *at, rk_ptx_operand address)
+/* As rk_shadow_mix(). */
+static rk_ptx_operand mix(const rk_cursor *at, rk_ptx_operand address)
 {
     rk_ptx_operand halves[2] = {RK_INT(0), RK_INT(0)};
     (void)rk_check_split(at, address.reg, halves);
-    const rk_ptx_operand mixed = U32("mad.lo.u32", halves[0], RK_INT(RK_SHADOW_LOW_FACTOR),
-                                     U32("mul.lo.u32", halves[1], RK_INT(RK_SHADOW_HIGH_FACTOR)));
-    const rk_ptx_operand folded =
-        U32("xor.b32", mixed, U32("shr.u32", mixed, RK_INT(RK_SHADOW_FOLD)));
-    return U32("mul.lo.u32", folded, RK_INT(RK_SHADOW_LAST_FACTOR));
+    return U32("mad.lo.u32", halves[0], RK_INT(RK_SHADOW_LOW_FACTOR),
+               U32("mul.lo.u32", halves[1], RK_INT(RK_SHADOW_HIGH_FACTOR)));
+}
+
+/* The place that lies so many bytes into the store. */
+static rk_ptx_operand place_in(const store *s, unsigned bytes)
+{
+    const rk_cursor *at = s->at;
+    const rk_ptx_operand mixed =
+        bytes ? U32("add.u32", s->mixed, RK_INT(bytes * RK_SHADOW_LOW_FACTOR)) : s->mixed;
+    return U32("xor.b32", mixed, U32("shr.u32", mixed, RK_INT(RK_SHADOW_FOLD)));
 }
 
 /* An odd key makes every change of one word a change of the sum. */
@@ -124,10 +127,11 @@ static void add_term(const store *s, rk_ptx_operand place, rk_shadow_role role)
     const rk_cursor *at = s->at;
     const rk_shadow_job *job = s->job;
     rk_ptx_operand key = U32("or.b32", place, RK_INT(1));
-    rk_ptx_operand term = U64("shl.b64", U64("cvt.u64.u32", key), RK_INT(32));
-    for (unsigned i = 0; i < s->word_count; i++) {
-        if (i)
-            key = U32("mul.lo.u32", key, RK_INT(RK_SHADOW_KEY_FACTOR));
+    rk_ptx_operand halves[2] = {RK_INT(0), RK_INT(0)};
+    (void)rk_check_split(at, U64("mul.wide.u32", s->words[0], key).reg, halves);
+    rk_ptx_operand term = U64("mov.b64", RK_PAIR(halves[0], U32("add.u32", halves[1], key)));
+    for (unsigned i = 1; i < s->word_count; i++) {
+        key = U32("mul.lo.u32", key, RK_INT(RK_SHADOW_KEY_FACTOR));
         term = U64("mad.wide.u32", s->words[i], key, term);
     }
     RK_EMIT_IF(at, s->made, role == RK_ROLE_PRIMARY ? "add.u64" : "sub.u64", job->sum, job->sum,
@@ -147,14 +151,17 @@ static rk_ptx_operand misses(const rk_shadow_job *job, const rk_cursor *at, unsi
 {
     const rk_ptx_operand start = range_word(job, at, range, 0);
     const rk_ptx_operand size = range_word(job, at, range, 1);
-    const rk_ptx_operand room = U64("max.s64", U64("sub.s64", size, RK_INT(bytes - 1)), RK_INT(0));
+    const rk_ptx_operand room =
+        bytes <= job->request.grain
+            ? size
+            : U64("max.s64", U64("sub.s64", size, RK_INT(bytes - 1)), RK_INT(0));
     return PRED("setp.ge.and.u64", U64("sub.u64", address, start), room, so_far);
 }
 
 static void add_place(const store *s, rk_ptx_operand place)
 {
     const rk_cursor *at = s->at;
-    const rk_ptx_operand end = place_of(at, U64("add.s64", s->address, RK_INT(s->bytes)));
+    const rk_ptx_operand end = place_in(s, s->bytes);
     RK_EMIT_IF(at, s->made, "add.u32", s->job->places, s->job->places, U32("sub.u32", end, place));
 }
 
@@ -221,7 +228,7 @@ static void add_weight(const store *s, const rk_cursor *instruction, rk_ptx_oper
     }
     for (unsigned i = 0; i < s->word_count; i++) {
         if (i)
-            place = place_of(at, U64("add.s64", s->address, RK_INT(sizeof(uint32_t))));
+            place = place_in(s, sizeof(uint32_t));
         RK_EMIT_IF(at, s->made, "mad.lo.u32", s->job->places, U32("or.b32", place, RK_INT(1)),
                    U32("sub.u32", after[i], before[i]), s->job->places);
     }
@@ -244,9 +251,9 @@ void rk_shadow_sound_alarm(const rk_shadow_job *job, const rk_cursor *at)
         const rk_ptx_operand end =
             U64("add.s64", range_word(job, at, range, 0), range_word(job, at, range, 1));
         for (unsigned bytes = 1; bytes <= job->widths; bytes *= 2) {
+            const int back = bytes <= job->request.grain ? 0 : 1 - (int)bytes;
             if (job->widths & bytes)
-                outside = misses(job, at, range, U64("add.s64", end, RK_INT(1 - (int)bytes)), bytes,
-                                 outside);
+                outside = misses(job, at, range, U64("add.s64", end, RK_INT(back)), bytes, outside);
         }
     }
     RK_EMIT(at, "or.pred", job->strayed, PRED("mov.pred", RK_INT(0)), outside);
@@ -285,7 +292,8 @@ void rk_shadow_digest_store(rk_shadow_job *job, const rk_cursor *at, rk_shadow_r
     if (role == RK_ROLE_PRIMARY && insn->form->op == RK_OP_ST)
         read_back(&s);
 
-    const rk_ptx_operand place = place_of(&after, s.address);
+    s.mixed = mix(&after, s.address);
+    const rk_ptx_operand place = place_in(&s, 0);
     add_term(&s, place, role);
     if (role == RK_ROLE_SHADOW) {
         divert(&s, at);

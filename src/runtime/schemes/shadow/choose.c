@@ -153,15 +153,24 @@ static rk_status choose_variant(void *user, rk_block_fit fit, rk_variant **varia
     return rk_rewritten_get(w->work, w->step, fit, &rewrite, &w->request, variant);
 }
 
-static rk_status fit(const rk_work *work, const rk_step *step, size_t ranges, bool sums_places,
+/* A finer choice than this would save little, and compile a kernel more often. */
+static uint16_t grain_of(const rk_shadow_range *ranges, size_t count)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= ranges[i].start | ranges[i].size;
+    return bits % sizeof(uint32_t) ? 1 : sizeof(uint32_t);
+}
+
+static rk_status fit(const rk_work *work, const rk_step *step, rk_shadow_request request,
                      rk_shadow_launch *launch)
 {
     const rk_device *device = work->origin.device;
     const uint64_t blocks = rk_shape_blocks(&step->shape);
     if (blocks > INT32_MAX)
         return rk_fail(RK_ERR_UNSUPPORTED, "its grid has more than %d blocks", INT32_MAX);
-    wanted w = {
-        work, step, {(uint16_t)ranges, step->shape.block.x % RK_WARP_THREADS == 0, sums_places}};
+    request.whole_rows = step->shape.block.x % RK_WARP_THREADS == 0;
+    wanted w = {work, step, request};
     rk_variant *variant = NULL;
     rk_shape shape = step->shape;
     uint64_t resident = 0;
@@ -191,7 +200,7 @@ static rk_status refuse(const char *reason)
 /* A shadow that misses a store and computes other values only mismatches, which further rounds
  * clear up. One that goes on to use them in an address or a loop could crash or hang. Sets
  * `doubtful` if a healthy GPU may mismatch. */
-static rk_status fit_step(const rk_work *work, const rk_step *step, size_t ranges, bool *doubtful)
+static rk_status fit_step(const rk_work *work, const rk_step *step, bool *doubtful)
 {
     rk_shadow_step *data = rk_scheme_launch_data(work, step);
     const rk_loads found = data->loads;
@@ -209,7 +218,11 @@ static rk_status fit_step(const rk_work *work, const rk_step *step, size_t range
         return refuse("it may read its own stores back, and is being captured");
     if (data->mixes)
         return refuse("its atomics on integers may share a buffer with its other writes");
-    RK_TRY(fit(work, step, ranges, work->launches == 1 && data->apart, &data->launch));
+    const rk_shadow_work *whole = rk_scheme_work_data(work);
+    const rk_shadow_request request = {(uint16_t)whole->range_count,
+                                       grain_of(whole->ranges, whole->range_count),
+                                       .sums_places = work->launches == 1 && data->apart};
+    RK_TRY(fit(work, step, request, &data->launch));
     data->launch.ordered = !data->apart;
     *doubtful |= late || steered || work->demands.may_alias ||
                  (scatters && (found.loaded & data->rereading));
@@ -285,7 +298,7 @@ static rk_status fit_moves(const rk_work *work, rk_shadow_work *data, rk_shadow_
         const uint64_t block_bytes = (uint64_t)RK_THREADS * RK_SHADOW_MOVE_BYTES;
         const uint64_t bytes = (range->start % RK_SHADOW_MOVE_BYTES) + range->size;
         step.shape.grid.x = (unsigned)((bytes + block_bytes - 1) / block_bytes);
-        RK_TRY(fit(work, &step, 1, false, &data->moves[i]));
+        RK_TRY(fit(work, &step, (rk_shadow_request){.ranges = 1, .grain = 1}, &data->moves[i]));
         demands->terms.move_proof += rk_shadow_proof(data->moves[i].chunks);
         data->saved_at[i] = demands->bytes + (range->start % ALIGNMENT);
         if (demands->terms.saves)
@@ -304,14 +317,11 @@ static rk_status fit_work(const rk_work *work, rk_shadow_demands *demands)
 
     rk_shadow_terms *terms = &demands->terms;
     for (size_t i = 0; i < work->steps.count; i++) {
-        RK_TRY(fit_step(work, &work->steps.items[i], data->range_count, &doubtful));
+        RK_TRY(fit_step(work, &work->steps.items[i], &doubtful));
         terms->run_proof += rk_shadow_proof(steps[i].launch.chunks);
     }
-    for (size_t i = 0; i < data->range_count; i++) {
-        const rk_shadow_range *range = &data->ranges[i];
-        terms->all_places +=
-            rk_shadow_place(range->start + range->size) - rk_shadow_place(range->start);
-    }
+    for (size_t i = 0; i < data->range_count; i++)
+        terms->all_places += rk_shadow_places_of(data->ranges[i].start, data->ranges[i].size);
     terms->bounded = !work->unbounded;
     terms->corrects = rk_scheme_row_of(work->origin.scheme)->third != RK_THIRD_NEVER;
     if (work->frugal && doubtful)
