@@ -122,7 +122,7 @@ void measure_memory(const part &out)
             host = std::max(host, static_cast<double>(host_bytes) / bytes);
             taken = std::max(taken, (before - free_bytes()) / bytes);
         }
-        if (pooled < 1)
+        if (pooled < 1 && each.first != each.last) /* A shadow needs none. */
             app::fail("%s: rk_memory_usage() counts less than one copy", each.name);
         const char *doubt = taken < pooled - 0.25 ? "less than rk_memory_usage() claims" : "";
         out.add(exact(text("%s, device memory", each.name), "copies", pooled,

@@ -7,15 +7,18 @@
 static rk_settings *changed;
 static rk_settings original;
 
-rk_status bench_take_shadows(bool shadows)
+rk_status bench_take_way(bench_way way)
 {
+    static const rk_way ways[] = {[BENCH_BY_DEFAULT] = RK_WAY_AUTO,
+                                  [BENCH_BY_COPIES] = RK_WAY_COPIES,
+                                  [BENCH_BY_SHADOW] = RK_WAY_SHADOW};
     if (!changed) {
         const rk_settings *settings = NULL;
         RK_TRY(rk_settings_get(&settings));
         original = *settings;
         changed = (rk_settings *)settings;
     }
-    changed->way = shadows ? RK_WAY_SHADOW : RK_WAY_COPIES;
+    changed->way = ways[way];
     changed->diagnose = false;
     return RK_OK;
 }

@@ -3,15 +3,20 @@
 #define BENCH_WAY_H
 
 #include <redundancy/status.h>
-#include <stdbool.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* Sets it to `shadow` or `copies`. Diagnoses are switched off, since the time of their reruns would
- * count as that of a launch. */
-rk_status bench_take_shadows(bool shadows);
+typedef enum bench_way {
+    BENCH_BY_DEFAULT,
+    BENCH_BY_COPIES,
+    BENCH_BY_SHADOW
+} bench_way;
+
+/* Diagnoses are switched off too, since the time of their reruns would count as that of a launch.
+ */
+rk_status bench_take_way(bench_way way);
 
 /* Puts the settings back as the environment has them. */
 void bench_restore_way(void);

@@ -1,4 +1,4 @@
-/* RK_AUTO and RK_DETECT by copies and with a shadow, beside the plain launch. */
+/* RK_AUTO and RK_DETECT by default, by copies and with a shadow, beside the plain launch. */
 #include "apps/kernel.h"
 #include "apps/program.h"
 #include "bench/part.h"
@@ -15,20 +15,24 @@ namespace
 
 struct way {
     rk_scheme scheme;
-    bool shadow;
+    bench_way by;
 
     std::string name() const
     {
-        return text("%s %s", rk_scheme_name(scheme), shadow ? "with a shadow" : "by copies");
+        static const char *const words[] = {"by default", "by copies", "with a shadow"};
+        return text("%s %s", rk_scheme_name(scheme), words[by]);
     }
 
     void take() const
     {
-        app::must(bench_take_shadows(shadow), "choosing the way");
+        app::must(bench_take_way(by), "choosing the way");
     }
 };
 
-constexpr way ways[] = {{RK_AUTO, false}, {RK_AUTO, true}, {RK_DETECT, false}, {RK_DETECT, true}};
+constexpr way by_default = {RK_AUTO, BENCH_BY_DEFAULT};
+constexpr way by_copies = {RK_AUTO, BENCH_BY_COPIES};
+constexpr way by_shadow = {RK_AUTO, BENCH_BY_SHADOW};
+constexpr way ways[] = {by_default, by_copies, by_shadow, {RK_DETECT, BENCH_BY_DEFAULT}, {RK_DETECT, BENCH_BY_COPIES}, {RK_DETECT, BENCH_BY_SHADOW}};
 
 contender in_way(const way &how, const contender &launches)
 {
@@ -195,7 +199,7 @@ void measure_ways(const part &out)
 
     /* The driver has the compiled kernels in its cache by now. */
     const settings_keeper keeper;
-    for (const way &how : {ways[0], ways[1]}) {
+    for (const way &how : {by_default, by_copies}) {
         app::must(rk_memory_release(), "releasing memory");
         const double time = time_batch(in_way(how, protect(brief, {how.scheme})), 1);
         out.add(exact("First launch, " + how.name(), "ms", time / 1000));
@@ -204,8 +208,8 @@ void measure_ways(const part &out)
 
 void measure_ways_of(const app::application &program, const part &out)
 {
-    app::instance loaded(program, size_for_many_ways(program, out));
-    compare_ways(program.name, loaded, out);
+    sample timed(program, out);
+    compare_ways(program.name, timed.loaded, out);
 }
 
 void measure_ways_with_faults(const part &out)
@@ -215,7 +219,8 @@ void measure_ways_with_faults(const part &out)
     const settings_keeper keeper;
     const churn work(out.standard);
     (void)time_batch(work.plain(), 1);
-    for (const way &how : {ways[0], ways[1]}) {
+    /* The default comes last, since it names the faulty SM for good. */
+    for (const way &how : {by_copies, by_default}) {
         uint64_t false_alarms = 0;
         uint64_t corrected = 0;
         const contender healthy = work.checked(how, NO_SM, false_alarms);

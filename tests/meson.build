@@ -57,11 +57,18 @@ subdir('compat')
 subdir('docs')
 subdir('runner')
 
+# Most of their kernels get a shadow by default, so these run a second time without.
+also_on_copies = ['launches', 'faults', 'programs', 'threads', 'contexts', 'polls', 'failing-calls']
+
 suites = []
 foreach kind : [['unit', 'host', unit_tests], ['device', 'device', device_tests],
                 ['emulator', 'emulator', emulator_tests]]
   foreach name, program : kind[2]
     suites += {'name': name, 'kind': kind[0], 'on': kind[1], 'command': [program]}
+    if name in also_on_copies
+      suites += {'name': name + '-on-copies', 'kind': kind[0], 'on': kind[1],
+                 'command': ['env', 'RK_WAY=copies', program]}
+    endif
   endforeach
 endforeach
 foreach name, program : program_tests

@@ -89,6 +89,8 @@ static rk_ticket ticket_for(const rk_caller *caller, const rk_work *work, const 
                         .spared = work->spared,
                         .vacant = work->vacant,
                         .shadowed = work->shadowed,
+                        .contested = work->contested,
+                        .entrant = work->entrant,
                         .held = work->held};
     ticket.terms.stamp += plan->direct ? memory->stamp : 0;
     ticket.origin.file = rk_intern(work->origin.file);
@@ -244,6 +246,7 @@ static rk_status plan_and_add(rk_caller *caller, rk_work *work, questions asked)
 {
     rk_plan plan;
     work->probed = asked.any && !(only_diagnoses(work, asked) && needs_its_shadow(work));
+    work->examined = rk_examiner_get() != NULL;
     RK_TRY(make_plan(work, &plan));
     if (work->shadowed)
         asked = (questions){0};
@@ -253,16 +256,19 @@ static rk_status plan_and_add(rk_caller *caller, rk_work *work, questions asked)
     return RK_OK;
 }
 
-/* Gives up a diagnosis, or else a shadow's checkpoint. Returns false if there is neither. */
+/* Gives up a diagnosis, or copies that were chosen for their speed, or a shadow's checkpoint.
+ * Returns false if there is none of these. */
 static bool ask_for_less_memory(rk_work *work, questions *asked)
 {
     if (only_diagnoses(work, *asked)) {
         *asked = (questions){0};
         return true;
     }
-    const bool saves = work->demands.shadow.terms.saves && !work->frugal;
-    work->frugal = true;
-    return saves;
+    const bool spares = work->shadowed ? work->demands.shadow.terms.saves && !work->frugal
+                                       : work->contested != NULL;
+    work->frugal = work->shadowed != NULL;
+    work->cramped = true;
+    return spares;
 }
 
 static rk_status protect(rk_caller *caller, rk_work *work)
@@ -340,15 +346,15 @@ rk_status rk_engine_explain(rk_caller *caller, rk_work *work, bool corrected,
                             rk_diagnosis *diagnosis)
 {
     rk_probe probe;
-    if (work->shadowed && needs_its_shadow(work)) {
-        *diagnosis = (rk_diagnosis){RK_CAUSE_UNDIAGNOSED,
-                                    "its float atomics keep reruns from being compared"};
-        return RK_OK;
-    }
+    const bool exact = work->shadowed && needs_its_shadow(work);
     rk_script_clear(&caller->script);
     rk_work_drop_shadow(work);
     RK_TRY(take_workspace(caller, work, RK_HOME_DEVICE, &probe));
     rk_probe_begin(&probe);
     *diagnosis = rk_diagnose(work, &probe, corrected);
+    if (exact && diagnosis->cause == RK_CAUSE_NOT_REPRODUCIBLE) {
+        *diagnosis = (rk_diagnosis){RK_CAUSE_UNDIAGNOSED,
+                                    "its float atomics keep reruns from being compared"};
+    }
     return return_workspace(&probe, rk_probe_end(&probe));
 }

@@ -6,6 +6,7 @@ telemetry_sources = files(
 
 # A folder includes only the folders that are listed before it.
 runtime_sources = telemetry_sources + files(
+  'work/contest.c',
   'work/fence.c',
   'work/fill_hash.c',
   'work/find_variant.c',
@@ -51,6 +52,7 @@ runtime_sources = telemetry_sources + files(
   'schemes/reduced/reduced.c',
   'schemes/reduced/twin.c',
   'schemes/shadow/choose.c',
+  'schemes/shadow/estimate.c',
   'schemes/shadow/lower.c',
   'schemes/signature/deal.c',
   'schemes/signature/signature.c',

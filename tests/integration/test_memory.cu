@@ -35,6 +35,7 @@ Test(memory, a_scheme_holds_the_copies_it_promises_until_they_are_released)
 
 Test(memory, a_launch_past_the_limit_is_refused_and_streams_share_what_fits)
 {
+    setenv("RK_WAY", "copies", 1);
     const size_t count = 25000;
     const std::array<device_array<unsigned>, 3> ys = {device_array<unsigned>(count),
                                                       device_array<unsigned>(count),
@@ -64,6 +65,7 @@ Test(memory, a_full_device_refuses_the_launch_and_recovers)
     if (!on_emulator())
         cr_skip_test("needs the emulator: filling a GPU would fail the tests that run beside this");
     setenv("RK_EMULATE_MEMORY", "16M", 1);
+    setenv("RK_WAY", "copies", 1);
     const device_array<unsigned> y(size_t{3} << 19);
     ASSERT_REFUSED(RK_ERR_NOMEM, "no memory for",
                    launch_advance(protection(RK_AUTO, {y.as(RK_INOUT)}), y));

@@ -5,6 +5,7 @@
 
 static void start()
 {
+    setenv("RK_WAY", "copies", 1);
     capture_log();
     if (!on_emulator())
         cr_skip_test("needs the emulator, to make partitions share SMs");

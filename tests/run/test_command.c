@@ -128,10 +128,10 @@ Test(command, keeps_names_as_text)
 Test(command, diagnoses_a_faulty_sm_in_a_kernel_launched_once)
 {
     cr_assert_str_eq(shell("\"$RK\" emulate subject faulty_sm")->out, "result wrong\n");
-    const outcome *o = shell("run --emulate subject faulty_sm");
+    const outcome *o = shell("run --emulate --way copies subject faulty_sm");
     cr_expect(o->status == 0 && count(o->report, "corrected") == 1, "%s", o->err);
     cr_expect_str_eq(o->out, "result right\n");
-    o = shell("run --emulate --scheme detect subject faulty_sm");
+    o = shell("run --emulate --scheme detect --way copies subject faulty_sm");
     cr_expect(o->status == CORRUPT && count(o->report, "uncorrected") == 1, "%s", o->err);
     cr_expect_str_eq(text(json_array_get(json_object_get(o->report, "kernels"), 0), "cause"),
                      "persistent");

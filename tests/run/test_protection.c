@@ -86,7 +86,7 @@ Test(run, corrects_a_fault)
     cr_assert_str_eq(shell("subject fault")->out, "result wrong\n");
     /* Where a third run takes place on the original too, only a copy can err once. */
     static const char *const runs[] = {"lmke subject fault", "lmkes subject fault",
-                                       "auto subject fault_in_copy", "smke subject fault_in_copy"};
+                                       "auto --way copies subject fault_in_copy", "smke subject fault_in_copy"};
     for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) {
         const outcome *o = shell("run --scheme %s", runs[i]);
         cr_expect(o->status == 0 && count(o->report, "checked") == 4 &&
@@ -98,10 +98,10 @@ Test(run, corrects_a_fault)
 
 Test(run, reports_an_uncorrected_fault_however_the_program_ends)
 {
-    const outcome *o = shell("run --scheme detect subject fault quick_exit");
+    const outcome *o = shell("run --scheme detect --way copies subject fault quick_exit");
     cr_expect(o->status == CORRUPT && count(o->report, "uncorrected") == 1, "%s", o->err);
     cr_expect(strstr(o->err, "undiagnosed") && !strstr(o->err, "hardware"), "%s", o->err);
-    o = shell("run --scheme detect subject fault kill");
+    o = shell("run --scheme detect --way copies subject fault kill");
     cr_expect(o->status == -SIGKILL && count(o->report, "uncorrected") == 1, "%s", o->err);
 }
 

@@ -12,6 +12,8 @@ program_tests += {
                       'env': packed},
   'shadow-random-programs': {'on': 'device', 'env': packed, 'command': [
     'env', 'RK_WAY=shadow', safety['random_programs'], 'schemes', '0', '150']},
+  'copies-random-programs': {'on': 'device', 'env': packed, 'command': [
+    'env', 'RK_WAY=copies', safety['random_programs'], 'schemes', '0', '150']},
   'hidden-writes': {'command': [safety['hidden_writes']], 'on': 'device', 'env': packed},
   'pointer-arithmetic': {'command': [safety['pointer_arithmetic']], 'on': 'device'},
   'safe-under-run': {'command': [files('under_run.sh'), rk_exe, safety['random_programs'], safety['varying']],

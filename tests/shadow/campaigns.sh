@@ -11,8 +11,8 @@ trap 'rm -rf "$work"' EXIT
 # campaign SCHEME MODEL TRIALS
 campaign() {
     rm -f "$work/results"
-    RK_WAY=shadow "$rk" inject --emulate --scheme "$1" --model "$2" --trials "$3" \
-        --results "$work/results" -- "$app" gemm --size 4 --no-check >/dev/null
+    RK_WAY=$way "$rk" inject --emulate --scheme "$1" --model "$2" --trials "$3" \
+        --results "$work/results" -- "$app" "$program" --size 4 --no-check >/dev/null
     silent=$(grep -c '"outcome":"sdc".*"wrong"' "$work/results" || true)
     corrected=$(grep -c '"outcome":"corrected"' "$work/results" || true)
     strays=$(grep -c '"outcome":"sdc".*"stray"' "$work/results" || true)
@@ -20,6 +20,7 @@ campaign() {
     echo "$1, $2: $silent silent, $strays silent strays, $hangs hangs, $corrected corrected"
 }
 
+way=shadow program=gemm
 campaign none skip 100
 ((silent >= 10))
 for model in skip:600 jump:1500 block-jump:600 warp-random:400; do
@@ -32,4 +33,13 @@ campaign none permanent-sm 400
 for model in permanent-sm permanent-lane; do
     campaign auto $model 700
     ((silent == 0 && strays == 0 && hangs <= 7 && corrected >= 5))
+done
+
+# By default these take a shadow too: one with a checkpoint, and one without.
+way=auto
+for program in fdtd2d 2dconv; do
+    for model in skip permanent-sm; do
+        campaign auto $model 400
+        ((silent == 0 && strays == 0 && corrected >= 1))
+    done
 done

@@ -447,9 +447,9 @@ Test(shadow, needs_no_copy_of_what_is_only_written)
         RK_LAUNCH(RK_LMKE, shifted, BLOCKS, THREADS, y.data(), y.bytes(), x.data(), y.data()));
 }
 
-Test(shadow, is_not_taken_unless_it_is_asked_for)
+Test(shadow, is_not_taken_if_copies_are_asked_for)
 {
-    unsetenv("RK_WAY");
+    setenv("RK_WAY", "copies", 1);
     expect_plain_result(NAMED(updated));
     cr_assert(!shadowed() && !copied());
 }

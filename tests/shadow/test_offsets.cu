@@ -144,7 +144,7 @@ Test(offsets, keep_their_plain_results_with_shadows)
 
 Test(offsets, keep_their_plain_results_on_copies)
 {
-    unsetenv("RK_WAY");
+    setenv("RK_WAY", "copies", 1);
     expect_plain_results();
 }
 
@@ -179,7 +179,7 @@ __global__ void use_own_indices(float *z, const int *x, const long *distances)
 /* The indices are good only while the region's second step runs. */
 static void expect_region_replayed(void (*use)(float *, const int *, const long *), bool by_fills)
 {
-    unsetenv("RK_WAY");
+    setenv("RK_WAY", "copies", 1);
     const device_array<int> y(std::vector<int>(N, WILD));
     const device_array<float> z(N);
     const nines x;
@@ -337,6 +337,6 @@ Test(offsets, gathers_and_sparse_products_keep_their_shadows)
 
 Test(offsets, gathers_and_sparse_products_are_not_replayed)
 {
-    unsetenv("RK_WAY");
+    setenv("RK_WAY", "copies", 1);
     expect_fast_paths();
 }

@@ -70,6 +70,26 @@ bool rk_suspects_add(const rk_device *device, const rk_shadow_sms *losers, int r
     return named;
 }
 
+void rk_suspects_beware(const rk_device *device)
+{
+    if (device->ordinal >= MOST_GPUS)
+        return;
+    pthread_mutex_lock(&lock);
+    inquiries[device->ordinal].wary_checks = WARY_CHECKS;
+    pthread_mutex_unlock(&lock);
+}
+
+bool rk_suspects_exist(const rk_device *device)
+{
+    if (device->ordinal >= MOST_GPUS)
+        return false;
+    const inquiry *q = &inquiries[device->ordinal];
+    pthread_mutex_lock(&lock);
+    const bool exist = q->wary_checks || q->barred;
+    pthread_mutex_unlock(&lock);
+    return exist;
+}
+
 rk_shadow_seating rk_suspects_seating(const rk_device *device, bool *wary)
 {
     *wary = false;

@@ -388,6 +388,8 @@ static void book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times,
         rk_history_point_at(origin->history, origin->step);
     rk_history_learn(origin->history, cost_ns, outcome, ticket->fill_hash);
     if (outcome == RK_OUTCOME_CLEAN) {
+        if (ticket->contested && cost_ns)
+            rk_history_time_contest(ticket->contested, &ticket->entrant, cost_ns);
         (void)post(origin, ticket->ledger, &posting);
         if (spared < launches || !ticket->launches)
             emit(origin, RK_VERDICT_CLEAN, launches - spared, &posting.mismatch,
@@ -425,6 +427,8 @@ static void book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times,
     rk_telemetry_emit(&event);
     if (record && ticket->shadowed && rounds.outvoted != RK_NOBODY)
         weigh_suspects(origin, record, rounds.outvoted);
+    else if (ticket->contested && corrected)
+        rk_suspects_beware(origin->device);
 }
 
 void rk_verdict_book(const rk_ticket *ticket, rk_outcome outcome, uint64_t times,

@@ -29,7 +29,8 @@ typedef struct rk_ticket {
     int64_t launched_ns;      /* by rk_nanoseconds_now(), or 0 */
     uint64_t partial, spared; /* of the launches; see rk_counts */
     rk_vacancy vacant;
-    rk_history *shadowed; /* See rk_work. */
+    rk_history *shadowed, *contested; /* See rk_work. */
+    rk_entrant entrant;
     struct rk_held *held;
     const char *where; /* What differed, in words, for work that has no buffers; or NULL. */
 } rk_ticket;

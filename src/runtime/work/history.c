@@ -191,6 +191,20 @@ void rk_history_learn(rk_history *history, uint64_t cost_ns, rk_outcome outcome,
     pthread_mutex_unlock(&history->lock);
 }
 
+void rk_history_enter_contest(rk_history *history, bool may_try, rk_entrant *entrant)
+{
+    pthread_mutex_lock(&history->lock);
+    rk_contest_enter(&history->contests, may_try, entrant);
+    pthread_mutex_unlock(&history->lock);
+}
+
+void rk_history_time_contest(rk_history *history, const rk_entrant *entrant, uint64_t cost_ns)
+{
+    pthread_mutex_lock(&history->lock);
+    rk_contest_time(&history->contests, entrant, cost_ns);
+    pthread_mutex_unlock(&history->lock);
+}
+
 void rk_history_point_at(rk_history *history, uintptr_t step)
 {
     history->suspect_step = step;

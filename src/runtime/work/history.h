@@ -5,6 +5,7 @@
 
 #include "base/intern.h"
 #include "kernels/abi.h"
+#include "runtime/work/contest.h"
 #include "runtime/work/sampler.h"
 #include "settings/settings.h"
 
@@ -37,6 +38,7 @@ typedef struct rk_history {
     rk_choice choice;
     rk_sampler sampler;
     bool budgeted;
+    rk_contests contests;
     rk_cause cause;
     bool suspect, was_corrected;
     _Atomic uintptr_t suspect_step;
@@ -72,6 +74,10 @@ void rk_history_excuse(rk_history *history, uint64_t corrected, uint64_t uncorre
  * were poisoned, and else 0. */
 void rk_history_learn(rk_history *history, uint64_t cost_ns, rk_outcome outcome,
                       uint64_t fill_hash);
+
+/* These call rk_contest_enter() and rk_contest_time() on the history's contests. */
+void rk_history_enter_contest(rk_history *history, bool may_try, rk_entrant *entrant);
+void rk_history_time_contest(rk_history *history, const rk_entrant *entrant, uint64_t cost_ns);
 
 /* Notes which step mismatched, as in rk_origin. Call it before rk_history_learn(). */
 void rk_history_point_at(rk_history *history, uintptr_t step);

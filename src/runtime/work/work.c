@@ -335,7 +335,7 @@ rk_status rk_work_add_params(rk_work *work, const rk_entry *entry, size_t *offse
 
 void rk_work_drop_shadow(rk_work *work)
 {
-    work->shadowed = NULL;
+    work->shadowed = work->contested = NULL;
     work->demands.shadow = (rk_shadow_demands){0};
 }
 
@@ -352,7 +352,7 @@ void rk_work_restart(rk_work *work)
     work->opaque = work->unbounded = work->fenced = work->demands.may_alias = false;
     work->unseen.addresses = work->unseen.numbers = 0;
 
-    work->started = work->frugal = false;
+    work->started = work->cramped = work->frugal = false;
     work->demands.replay = work->options.flags & RK_REPLAY ? "RK_REPLAY was asked for" : NULL;
     work->demands.whole_gpu =
         work->options.flags & RK_WHOLE_GPU ? "RK_WHOLE_GPU was asked for" : NULL;

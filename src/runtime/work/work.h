@@ -140,10 +140,15 @@ typedef struct rk_work {
     struct {
         uint64_t addresses, numbers;
     } unseen;    /* Hashes of the arguments of the steps that only an audit can vouch for. */
-    bool frugal; /* There has turned out to be no memory for the checkpoint of its shadow. */
-    bool probed; /* Trial runs will come before it. */
+    bool cramped;  /* There has turned out to be no memory for copies, */
+    bool frugal;   /* and nor for the checkpoint of its shadow. */
+    bool probed;   /* Trial runs will come before it. */
+    bool examined; /* It must take the same way in every run of the program. */
     /* If it runs with its shadow, this history learns whether a shadow can serve it. Else NULL. */
     rk_history *shadowed;
+    /* If only speed has decided on its way, this history's contest learns its time. Else NULL. */
+    rk_history *contested;
+    rk_entrant entrant;
     bool started; /* After a failure, this says that the work may have run, whole or in part. */
 } rk_work;
 

@@ -6,6 +6,7 @@
 #include "ptx/passes/shadow/steps.h"
 #include "ptx/store.h"
 
+#include <stddef.h>
 #include <string.h>
 
 enum trait {
@@ -241,8 +242,11 @@ static void follow_block(follower *f, const rk_ptx_cfg *cfg, uint32_t index, pas
     const rk_ptx_block *block = &cfg->blocks[index];
     past so_far = pasts[index];
     for (const rk_ptx_stmt *stmt = block->first; stmt != block->end; stmt = stmt->next) {
-        if (stmt->kind == RK_STMT_INSN)
-            follow(f, &stmt->insn, &so_far);
+        if (stmt->kind != RK_STMT_INSN)
+            continue;
+        follow(f, &stmt->insn, &so_far);
+        f->found->loops |= block->in_loop;
+        f->found->stores_in_loop |= block->in_loop && rk_insn_may_store_globally(&stmt->insn);
     }
     for (uint32_t i = 0; so_far.stored && i < block->successor_count; i++) {
         past *next = &pasts[block->successors[i]];
@@ -268,7 +272,7 @@ bool rk_loads_follow(rk_ptx_func *kernel, rk_loads *loads)
     rk_ptx_cfg cfg;
     *loads = (rk_loads){0};
     if (!rk_ptx_build_cfg(kernel, &kernel->module->store->arena, &cfg, &pass.error)) {
-        memset(loads, UINT8_MAX, sizeof *loads);
+        memset(loads, UINT8_MAX, offsetof(rk_loads, loops));
         return true;
     }
     origin *regs = rk_pass_alloc(&pass, (size_t)kernel->reg_count + 1, sizeof *regs);

@@ -42,6 +42,9 @@ typedef struct rk_loads {
     /* These are sets of sizes in bytes, which are powers of two. */
     unsigned far_sizes;    /* The integers that it loads through `far` pointers have these. */
     unsigned stored_sizes; /* One of its stores may hold an integer of any of these. */
+
+    /* These two are no sets, and serve only to estimate a launch's time. */
+    bool loops, stores_in_loop;
 } rk_loads;
 
 /* Changes nothing in the module. False without memory. */

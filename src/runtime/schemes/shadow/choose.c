@@ -17,11 +17,10 @@ enum {
     ALIGNMENT = 256,
 };
 
-/* Shadows are taken only when they are asked for. */
-static bool shadows_are_wanted(void)
+static rk_way way_asked_for(void)
 {
     const rk_settings *settings = NULL;
-    return rk_settings_get(&settings) == RK_OK && settings->way == RK_WAY_SHADOW;
+    return rk_settings_get(&settings) == RK_OK ? settings->way : RK_WAY_COPIES;
 }
 
 /* ---- What a launch reads and writes ---- */
@@ -115,7 +114,7 @@ static void find_counted(const rk_work *work, const rk_extents *extents, rk_shad
 static rk_status vet_launch(rk_work *work, rk_step *step, const rk_invocation *invocation)
 {
     RK_TRY(rk_copies_ops.vet_launch(work, step, invocation));
-    if (!shadows_are_wanted() || step->unseen)
+    if (way_asked_for() == RK_WAY_COPIES || step->unseen)
         return RK_OK;
     const rk_extent_finder *finder = NULL;
     rk_extents extents;
@@ -231,6 +230,11 @@ static rk_status fit_step(const rk_work *work, const rk_step *step, bool *doubtf
 
 /* ---- The whole work ---- */
 
+static bool corrects(const rk_work *work)
+{
+    return rk_scheme_row_of(work->origin.scheme)->third != RK_THIRD_NEVER;
+}
+
 static rk_status check_steps(const rk_work *work)
 {
     for (size_t i = 0; i < work->steps.count; i++) {
@@ -239,6 +243,8 @@ static rk_status check_steps(const rk_work *work)
             return refuse("it includes a copy, a fill or a callback");
         if (step->unseen)
             return refuse("its code cannot be read or rewritten");
+        if (step->ske != RK_NO_SKE)
+            return refuse("it takes an rk_ske, which tells each replica its number");
         if (rk_kernel_info_traits(step->kernel)->features & RK_USES_PRINTF)
             return refuse("it calls printf");
     }
@@ -307,14 +313,11 @@ static rk_status fit_moves(const rk_work *work, rk_shadow_work *data, rk_shadow_
     return RK_OK;
 }
 
-static rk_status fit_work(const rk_work *work, rk_shadow_demands *demands)
+static rk_status fit_work(const rk_work *work, bool apart, rk_shadow_demands *demands)
 {
     rk_shadow_work *data = rk_scheme_work_data(work);
     const rk_shadow_step *steps = (const void *)work->launch_data.items;
-    const bool apart = work->launches == 1 && steps->apart;
     bool doubtful = false;
-    RK_TRY(find_ranges(work, apart, data));
-
     rk_shadow_terms *terms = &demands->terms;
     for (size_t i = 0; i < work->steps.count; i++) {
         RK_TRY(fit_step(work, &work->steps.items[i], &doubtful));
@@ -323,7 +326,7 @@ static rk_status fit_work(const rk_work *work, rk_shadow_demands *demands)
     for (size_t i = 0; i < data->range_count; i++)
         terms->all_places += rk_shadow_places_of(data->ranges[i].start, data->ranges[i].size);
     terms->bounded = !work->unbounded;
-    terms->corrects = rk_scheme_row_of(work->origin.scheme)->third != RK_THIRD_NEVER;
+    terms->corrects = corrects(work);
     if (work->frugal && doubtful)
         return refuse("there is no memory for the checkpoint that would tell a race from a fault");
     const bool reruns = apart || doubtful || (terms->corrects && !work->frugal);
@@ -337,6 +340,22 @@ static rk_status fit_work(const rk_work *work, rk_shadow_demands *demands)
     return reruns ? fit_moves(work, data, demands) : RK_OK;
 }
 
+/* Copies cannot compare the results of float atomics. On a GPU that errs, only a shadow corrects
+ * quickly, and finds the SM and keeps off it. */
+static bool speed_decides(const rk_work *work)
+{
+    return way_asked_for() != RK_WAY_SHADOW && !work->cramped &&
+           !(work->features & RK_USES_FLOAT_ATOMICS) && !rk_suspects_exist(work->origin.device);
+}
+
+static rk_status enter_contest(rk_work *work, rk_history *history, bool apart)
+{
+    work->entrant = rk_shadow_estimate(work, !apart && corrects(work));
+    work->contested = history;
+    rk_history_enter_contest(history, !work->stream.capturing && !work->examined, &work->entrant);
+    return work->entrant.shadow ? RK_OK : refuse("they are likely to be quicker");
+}
+
 static rk_status take_shadow(rk_work *work)
 {
     RK_TRY(check_work(work));
@@ -346,8 +365,17 @@ static rk_status take_shadow(rk_work *work)
     if (history->needs_copies)
         return refuse("its shadow keeps differing: it may read its own stores, have a race, "
                       "or take half a minute for a block");
+    const rk_shadow_step *first = (const void *)work->launch_data.items;
+    const bool apart = work->launches == 1 && first->apart;
+    RK_TRY(find_ranges(work, apart, rk_scheme_work_data(work)));
+    if (speed_decides(work))
+        RK_TRY(enter_contest(work, history, apart));
     rk_shadow_demands demands = {0};
-    RK_TRY(fit_work(work, &demands));
+    const rk_status status = fit_work(work, apart, &demands);
+    if (status != RK_OK) {
+        work->contested = NULL;
+        return status;
+    }
     work->demands.shadow = demands;
     work->shadowed = history;
     return RK_OK;
@@ -356,7 +384,7 @@ static rk_status take_shadow(rk_work *work)
 /* Trial runs need the copies, so a launch that has any is checked on those too. */
 static void finish(rk_work *work)
 {
-    if (shadows_are_wanted() && !work->probed)
+    if (way_asked_for() != RK_WAY_COPIES && !work->probed)
         rk_verdict_way(&work->origin, take_shadow(work) == RK_OK ? NULL : rk_last_error());
     if (!work->shadowed)
         rk_copies_ops.finish(work);

@@ -1,8 +1,8 @@
-/* RK_AUTO and RK_DETECT. They run work with its shadow (ptx/passes/shadow/shadow.h) where that is
- * wanted and can serve, and else on copies.
+/* RK_AUTO and RK_DETECT. They run work with its shadow (ptx/passes/shadow/shadow.h) where that can
+ * serve and is the quicker way, and else on copies.
  *
- * choose.c decides between the two, and fits the launches. lower.c turns the rounds of
- * kernels/shadow.h into launches. */
+ * choose.c decides between the two, and fits the launches. estimate.c makes the first guess at
+ * which is quicker. lower.c turns the rounds of kernels/shadow.h into launches. */
 #ifndef RK_RUNTIME_SCHEMES_SHADOW_SHADOW_H
 #define RK_RUNTIME_SCHEMES_SHADOW_SHADOW_H
 
@@ -39,6 +39,9 @@ typedef struct rk_shadow_work {
         saved_at[RK_SHADOW_MOST_RANGES]; /* Each range's checkpoint lies this far into the slot. */
     rk_shadow_launch moves[RK_SHADOW_MOST_RANGES];
 } rk_shadow_work;
+
+/* For work of launches alone, whose ranges have been found. Its shadow `saves` a checkpoint. */
+rk_entrant rk_shadow_estimate(const rk_work *work, bool saves);
 
 /* The scheme's `lower_op`. */
 rk_status rk_shadow_lower_op(const rk_lowering *l, const rk_op *op);

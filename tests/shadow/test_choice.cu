@@ -1,0 +1,126 @@
+/* Which way a kernel takes when none is asked for. */
+#include "fixture.cuh"
+
+static void ask_for_nothing()
+{
+    ask_for_shadows();
+    unsetenv("RK_WAY");
+}
+
+TestSuite(choice, .init = ask_for_nothing);
+
+enum {
+    THREADS = 32,
+    BLOCKS = 40,
+    N = THREADS * BLOCKS,
+    NO_SM = 1000,
+};
+
+static __device__ unsigned churned(unsigned value, int turns)
+{
+    for (int turn = 0; turn < turns; turn++)
+        value = (value * value) + turn;
+    return value;
+}
+
+__global__ void churn_into(unsigned *y, int turns, unsigned)
+{
+    y[this_thread()] = churned(this_thread(), turns);
+}
+
+__global__ void churn_in_place(unsigned *y, int turns, unsigned faulty)
+{
+    y[this_thread()] = churned(y[this_thread()], turns) + (this_sm() == faulty);
+}
+
+__global__ void step_in_place(unsigned *y, int turns, unsigned)
+{
+    y[this_thread()] += turns;
+}
+
+__global__ void store_each_turn(volatile unsigned *y, int turns, unsigned)
+{
+    for (int turn = 0; turn < turns; turn++)
+        y[this_thread()] = turn;
+}
+
+__global__ void add_each_turn(float *sum, int turns)
+{
+    for (int turn = 0; turn < turns; turn++)
+        atomicAdd(sum, 1.0F / static_cast<float>(this_thread() + turn + 1));
+}
+
+/* Also holds the result against that of a plain launch without the fault. */
+template <class Kernel>
+static rk_counts launch(Kernel *kernel, const device_array<unsigned> &y, unsigned faulty = NO_SM)
+{
+    y.reset();
+    kernel<<<BLOCKS, THREADS>>>(y.data(), 3, NO_SM);
+    const std::vector<unsigned> plain = y.read();
+    y.reset();
+    ASSERT_OK(RK_LAUNCH(RK_AUTO, kernel, BLOCKS, THREADS, y.data(), y.bytes(), y.data(), 3, faulty));
+    const rk_counts counts = WAIT(RK_OK).counts;
+    cr_assert(counts.checked == 1 && y.holds(plain));
+    return counts;
+}
+
+Test(choice, a_kernel_gets_a_shadow_unless_that_may_slow_its_runs)
+{
+    const device_array<unsigned> y(N);
+    (void)launch(churn_into, y);
+    (void)launch(step_in_place, y);
+    cr_assert(shadowed() == 2 && !copied());
+    (void)launch(churn_in_place, y);
+    (void)launch(store_each_turn, y);
+    cr_assert(shadowed() == 2 && logged("likely to be quicker") == 2);
+}
+
+Test(choice, a_region_of_many_short_launches_runs_on_copies)
+{
+    const device_array<unsigned> y(N);
+    const protection options(RK_AUTO, {y.as(RK_INOUT)});
+    rk_region *region = rk_region_begin(&options);
+    for (int i = 0; i < 20; i++)
+        ASSERT_OK(RK_REGION_LAUNCH(region, step_in_place, BLOCKS, THREADS, 0, y.data(), 1, 0U));
+    ASSERT_OK(rk_region_end(region));
+    cr_assert(WAIT(RK_OK).counts.checked == 20 && !shadowed() && logged("likely to be quicker"));
+}
+
+Test(choice, float_atomics_get_a_shadow_whatever_it_costs)
+{
+    const device_array<float> sum(std::vector<float>{0});
+    ASSERT_OK(
+        RK_LAUNCH(RK_AUTO, add_each_turn, BLOCKS, THREADS, sum.data(), sum.bytes(), sum.data(), 3));
+    cr_assert(WAIT(RK_OK).counts.checked == 1 && shadowed() == 1 && !copied());
+}
+
+Test(choice, with_no_memory_for_copies_a_shadow_serves_in_full)
+{
+    const device_array<unsigned> y(100 * N);
+    rk_memory_set_limit(y.bytes());
+    cr_assert_eq(launch(churn_in_place, y).fallbacks, 0);
+    cr_assert_eq(shadowed(), 1);
+}
+
+Test(choice, with_none_for_a_checkpoint_either_it_detects)
+{
+    const device_array<unsigned> y(N);
+    rk_memory_set_limit(12 << 10);
+    cr_assert_eq(launch(churn_in_place, y).fallbacks, 1);
+    cr_assert_eq(logged("mismatches are only detected"), 1);
+}
+
+Test(choice, a_kernel_leaves_its_copies_to_get_away_from_a_faulty_sm)
+{
+    setenv("RK_EMULATE_SMS", "8", 1);
+    const device_array<unsigned> y(N);
+    cr_assert(!launch(churn_in_place, y).mismatched && !shadowed());
+    unsigned sm = 0;
+    while (!launch(churn_in_place, y, sm).corrected)
+        cr_assert_lt(++sm, static_cast<unsigned>(sm_count()));
+    for (unsigned i = 0; i < 3000 && !logged("keeps off it"); i++)
+        (void)launch(churn_in_place, y, sm);
+    cr_assert_eq(logged("keeps off it"), 1);
+    for (unsigned i = 0; i < 20; i++)
+        cr_assert_eq(launch(churn_in_place, y, sm).mismatched, 0);
+}
