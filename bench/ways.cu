@@ -32,7 +32,12 @@ struct way {
 constexpr way by_default = {RK_AUTO, BENCH_BY_DEFAULT};
 constexpr way by_copies = {RK_AUTO, BENCH_BY_COPIES};
 constexpr way by_shadow = {RK_AUTO, BENCH_BY_SHADOW};
-constexpr way ways[] = {by_default, by_copies, by_shadow, {RK_DETECT, BENCH_BY_DEFAULT}, {RK_DETECT, BENCH_BY_COPIES}, {RK_DETECT, BENCH_BY_SHADOW}};
+constexpr way ways[] = {by_default,
+                        by_copies,
+                        by_shadow,
+                        {RK_DETECT, BENCH_BY_DEFAULT},
+                        {RK_DETECT, BENCH_BY_COPIES},
+                        {RK_DETECT, BENCH_BY_SHADOW}};
 
 contender in_way(const way &how, const contender &launches)
 {

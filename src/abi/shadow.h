@@ -82,8 +82,9 @@ typedef struct rk_shadow_tally {
     uint64_t sums[RK_ROLES];
     uint32_t ran[RK_ROLES]; /* A finished chunk adds its number, counting from 1. */
     /* If the kernel was rewritten to sum places, a store of the primary's adds rk_shadow_stretch().
-     * So stores that fill a range once add up to the same, however they divide it. Otherwise an atomic on an integer adds what it should add to the
-     * weight of memory. The weight before is added too, and that after is taken off. */
+     * So stores that fill a range once add up to the same, however they divide it. Otherwise an
+     * atomic on an integer adds what it should add to the weight of memory. The weight before is
+     * added too, and that after is taken off. */
     uint32_t places;
     uint32_t flags;
 } rk_shadow_tally;

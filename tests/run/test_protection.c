@@ -86,7 +86,8 @@ Test(run, corrects_a_fault)
     cr_assert_str_eq(shell("subject fault")->out, "result wrong\n");
     /* Where a third run takes place on the original too, only a copy can err once. */
     static const char *const runs[] = {"lmke subject fault", "lmkes subject fault",
-                                       "auto --way copies subject fault_in_copy", "smke subject fault_in_copy"};
+                                       "auto --way copies subject fault_in_copy",
+                                       "smke subject fault_in_copy"};
     for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) {
         const outcome *o = shell("run --scheme %s", runs[i]);
         cr_expect(o->status == 0 && count(o->report, "checked") == 4 &&

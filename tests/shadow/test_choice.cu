@@ -58,7 +58,8 @@ static rk_counts launch(Kernel *kernel, const device_array<unsigned> &y, unsigne
     kernel<<<BLOCKS, THREADS>>>(y.data(), 3, NO_SM);
     const std::vector<unsigned> plain = y.read();
     y.reset();
-    ASSERT_OK(RK_LAUNCH(RK_AUTO, kernel, BLOCKS, THREADS, y.data(), y.bytes(), y.data(), 3, faulty));
+    ASSERT_OK(
+        RK_LAUNCH(RK_AUTO, kernel, BLOCKS, THREADS, y.data(), y.bytes(), y.data(), 3, faulty));
     const rk_counts counts = WAIT(RK_OK).counts;
     cr_assert(counts.checked == 1 && y.holds(plain));
     return counts;

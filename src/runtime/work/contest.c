@@ -31,7 +31,8 @@ void rk_contest_enter(rk_contests *contests, bool may_try, rk_entrant *entrant)
     entrant->trying = may_try && c->timed == LEAST_TIMED && c->missed_ns >= TRY_NS &&
                       c->turns < 2 * RK_CONTEST_TURNS;
     entrant->shadow = c->shadow;
-    /* The ways take turns in pairs, so that both meet each kind of launch if two kinds alternate. */
+    /* The ways take turns in pairs, so that both meet each kind of launch if two kinds alternate.
+     */
     if (entrant->trying && ++c->turns % 4 < 2)
         entrant->shadow = !c->shadow;
 }
@@ -39,8 +40,8 @@ void rk_contest_enter(rk_contests *contests, bool may_try, rk_entrant *entrant)
 /* A shadow may spare the copying. And it may take twice as long as the runs on copies would. */
 static double could_save(const rk_entrant *entrant, double cost_ns)
 {
-    const double saving =
-        entrant->shadow ? (cost_ns / 2) - entrant->copies_ns : entrant->copies_ns - entrant->shadow_ns;
+    const double saving = entrant->shadow ? (cost_ns / 2) - entrant->copies_ns
+                                          : entrant->copies_ns - entrant->shadow_ns;
     return saving > 0 ? saving : 0;
 }
 

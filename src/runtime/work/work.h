@@ -139,7 +139,7 @@ typedef struct rk_work {
     unsigned far_sizes, stored_sizes;
     struct {
         uint64_t addresses, numbers;
-    } unseen;    /* Hashes of the arguments of the steps that only an audit can vouch for. */
+    } unseen;      /* Hashes of the arguments of the steps that only an audit can vouch for. */
     bool cramped;  /* There has turned out to be no memory for copies, */
     bool frugal;   /* and nor for the checkpoint of its shadow. */
     bool probed;   /* Trial runs will come before it. */

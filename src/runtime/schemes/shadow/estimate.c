@@ -1,8 +1,8 @@
 /* Estimates what copies and a shadow would each add to some work, before either has been timed.
  *
  * Both run the work twice, on half of the SMs each. What copies add to that follows from the sizes
- * of the buffers. So does most of what a shadow adds, but in two cases it slows the runs themselves,
- * by a share of a time that nobody knows yet. Copies are then the smaller risk. */
+ * of the buffers. So does most of what a shadow adds, but in two cases it slows the runs
+ * themselves, by a share of a time that nobody knows yet. Copies are then the smaller risk. */
 #include "runtime/schemes/shadow/shadow.h"
 
 #include "base/hash.h"
@@ -63,10 +63,10 @@ rk_entrant rk_shadow_estimate(const rk_work *work, bool saves)
     const uint64_t launches = work->launches + (saves ? data->range_count : 0);
     const uint64_t size = ((uint64_t)work->origin.scheme << 24) | (magnitude(threads) << 16) |
                           (magnitude(work->demands.bytes) << 8) | magnitude(work->launches);
-    rk_entrant entrant = {
-        .size = (uint32_t)rk_mix(size) | 1,
-        .copies_ns = COPIES_NS + ((float)(passes * work->demands.bytes) / speed),
-        .shadow_ns = (float)(launches * SHADOW_NS) + (saves ? (float)(2 * written) / speed : 0)};
+    rk_entrant entrant = {.size = (uint32_t)rk_mix(size) | 1,
+                          .copies_ns = COPIES_NS + ((float)(passes * work->demands.bytes) / speed),
+                          .shadow_ns = (float)(launches * SHADOW_NS) +
+                                       (saves ? (float)(2 * written) / speed : 0)};
     entrant.shadow = !drags && entrant.shadow_ns < entrant.copies_ns;
     return entrant;
 }
