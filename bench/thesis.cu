@@ -76,7 +76,7 @@ void measure_corrections(const app::application &program, const part &out)
 {
     const silence about_the_faults;
     const settings_keeper keeper;
-    app::must(bench_take_shadows(false), "switching off diagnoses");
+    app::must(bench_take_way(BENCH_BY_COPIES), "switching off diagnoses");
     sample timed(program, out);
     const timing plain_time = out.time({plain(timed.loaded)})[0];
     for (const rk_scheme scheme : app::schemes()) {

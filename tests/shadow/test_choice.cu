@@ -79,7 +79,8 @@ Test(choice, a_kernel_gets_a_shadow_unless_that_may_slow_its_runs)
 Test(choice, a_region_of_many_short_launches_runs_on_copies)
 {
     const device_array<unsigned> y(N);
-    const protection options(RK_AUTO, {y.as(RK_INOUT)});
+    protection options(RK_AUTO, {y.as(RK_INOUT)});
+    options.flags = RK_DEFERRED;
     rk_region *region = rk_region_begin(&options);
     for (int i = 0; i < 20; i++)
         ASSERT_OK(RK_REGION_LAUNCH(region, step_in_place, BLOCKS, THREADS, 0, y.data(), 1, 0U));
@@ -105,7 +106,7 @@ Test(choice, with_no_memory_for_copies_a_shadow_serves_in_full)
 
 Test(choice, with_none_for_a_checkpoint_either_it_detects)
 {
-    const device_array<unsigned> y(N);
+    const device_array<unsigned> y(100 * N);
     rk_memory_set_limit(12 << 10);
     cr_assert_eq(launch(churn_in_place, y).fallbacks, 1);
     cr_assert_eq(logged("mismatches are only detected"), 1);
@@ -113,7 +114,6 @@ Test(choice, with_none_for_a_checkpoint_either_it_detects)
 
 Test(choice, a_kernel_leaves_its_copies_to_get_away_from_a_faulty_sm)
 {
-    setenv("RK_EMULATE_SMS", "8", 1);
     const device_array<unsigned> y(N);
     cr_assert(!launch(churn_in_place, y).mismatched && !shadowed());
     unsigned sm = 0;
@@ -124,4 +124,13 @@ Test(choice, a_kernel_leaves_its_copies_to_get_away_from_a_faulty_sm)
     cr_assert_eq(logged("keeps off it"), 1);
     for (unsigned i = 0; i < 20; i++)
         cr_assert_eq(launch(churn_in_place, y, sm).mismatched, 0);
+}
+
+Test(choice, on_a_gpu_that_does_not_split_a_shadow_keeps_the_runs_apart)
+{
+    setenv("RK_EMULATE_SMS", "8", 1);
+    if (sm_count() != 8)
+        cr_skip_test("this GPU splits");
+    const device_array<unsigned> y(N);
+    cr_assert(launch(churn_in_place, y).fallbacks == 0 && shadowed() == 1);
 }

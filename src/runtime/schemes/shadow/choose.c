@@ -348,12 +348,18 @@ static bool speed_decides(const rk_work *work)
            !(work->features & RK_USES_FLOAT_ATOMICS) && !rk_suspects_exist(work->origin.device);
 }
 
+/* Where the GPU does not split, only a shadow keeps the two runs on separate SMs. */
 static rk_status enter_contest(rk_work *work, rk_history *history, bool apart)
 {
     work->entrant = rk_shadow_estimate(work, !apart && corrects(work));
     work->contested = history;
     rk_history_enter_contest(history, !work->stream.capturing && !work->examined, &work->entrant);
-    return work->entrant.shadow ? RK_OK : refuse("they are likely to be quicker");
+    if (work->entrant.shadow)
+        return RK_OK;
+    if (!rk_device_partition(work->origin.device))
+        return refuse("they are likely to be quicker");
+    work->contested = NULL;
+    return RK_OK;
 }
 
 static rk_status take_shadow(rk_work *work)

@@ -57,8 +57,7 @@ rk_entrant rk_shadow_estimate(const rk_work *work, bool saves)
         drags = drags || may_drag(work, &work->steps.items[i], written);
     }
 
-    /* One more copy is written, and two are compared. Copying in reads the buffers and writes them.
-     */
+    /* One more copy is written, and two are compared. Copying in reads and writes the buffers. */
     const unsigned passes = 3 + (work->demands.copies_in ? 2 + corrects : 0);
     const uint64_t launches = work->launches + (saves ? data->range_count : 0);
     const uint64_t size = ((uint64_t)work->origin.scheme << 24) | (magnitude(threads) << 16) |
