@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures what `rk run --way window` checks of whole programs, and at what cost. See README.md."""
+"""Measures what `rk run` checks of whole programs, and at what cost. See README.md."""
 
 import argparse
 import dataclasses

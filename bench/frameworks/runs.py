@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-WAYS = {"window": ["--way", "window"], "sample": ["--way", "window", "--sample", "1%"]}
+WAYS = {"window": [], "sample": ["--sample", "1%"]}
 NOTHING_CHECKED = 91  # An exit status of `rk run`.
 SECONDS_TO_REPORT = 3  # for `rk run`, once its program has been told to stop
 # A run that checks everything stops after so long, even if it has not taken all its steps.

@@ -55,11 +55,11 @@ def main() -> None:
     options = steps.parse_options(
         __doc__,
         compile="use torch.compile",
+        small="2 layers of 256, on 1,024 tokens: for campaigns of faults",
         varying="keep PyTorch's default algorithms, whose bits vary from run to run",
     )
-    batch, layers, width, context, vocabulary = (
-        (2, 1, 64, 16, 32) if options.cpu else (8, 4, 2048, 1024, 8192)
-    )
+    size = (4, 2, 256, 256, 1024) if options.small else (8, 4, 2048, 1024, 8192)
+    batch, layers, width, context, vocabulary = (2, 1, 64, 16, 32) if options.cpu else size
     with torch_steps.prepare(options, deterministic=not options.varying):
         model = Transformer(layers, width, context, vocabulary)
     if options.compile:

@@ -1,6 +1,6 @@
-"""Vouches for a training step before each checkpoint. PyTorch's kernels have no PTX, so:
+"""Vouches for a training step before each checkpoint, and samples the others:
 
-    rk run --way window --sample 100 -- python train.py
+    rk run --sample 1% -- python train.py
 """
 
 import io
