@@ -41,6 +41,19 @@ static bool is_steady(const rk_replays *replays, rk_lane lane)
     return always_gives(replays, lane, replays->results[lane][0]);
 }
 
+/* Whether the lane gives the usual result now and then, and most of its others more than once. */
+static bool has_few_outcomes(const rk_replays *replays, rk_lane lane, uint64_t usual)
+{
+    unsigned recurring = 0;
+    for (unsigned i = 0; i < replays->runs[lane]; i++) {
+        const uint64_t result = replays->results[lane][i];
+        recurring +=
+            result != usual && replays->runs[lane] - count_unlike(replays, lane, result) > 1;
+    }
+    const unsigned odd = count_unlike(replays, lane, usual);
+    return odd < replays->runs[lane] && 2 * recurring > odd;
+}
+
 static rk_lane decide(const rk_replays *replays, rk_blame decision, rk_blame *blame)
 {
     for (rk_lane lane = 0; lane < RK_LANES; lane++) {
@@ -140,8 +153,9 @@ static rk_lane judge_whole_gpu(const rk_replays *replays, rk_blame *blame)
             return RK_LANE_C;
         if (replays->runs[RK_LANE_C] < RUNS_OF_A_THIRD_GROUP)
             return RK_LANE_C;
-        if (!mostly_gives(replays, RK_LANE_C, usual) ||
-            (!replays->may_race && !always_gives(replays, RK_LANE_C, usual)))
+        if (replays->may_race ? !mostly_gives(replays, RK_LANE_C, usual) &&
+                                    !has_few_outcomes(replays, RK_LANE_C, usual)
+                              : !always_gives(replays, RK_LANE_C, usual))
             return accuse(replays, RK_LANE_C, blame);
     }
     if (!is_steady(replays, WHOLE))
@@ -162,13 +176,18 @@ static bool follows_shifts(const rk_replays *replays)
     return follows && 4 * count_unlike(replays, WHOLE, usual) > replays->runs[WHOLE];
 }
 
-/* Only one partition has given odd results so far. */
+/* Only one partition has given odd results so far. The partitions lie at different distances from
+ * memory, so a race for an atomic can have a sure winner on one of them alone. */
 static rk_lane judge_one_side(const rk_replays *replays, rk_lane steady, rk_lane other,
                               rk_blame *blame)
 {
-    if (count_unlike(replays, other, replays->results[steady][0]) >= ONE_SIDED)
-        return accuse(replays, other, blame);
-    return replays->runs[WHOLE] < RK_MOST_ROUNDS ? WHOLE : judge_scatter(replays, blame);
+    const uint64_t usual = replays->results[steady][0];
+    if (count_unlike(replays, other, usual) < ONE_SIDED)
+        return replays->runs[WHOLE] < RK_MOST_ROUNDS ? WHOLE : judge_scatter(replays, blame);
+    if (replays->may_race && has_few_outcomes(replays, other, usual))
+        return decide(replays, (rk_blame){RK_BLAME_KERNEL, .trusted = steady, .right = usual},
+                      blame);
+    return accuse(replays, other, blame);
 }
 
 rk_lane rk_blame_find(const rk_replays *replays, rk_blame *blame)

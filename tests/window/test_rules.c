@@ -47,6 +47,7 @@ BEHAVIOUR(has_two_results, 1 + (noise % 2))
 BEHAVIOUR(often_agrees, noise % 4 ? 1 : noise)
 BEHAVIOUR(seldom_agrees, noise % 4 ? noise : 1)
 BEHAVIOUR(loses_a_race_now_and_then, noise % 5 ? 1 : 2)
+BEHAVIOUR(races_on_b_alone, lane == RK_LANE_A || noise % 3 ? 1 : 2)
 BEHAVIOUR(counts_sms, lane == RK_LANE_B ? RK_LANE_A : lane)
 BEHAVIOUR(reads_its_sm, lane)
 BEHAVIOUR(faulty_b, lane == RK_LANE_A || lane == RK_LANE_C ? 1 : 2 + lane)
@@ -85,6 +86,14 @@ Test(blame, a_race_between_stores_is_known_by_its_few_outcomes)
 {
     cr_expect_geq(times_blamed(loses_a_race_now_and_then, plain, RK_BLAME_KERNEL), 940);
     cr_expect_eq(blame_for(loses_a_race_now_and_then, plain, 0).right, 1);
+}
+
+Test(blame, a_race_for_an_atomic_may_show_on_one_partition_alone)
+{
+    cr_expect_geq(times_blamed(races_on_b_alone, racing, RK_BLAME_KERNEL), 998);
+    cr_expect_eq(blame_for(races_on_b_alone, racing, 0).right, 1);
+    /* Without atomics, the same results are a fault's. */
+    cr_expect_eq(times_blamed(races_on_b_alone, plain, RK_BLAME_KERNEL), 0);
 }
 
 Test(blame, a_kernel_that_depends_on_the_number_of_sms_keeps_the_whole_gpus_result)
