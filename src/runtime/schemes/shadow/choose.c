@@ -14,6 +14,8 @@ enum {
     /* A draw costs a trip to L2 and two barriers, and a long chunk leaves SMs idle at the end. */
     MOST_CHUNK_BLOCKS = 8,
     LEAST_CHUNKS_PER_BLOCK = 4,
+    /* Primaries that wait for their shadows start one chunk late, and with a loop that is long. */
+    LEAST_LAGGING_CHUNKS_PER_BLOCK = 16,
     ALIGNMENT = 256,
 };
 
@@ -161,7 +163,7 @@ static uint16_t grain_of(const rk_shadow_range *ranges, size_t count)
     return bits % sizeof(uint32_t) ? 1 : sizeof(uint32_t);
 }
 
-static rk_status fit(const rk_work *work, const rk_step *step, rk_shadow_request request,
+static rk_status fit(const rk_work *work, const rk_step *step, rk_shadow_request request, bool lags,
                      rk_shadow_launch *launch)
 {
     const rk_device *device = work->origin.device;
@@ -181,7 +183,8 @@ static rk_status fit(const rk_work *work, const rk_step *step, rk_shadow_request
     if (work->stream.capturing)
         variant->captured = true;
 
-    const uint64_t even = blocks * RK_ROLES / (resident * LEAST_CHUNKS_PER_BLOCK);
+    const uint64_t chunks_each = lags ? LEAST_LAGGING_CHUNKS_PER_BLOCK : LEAST_CHUNKS_PER_BLOCK;
+    const uint64_t even = blocks * RK_ROLES / (resident * chunks_each);
     const uint64_t quick = even < MOST_CHUNK_BLOCKS ? even : MOST_CHUNK_BLOCKS;
     const uint64_t least = (blocks + RK_SHADOW_MOST_CHUNKS - 1) / RK_SHADOW_MOST_CHUNKS;
     const uint64_t chunk = quick > least ? quick : least;
@@ -221,7 +224,7 @@ static rk_status fit_step(const rk_work *work, const rk_step *step, bool *doubtf
     const rk_shadow_request request = {(uint16_t)whole->range_count,
                                        grain_of(whole->ranges, whole->range_count),
                                        .sums_places = work->launches == 1 && data->apart};
-    RK_TRY(fit(work, step, request, &data->launch));
+    RK_TRY(fit(work, step, request, found.loops && !data->apart, &data->launch));
     data->launch.ordered = !data->apart;
     *doubtful |= late || steered || work->demands.may_alias ||
                  (scatters && (found.loaded & data->rereading));
@@ -304,7 +307,8 @@ static rk_status fit_moves(const rk_work *work, rk_shadow_work *data, rk_shadow_
         const uint64_t block_bytes = (uint64_t)RK_THREADS * RK_SHADOW_MOVE_BYTES;
         const uint64_t bytes = (range->start % RK_SHADOW_MOVE_BYTES) + range->size;
         step.shape.grid.x = (unsigned)((bytes + block_bytes - 1) / block_bytes);
-        RK_TRY(fit(work, &step, (rk_shadow_request){.ranges = 1, .grain = 1}, &data->moves[i]));
+        RK_TRY(
+            fit(work, &step, (rk_shadow_request){.ranges = 1, .grain = 1}, false, &data->moves[i]));
         demands->terms.move_proof += rk_shadow_proof(data->moves[i].chunks);
         data->saved_at[i] = demands->bytes + (range->start % ALIGNMENT);
         if (demands->terms.saves)
