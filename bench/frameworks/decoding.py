@@ -59,7 +59,8 @@ def capture(work: Callable[[], None]) -> Callable[[], None]:
 
 
 def main() -> None:
-    options = steps.parse_options(__doc__)
+    options = steps.parse_options(__doc__, varying="keep cuDNN's attention, whose bits vary")
+    torch.backends.cuda.enable_cudnn_sdp(options.varying)
     torch.set_grad_enabled(False)
     # Only gradients need the deterministic algorithms, which would fill the cache by sorting.
     with torch_steps.prepare(options, deterministic=False):

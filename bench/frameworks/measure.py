@@ -24,6 +24,7 @@ def list_programs(build: Path) -> dict[str, Program]:
         Program("varying", script("transformer", "--varying")),
         Program("convolutional", script("convolutional")),
         Program("decoding", script("decoding")),
+        Program("decoding-varying", script("decoding", "--varying")),
         Program("compiled", script("transformer", "--compile")),
         Program("minute", script("transformer"), seconds=60, ways=("sample",)),
         Program("solver", [str(build / "bench/frameworks/solver")]),

@@ -17,7 +17,11 @@ enum {
     SHORT_LAUNCH_NS = 8000, /* The host takes about so long to queue a launch with its decoy. */
     /* A short window that has mismatched is replayed for about so long, in case it has a race. */
     STIRRING_NS = 10000000,
-    MOST_STIRRING_ROUNDS = 8
+    MOST_STIRRING_ROUNDS = 8,
+    RUNS_OF_A_KIND = 4,
+    /* After so many windows in which no two runs agreed, only one in so many looks for them. */
+    PATIENT_WINDOWS = 4,
+    WINDOWS_PER_TRY = 32
 };
 
 struct rk_inquiry {
@@ -325,6 +329,45 @@ static bool lacks_a_carry(const rk_recording *recording)
     return found;
 }
 
+static bool is_among(uint64_t result, const uint64_t *results, unsigned count)
+{
+    bool found = false;
+    for (unsigned i = 0; i < count; i++)
+        found |= results[i] == result;
+    return found;
+}
+
+/* Many kernels that vary mostly give the same bits. So runs like the program's take turns with runs
+ * on other SMs, until one of each kind agree. That vouches for the varying kernels too. */
+static rk_status seek_agreement(rk_inquiry *q, bool *agree)
+{
+    rk_window *window = q->window;
+    rk_shifter *shifter = &window->player.shifter;
+    uint64_t results[2][RUNS_OF_A_KIND] = {{window->checkpoint.result}};
+    unsigned counts[2] = {1, 0};
+    for (unsigned run = 1; run < 2 * RUNS_OF_A_KIND && !*agree; run++) {
+        const bool moves = run % 2;
+        uint64_t result = 0;
+        (void)rk_shifter_has_missed(shifter);
+        RK_TRY(rk_runs_repeat(&q->runs, window->recording.actions.count,
+                              moves ? choose_first_lane(window) : RK_LANE_MAIN, moves, &result));
+        if (rk_shifter_has_missed(shifter))
+            continue;
+        *agree = is_among(result, results[!moves], counts[!moves]);
+        results[moves][counts[moves]++] = result;
+    }
+    return RK_OK;
+}
+
+static bool may_agree(rk_window *window)
+{
+    const unsigned failed = window->disagreements++;
+    bool may = !window->faulty && (failed < PATIENT_WINDOWS || failed % WINDOWS_PER_TRY == 0);
+    for (size_t i = 0; i < window->recording.actions.count; i++)
+        may &= !window->recording.actions.items[i].is_carried;
+    return may;
+}
+
 /* A graph runs whole, so nothing could be kept of a varying kernel within it. A run of the
  * recording then takes the place of the program's. */
 static rk_status run_first_again(rk_inquiry *q)
@@ -356,7 +399,14 @@ rk_window_end rk_window_check(rk_window *window, const rk_window_listener *liste
     rk_inquiry q = {{window, .held = recording->actions.count}, window, .listener = listener};
     rk_finding finding = {0};
     rk_window_end end = read_first_run(&window->checkpoint);
+    window->agreed_throughout = false;
     if (end == RK_WINDOW_CHECKED && listener->begin_carry && lacks_a_carry(recording)) {
+        if (may_agree(window) && seek_agreement(&q, &window->agreed_throughout) != RK_OK)
+            return give_up(&q, &finding);
+        if (window->agreed_throughout) {
+            window->disagreements = 0;
+            return RK_WINDOW_CHECKED;
+        }
         end = run_first_again(&q) == RK_OK ? read_first_run(&window->checkpoint) : RK_WINDOW_FAILED;
         if (end == RK_WINDOW_FAILED)
             return give_up(&q, &finding);

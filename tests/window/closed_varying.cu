@@ -21,12 +21,14 @@ struct ways {
     const int *argument;
     const int *const *table;
     uint64_t disguised;
+    bool steady; /* It leaves the clock alone this time. */
 };
 
 __global__ void stamp_values(stamped *out, ways in)
 {
     stamped &mine = out[my_index()];
-    mine = {clock64(), (in.table ? *in.table : in.argument)[my_index()], mine.launches + 1};
+    mine = {in.steady ? 0 : clock64(), (in.table ? *in.table : in.argument)[my_index()],
+            mine.launches + 1};
     if (in.disguised)
         reinterpret_cast<int *>(~in.disguised)[my_index()]++; // NOLINT(performance-no-int-to-ptr)
 }
@@ -36,14 +38,12 @@ __global__ void take_times(long long *times, const stamped *in)
     times[my_index()] = in[my_index()].time + in[my_index()].value;
 }
 
-/* A GPU packs small allocations into one page. This one has no neighbour in its pages. */
+/* A GPU packs allocations without gaps. This memory shares no page with another, and a pointer to
+ * it cannot be the end of another. */
 int *zeros_apart()
 {
     constexpr size_t MEBIBYTE = (1 << 20) / sizeof(int);
-    (void)zeros(MEBIBYTE / 2);
-    int *data = zeros(MEBIBYTE);
-    (void)zeros(MEBIBYTE / 2);
-    return data;
+    return zeros(MEBIBYTE) + (MEBIBYTE / 2);
 }
 
 class program
@@ -56,11 +56,11 @@ class program
         bump<<<BLOCKS, THREADS, 0, stream>>>(ones);
     }
 
-    void step(int factor)
+    void step(int factor, bool steady = false)
     {
         const ways in = {chosen == way::table ? nullptr : between,
                          chosen == way::table ? table : nullptr,
-                         chosen == way::disguise ? ~reinterpret_cast<uint64_t>(counts) : 0};
+                         chosen == way::disguise ? ~reinterpret_cast<uint64_t>(counts) : 0, steady};
         if (as_graphs)
             CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
         scale<<<BLOCKS, THREADS, 0, stream>>>(between, ones, factor);
@@ -100,8 +100,8 @@ class program
     cudaStream_t stream = new_stream();
     int steps = 0, latest = 0;
     int *ones = zeros(), *between = zeros_apart(), *counts = zeros_apart();
-    const int **table = reinterpret_cast<const int **>(zeros());
-    stamped *out = reinterpret_cast<stamped *>(zeros(4 * COUNT));
+    const int **table = reinterpret_cast<const int **>(zeros_apart());
+    stamped *out = reinterpret_cast<stamped *>(zeros_apart());
     long long *times = reinterpret_cast<long long *>(zeros(2 * COUNT));
 };
 
@@ -146,6 +146,17 @@ SCENARIO(varying_with_disguise)
 SCENARIO(carried_in_graphs)
 {
     run(way::argument, 1, true);
+}
+
+SCENARIO(graphs_that_seldom_vary)
+{
+    program p(way::argument, true);
+    bool right = true;
+    for (int step = 0; step < 5; step++) {
+        p.step(2 + step, step != 0 && step != 3);
+        right &= p.is_right();
+    }
+    report(right);
 }
 
 SCENARIO(graphs_with_disguise)

@@ -83,6 +83,8 @@ Test(windows, learn_what_to_save_when_room_is_short)
 
 Test(windows, give_way_to_the_programs_allocations)
 {
+    if (!emulated())
+        cr_skip_test("it would take a GPU's memory from the other tests");
     expect("RK_EMULATE_MEMORY=16M " WINDOWS "greedy", 0, 3, 0, NULL);
 }
 
@@ -134,6 +136,11 @@ Test(windows, carry_the_results_of_varying_kernels_and_apply_none_twice)
     expect_windows("carried_in_graphs", 7, 3, "not-reproducible");
     expect_windows("graphs_with_table", 5, 5, "not-reproducible");
     expect_windows("graphs_with_disguise", 7, 9, "not-reproducible");
+}
+
+Test(windows, check_a_varying_kernel_in_a_graph_whenever_two_runs_agree)
+{
+    expect_windows("graphs_that_seldom_vary", 14, 2, "not-reproducible");
 }
 
 Test(windows, check_graphs_node_by_node)
