@@ -16,8 +16,9 @@ def time_of($scheme): first(.schemes[] | select(.scheme == $scheme)).library.med
 def campaign($name): .coverage[$name] | needed($name);
 
 def cost:
-  ([.bench.parts | to_entries[] | select(.value.schemes)
-    | {name: .key, cost: (.value | time_of("auto") / .plain.median_us)}]
+  ([(.bench.parts | keys[] | select(startswith("ways-")) | ltrimstr("ways-")
+     | select(IN("kernels", "faults") | not)) as $name
+    | {name: $name, cost: figures("ways-" + $name; "auto by default$")[0].value}]
    | some("the applications") | sort_by(.cost)) as $all
   | "With each launch protected, the default scheme `auto` makes \($all | length) applications take"
     + " **\($all | map(.cost) | geomean | times) times as long**",

@@ -249,6 +249,21 @@ std::string corrections_table(json_t *record)
     return cells.markdown();
 }
 
+/* A row for each kernel and application of the parts on ways, and a column for each way. */
+std::string ways_table(json_t *record)
+{
+    grid cells("Work");
+    for (const auto &[name, part] : members_at(record, "parts")) {
+        if (name.rfind("ways-", 0) != 0)
+            continue;
+        for (const stored_figure &each : figures_of(record, name)) {
+            const auto [work, way] = each.what_and_how();
+            cells.set(work + ", " + each.unit, way, figure(each.value));
+        }
+    }
+    return cells.markdown();
+}
+
 std::string percent(double share)
 {
     return text("%.1f%%", std::fabs(share) < 0.0005 ? 0 : 100 * share); /* It is never -0.0. */
@@ -312,6 +327,7 @@ std::vector<section> page_sections(json_t *record)
 {
     return {{"setup", heading(record)},
             {"cost", cost_table(record)},
+            {"ways", ways_table(record)},
             {"in-kernel", in_kernel_table(record)},
             {"launches", figure_list(record, {"kernels", "short", "vote", "regions", "sampling"})},
             {"memory", figure_grid(record, "memory", "Scheme",

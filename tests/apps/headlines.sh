@@ -25,8 +25,8 @@ edit() {
 }
 
 mkdir coverage advice
-"$bench" --size small --json bench.json short gemm woven-gemm signature reduced registers pvf \
-    selection corrections-gemm corrections-gramschmidt partial-jmeint partial-laplacian >out 2>&1 ||
+"$bench" --size small --json bench.json short gemm ways-gemm woven-gemm signature reduced registers \
+    pvf selection corrections-gemm corrections-gramschmidt partial-jmeint partial-laplacian >out 2>&1 ||
     fail 'a part failed'
 says '^\| jmeint +\| +7\.5% '
 says '^\| laplacian +\| +5% '
@@ -63,6 +63,7 @@ says 'only a run on a GPU'
 edit bench.json '.setup += {device: "A|B", emulated: false, size: "standard"}
     | .parts.gemm |= (.plain.median_us = 10
         | .schemes[] |= (.library.median_us = if .scheme | startswith("s") then 30 else 40 end))
+    | .parts["ways-gemm"].figures[] |= (.value = if .name == "gemm, auto by default" then 4 else 9 end)
     | .parts.reduced.figures[] |= (.value = if .name | endswith("reduced") then 2 else 5 end)'
 cp bench.json whole.json
 edit bench.json 'del(.parts.reduced)'
@@ -81,9 +82,10 @@ says '\| 25 to 25% less \|'
 says '3 SDCs in 2000 trials'
 says 'saves 60%, 60%, 60% of the time, and 75%, 75%, 75% of'
 
-grep -E 'rk-bench (corrections|selection|registers|pvf):' results.md >tables.md
+grep -E 'rk-bench (corrections|selection|registers|pvf|ways):' results.md >tables.md
 "$bench" --tables bench.json --page tables.md >out 2>&1 || fail 'the tables were refused'
 cp tables.md out
+says '^\| gemm, × plain +\| +4\.00( +\| +9\.00){5} \|$'
 says '^\| sybske( +\| +[0-9.]+){2} \|$'
 says '^\| correlation( +\| +[0-9.]+){3} \|$'
 says '^\| register:31( +\| +[0-9.]+){2} \|$'
