@@ -291,7 +291,7 @@ static CUresult get_attribute(void *out, CUpointer_attribute attribute, uint64_t
         *(unsigned *)out = allocation->kind == RK_EMU_MANAGED_MEMORY;
         break;
     case CU_POINTER_ATTRIBUTE_MAPPED:
-        *(unsigned *)out = found != NULL;
+        *(unsigned *)out = found && (found->usable || !found->pool);
         break;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         *(int *)out = found ? found->device->ordinal : CU_DEVICE_INVALID;
