@@ -77,19 +77,29 @@ bool rk_process_is_alone(cudaStream_t idle)
                         count_own_threads(callback_thread) == 1);
 }
 
-bool rk_process_drain(void)
+static rk_status wait_briefly(cudaEvent_t event)
 {
+    for (unsigned naps = 0; naps < DRAIN_NAPS; naps++) {
+        if (rk_event_done(event))
+            return RK_OK;
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    }
+    return RK_PENDING;
+}
+
+rk_status rk_process_drain(void)
+{
+    if (rk_stream_legacy_forbidden())
+        return RK_PENDING;
     CUcontext context = NULL;
     cudaEvent_t event = NULL;
-    bool idle = false;
-    if (!rk_stream_legacy_forbidden() && rk_driver.CtxGetCurrent(&context) == CUDA_SUCCESS &&
-        rk_event_create(&event) == RK_OK &&
-        rk_driver.CtxRecordEvent(context, event) == CUDA_SUCCESS) {
-        for (unsigned naps = 0; !(idle = rk_event_done(event)) && naps < DRAIN_NAPS; naps++)
-            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-    }
+    RK_TRY(RK_CU(CtxGetCurrent, &context));
+    RK_TRY(rk_event_create(&event));
+    rk_status status = RK_CU(CtxRecordEvent, context, event);
+    if (status == RK_OK)
+        status = wait_briefly(event);
     rk_event_destroy(event);
-    return idle;
+    return status;
 }
 
 /* Addresses in the allocations that the latest search found. */
@@ -104,12 +114,14 @@ static bool is_writable(const rk_device *device, const rk_allocation *found)
 {
     if (found->space == RK_SPACE_MANAGED)
         return found->size <= LARGEST_MANAGED;
-    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_CONTEXT;
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MAPPED};
     CUcontext owner = NULL;
+    unsigned mapped = 0;
+    /* A pool's memory has no owner, and need not exist until its stream has got to it. */
     return found->space == RK_SPACE_DEVICE && found->ordinal == device->ordinal &&
-           rk_driver.PointerGetAttributes(1, &name, (void *[]){(void *)&owner}, found->base) ==
-               CUDA_SUCCESS &&
-           (!owner || owner == device->contexts[RK_LANE_MAIN]);
+           rk_driver.PointerGetAttributes(2, names, (void *[]){(void *)&owner, &mapped},
+                                          found->base) == CUDA_SUCCESS &&
+           (owner ? owner == device->contexts[RK_LANE_MAIN] : mapped != 0);
 }
 
 static rk_status ask(scan *s, uint64_t word)

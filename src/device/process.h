@@ -8,10 +8,12 @@
  * library's back. It may queue a host function on `idle`, and wait for that. */
 bool rk_process_is_alone(cudaStream_t idle);
 
-/* Waits until every stream of the current context is idle, but only for a second, since work may be
- * waiting for the host. False if they are not. For a thread that is alone: it would break another
- * thread's capture. */
-bool rk_process_drain(void);
+/* Waits until every stream of the current context is idle. Returns RK_PENDING after a second, since
+ * work may be waiting for the host, and at once if a blocking stream is being captured.
+ *
+ * This is a last resort, for a thread that is alone. CUDA cannot be asked whether some non-blocking
+ * stream is being captured, and if one is, this fails and so does that capture. */
+rk_status rk_process_drain(void);
 
 /* Shows `visit` each allocation on the device that the current context can write, and whose address
  * the process holds. CUDA has no list of them, and a search takes many milliseconds. So unless it

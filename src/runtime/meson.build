@@ -35,6 +35,7 @@ runtime_sources = telemetry_sources + files(
 
   'probe/audit.c',
   'probe/diagnose.c',
+  'probe/find_writer.c',
   'probe/probe.c',
   'probe/stray_writes.c',
 

@@ -165,12 +165,153 @@ static void try_kernels(rk_scheme scheme)
     REQUIRE(first_of(rows[1]) == 1);
 }
 
+static cudaStream_t non_blocking_stream()
+{
+    cudaStream_t stream = nullptr;
+    REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
+    return stream;
+}
+
+static void launch_and_destroy(cudaGraph_t graph, cudaStream_t stream, int times)
+{
+    cudaGraphExec_t executable = nullptr;
+    REQUIRE(cudaGraphInstantiate(&executable, graph, 0) == cudaSuccess);
+    for (int i = 0; i < times; i++)
+        REQUIRE(cudaGraphLaunch(executable, stream) == cudaSuccess);
+    REQUIRE(cudaStreamSynchronize(stream) == cudaSuccess);
+    REQUIRE(cudaGraphExecDestroy(executable) == cudaSuccess);
+    REQUIRE(cudaGraphDestroy(graph) == cudaSuccess);
+}
+
+static int do_nothing(void *, cudaStream_t)
+{
+    return 0;
+}
+
+/* Right work is audited while another stream is being captured, and the capture survives. */
+static void try_beside_a_capture(rk_scheme scheme, cudaStreamCaptureMode mode)
+{
+    cudaStream_t capturing = non_blocking_stream();
+    job work = {zeros(), zeros(), nullptr};
+    int *captured = zeros();
+    int **table = reinterpret_cast<int **>(zeros());
+    REQUIRE(cudaMemcpy(static_cast<void *>(table), static_cast<void *>(&work.declared),
+                       sizeof work.declared, cudaMemcpyHostToDevice) == cudaSuccess);
+
+    REQUIRE(cudaStreamBeginCapture(capturing, mode) == cudaSuccess);
+    count<<<1, COUNT, 0, capturing>>>(captured);
+    REQUIRE(call(scheme, use_workspace, &work, 1) == RK_OK);
+    REQUIRE(call(scheme, count_both, &work, 2) == RK_OK);
+    REQUIRE(call(scheme, do_nothing, &work, 1) == RK_OK);
+    REQUIRE(launch_without_ptx(scheme, work.declared, table, 0) == RK_OK);
+    cudaGraph_t graph = nullptr;
+    REQUIRE(cudaStreamEndCapture(capturing, &graph) == cudaSuccess);
+    launch_and_destroy(graph, capturing, 1);
+    REQUIRE(first_of(captured) == 1 && first_of(work.declared) == 3 && first_of(work.other) == 2);
+}
+
+/* Another stream's work can end at any time. This makes some end in each of the first calls. */
+struct disturbed_job {
+    int *declared, *bystander, *forgotten;
+    int disturbances;
+    cudaStream_t other_stream;
+};
+
+static int count_disturbed(void *user, cudaStream_t stream)
+{
+    disturbed_job *work = static_cast<disturbed_job *>(user);
+    if (work->disturbances) {
+        work->disturbances--;
+        count<<<1, COUNT, 0, work->other_stream>>>(work->bystander);
+        REQUIRE(cudaStreamSynchronize(work->other_stream) == cudaSuccess);
+    }
+    count<<<1, COUNT, 0, stream>>>(work->declared);
+    if (work->forgotten)
+        count<<<1, COUNT, 0, stream>>>(work->forgotten);
+    return 0;
+}
+
+static int *two_arrays_of_zeros()
+{
+    int *both = nullptr;
+    REQUIRE(cudaMalloc(&both, 2 * BYTES) == cudaSuccess);
+    REQUIRE(cudaMemset(both, 0, 2 * BYTES) == cudaSuccess && first_of(both) == 0);
+    return both;
+}
+
+static rk_status call_on(rk_scheme scheme, int *declared, rk_work_fn function, void *user)
+{
+    const rk_buffer buffer = rk_buffer_of(declared, BYTES, RK_INOUT);
+    const rk_options options = rk_options_of(scheme, &buffer, 1);
+    (void)RK_CALL(&options, function, user);
+    return rk_wait(nullptr);
+}
+
+/* What another stream writes during an audit is neither held against the work, nor undone. */
+static void try_beside_other_work(rk_scheme scheme)
+{
+    cudaStream_t stream = non_blocking_stream();
+    const struct {
+        bool adjacent;
+        int disturbances;
+    } cases[] = {{false, 1}, {false, 2}, {true, 1}};
+    for (const auto &each : cases) {
+        for (const bool forgets : {false, true}) {
+            int *declared = two_arrays_of_zeros();
+            disturbed_job work = {declared, each.adjacent ? declared + COUNT : zeros(),
+                                  forgets ? zeros() : nullptr, each.disturbances, stream};
+            REQUIRE(call_on(scheme, declared, count_disturbed, &work) ==
+                    (forgets ? RK_ERR_AUDIT : RK_OK));
+            REQUIRE(first_of(declared) == 1 && first_of(work.bystander) == each.disturbances);
+            REQUIRE(!forgets || first_of(work.forgotten) == 1);
+        }
+    }
+
+    /* The other stream has not got to this allocation yet. */
+    job work = {zeros(), nullptr, nullptr};
+    REQUIRE(cudaMallocAsync(&work.other, BYTES, stream) == cudaSuccess);
+    REQUIRE(call(scheme, count_elsewhere, &work, 1) == RK_OK && first_of(work.declared) == 1);
+    REQUIRE(cudaMemsetAsync(work.other, 0, BYTES, stream) == cudaSuccess);
+    REQUIRE(first_of(work.other) == 0);
+    REQUIRE(call(scheme, count_both, &work, 1) == RK_ERR_AUDIT && first_of(work.other) == 1);
+}
+
+static int fill_two_arrays(void *both, cudaStream_t stream)
+{
+    return cudaMemsetAsync(both, 1, 2 * BYTES, stream);
+}
+
+static int shift_history(void *user, cudaStream_t stream)
+{
+    const job *work = static_cast<job *>(user);
+    count<<<1, COUNT, 0, stream>>>(work->declared);
+    (void)cudaMemcpyAsync(work->other + COUNT, work->other, BYTES, cudaMemcpyDeviceToDevice,
+                          stream);
+    return cudaMemsetAsync(work->other, 1, BYTES, stream);
+}
+
+/* Writes that stop changing anything, at the second run or the third, are found too. */
+static void try_writes_that_settle(rk_scheme scheme)
+{
+    int *both = two_arrays_of_zeros();
+    REQUIRE(call_on(scheme, both, fill_two_arrays, both) == RK_ERR_AUDIT);
+    REQUIRE(first_of(both) == 0x01010101 && first_of(both + COUNT) == 0x01010101);
+
+    job work = {zeros(), two_arrays_of_zeros(), nullptr};
+    REQUIRE(call(scheme, shift_history, &work, 1) == RK_ERR_AUDIT);
+    REQUIRE(first_of(work.declared) == 1 && first_of(work.other + COUNT) == 0);
+}
+
 int main()
 {
+    try_beside_a_capture(RK_AUTO, cudaStreamCaptureModeGlobal); /* It is the library's first use. */
     for (const rk_scheme scheme : {RK_AUTO, RK_DETECT, RK_LMKE, RK_SMKES}) {
         printf("%s\n", rk_scheme_name(scheme));
         try_callbacks(scheme);
         try_kernels(scheme);
+        try_beside_a_capture(scheme, cudaStreamCaptureModeRelaxed);
+        try_beside_other_work(scheme);
+        try_writes_that_settle(scheme);
     }
     return 0;
 }

@@ -1,7 +1,7 @@
 /* Each check of an audit compares with one plain run in the caller's buffers. */
 #include "runtime/probe/audit.h"
 
-#include "runtime/probe/stray_writes.h"
+#include "runtime/probe/find_writer.h"
 #include "runtime/work/pointers.h"
 
 #include <time.h>
@@ -15,6 +15,7 @@ enum {
      * if it waits for the stream itself. */
     HOLD_NAPS = 40,
     NAP_NS = 100000,
+    LINGER_NS = 40000000, /* for work that a callback may have queued on a stream of its own */
 };
 
 /* The hashes of forms that have passed. One that another displaces is audited again. */
@@ -83,13 +84,37 @@ static const char other_stream[] =
     "the callback queues work on a stream other than the one it is given";
 
 /* A callback that forgets to use its stream most likely uses a default one. */
-static void check_late_work(rk_probe *probe, const rk_watch *watch, rk_checksums plain)
+static void await_default_streams(rk_probe *probe)
 {
     if (probe->status == RK_OK)
         probe->status = rk_stream_wait(cudaStreamPerThread);
     if (probe->status == RK_OK)
         probe->status = rk_stream_wait_legacy();
-    rk_watch_settle(watch);
+}
+
+/* Runs on a thread of the driver's. */
+static void linger(void *unused)
+{
+    (void)unused;
+    nanosleep(&(struct timespec){.tv_nsec = LINGER_NS}, NULL);
+}
+
+/* Work on another stream is likeliest at the first audit, and if the callback seems to have done
+ * nothing. A right one must not be kept waiting at every call. */
+static bool lingers(const rk_work *work, bool idle)
+{
+    const rk_history *history = work->origin.history;
+    if (!idle)
+        return !history->passed_audit;
+    return history->idle_audits < MAX_IDLE_AUDITS && history->idle_form != form_of(work);
+}
+
+/* A wait for all other streams would fail any capture that is open, so they are given some time
+ * instead. */
+static void check_late_work(rk_probe *probe, rk_checksums plain)
+{
+    if (probe->status == RK_OK && lingers(probe->work, plain.all == probe->start.all))
+        probe->status = rk_stream_call(probe->work->stream.handle, linger, NULL);
     if (rk_probe_checksums(probe, 0).written != plain.written)
         fail(probe, RK_ERR_UNDECLARED, other_stream);
 }
@@ -105,12 +130,13 @@ static void hold_stream(void *returned)
 
 /* Work on another stream may also end before that on the callback's own. So the callback runs once
  * more behind a hold on its stream, at whose end the buffers must not have changed yet. */
-static void check_early_work(rk_probe *probe, const rk_watch *watch)
+static void check_early_work(rk_probe *probe)
 {
     atomic_bool returned = false;
     const bool early = rk_probe_run_held(probe, hold_stream, &returned);
-    check_late_work(probe, watch, rk_probe_checksums(probe, 0));
-    if (early)
+    const rk_checksums plain = rk_probe_checksums(probe, 0);
+    await_default_streams(probe);
+    if (early || rk_probe_checksums(probe, 0).written != plain.written)
         fail(probe, RK_ERR_UNDECLARED, other_stream);
 }
 
@@ -118,6 +144,7 @@ static bool gives_up(const rk_work *work)
 {
     rk_history *history = work->origin.history;
     const unsigned count = ++history->idle_audits;
+    history->idle_form = form_of(work);
     if (count == 1 && work->demands.callbacks) {
         rk_log(RK_LOG_WARNING,
                "%s: the callback left its buffers as they were; are they the ones that it writes?",
@@ -130,6 +157,7 @@ static bool gives_up(const rk_work *work)
 static void remember(const rk_work *work, unsigned audits, bool has_tables)
 {
     if (work->audits & WATCHED) {
+        work->origin.history->passed_audit = true;
         passed[outline_of(work) % FORMS] = outline_of(work);
         if (!has_tables)
             passed[form_of(work) % FORMS] = form_of(work);
@@ -177,13 +205,16 @@ void rk_audit(rk_work *work, rk_probe *probe, bool thorough)
     rk_probe_run(probe, 0, RK_LANE_MAIN);
     const rk_checksums plain = rk_probe_checksums(probe, 0);
     if (work->demands.callbacks)
-        check_late_work(probe, &watch, plain);
-    rk_watch_check(&watch, probe);
+        await_default_streams(probe);
+    rk_watch_measure(&watch, probe, &watch.after_run);
+    if (work->demands.callbacks)
+        check_late_work(probe, plain);
+    rk_find_writer(&watch, probe);
     if (work->audits & RK_AUDIT_WRITES)
         check_reach(work, probe, &watch, plain);
     const bool changed = plain.all != probe->start.all;
     if ((work->audits & RK_AUDIT_CALLBACKS) && changed)
-        check_early_work(probe, &watch);
+        check_early_work(probe);
     const bool has_tables = watch.has_tables;
     rk_watch_free(&watch);
 

@@ -1,19 +1,19 @@
 /* Follows pointers from a launch's arguments, and checksums what they lead to. */
 #include "runtime/probe/stray_writes.h"
 
+#include "base/clock.h"
 #include "base/spans.h"
 #include "device/process.h"
 #include "runtime/work/arg_words.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
     TABLE_BYTES = 65536, /* searched for pointers, from where one leads */
     MAX_DEPTH = 3,
-    MAX_ALLOCATIONS = 2048,  /* below 2^12, which is what a span's salt can tell apart */
-    SPARE_BYTES = 256 << 20, /* that are saved before a second run, beside what the first changed */
+    MAX_ALLOCATIONS = 2048, /* below 2^12, which is what a span's salt can tell apart */
+    PATIENCE_NS = 500000000,
+    REACH_BYTES = 64 << 20, /* that are saved before the run, of what the arguments lead to */
 };
 
 static rk_status follow(rk_watch *watch, const rk_work *work, uint64_t pointer, rk_trail trail)
@@ -142,7 +142,7 @@ static rk_status add_elsewhere(void *user, const rk_allocation *found)
     return RK_VECTOR_APPEND(&f->watch->allocations, &watched, 1);
 }
 
-static rk_status gather(rk_watch *watch, const rk_probe *probe, bool searches)
+static rk_status gather(rk_watch *watch, const rk_probe *probe)
 {
     const rk_work *work = probe->work;
     bool tables = false;
@@ -165,143 +165,144 @@ static rk_status gather(rk_watch *watch, const rk_probe *probe, bool searches)
     RK_TRY(status);
 
     RK_TRY(rk_stream_wait(work->stream.handle));
-    watch->alone = rk_process_is_alone(work->stream.handle) && rk_process_drain();
+    watch->alone = rk_process_is_alone(work->stream.handle);
     if (watch->alone)
-        RK_TRY(rk_process_allocations(work->origin.device, searches, add_elsewhere,
+        RK_TRY(rk_process_allocations(work->origin.device, watch->searches, add_elsewhere,
                                       &(finder){watch, &probe->memory}));
-    RK_TRY(add_spans(watch, work));
+    return add_spans(watch, work);
+}
 
-    watch->before = calloc((2 * watch->spans.count) + 1, sizeof *watch->before);
-    if (!watch->before)
-        return rk_fail(RK_ERR_NOMEM, "no memory for an audit");
-    watch->after = watch->before + watch->spans.count;
-    return RK_OK;
+/* A span that a callback or another stream has freed meanwhile becomes empty. */
+static size_t size_now(rk_watch *watch, size_t span)
+{
+    const rk_watched *watched = rk_watch_source(watch, span);
+    rk_allocation now;
+    if (watched->trail.elsewhere && (rk_allocation_find_mapped(watched->base, &now) != RK_OK ||
+                                     now.base != watched->base || now.size != watched->size))
+        watch->spans.items[span].size = 0;
+    return watch->spans.items[span].size;
+}
+
+void rk_watch_measure(rk_watch *watch, rk_probe *probe, rk_watch_state *state)
+{
+    const size_t count = watch->spans.count;
+    rk_watch_state_free(watch, state);
+    if (probe->status != RK_OK)
+        return;
+    state->sums = calloc(count + 1, sizeof *state->sums);
+    state->copies = (void **)calloc(count + 1, sizeof *state->copies);
+    if (state->sums && state->copies) {
+        for (size_t i = 0; i < count; i++)
+            (void)size_now(watch, i);
+        rk_probe_checksum_spans(probe, watch->spans.items, count, state->sums);
+    } else {
+        probe->status = rk_fail(RK_ERR_NOMEM, "no memory for an audit");
+    }
+    if (probe->status != RK_OK)
+        rk_watch_state_free(watch, state);
+}
+
+bool rk_watch_differs(const rk_watch *watch, const rk_watch_state *a, const rk_watch_state *b,
+                      size_t span)
+{
+    return a->sums && b->sums && watch->spans.items[span].size && a->sums[span] != b->sums[span];
+}
+
+bool rk_watch_await_rest(rk_watch *watch, rk_probe *probe, long nap_ns, rk_watch_state *state)
+{
+    const int64_t deadline = rk_nanoseconds_now() + PATIENCE_NS;
+    bool rests = false;
+    rk_watch_measure(watch, probe, state);
+    do {
+        rk_watch_state earlier = *state;
+        *state = (rk_watch_state){0};
+        if (nap_ns)
+            nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
+        rk_watch_measure(watch, probe, state);
+        rests = true;
+        for (size_t i = 0; i < watch->spans.count; i++)
+            rests = rests && !rk_watch_differs(watch, &earlier, state, i);
+        rk_watch_state_free(watch, &earlier);
+    } while (!rests && rk_nanoseconds_now() < deadline);
+    return rests;
+}
+
+void rk_watch_save(rk_watch *watch, rk_probe *probe, rk_watch_state *state, size_t span)
+{
+    const size_t size = probe->status == RK_OK && state->copies ? size_now(watch, span) : 0;
+    if (!size)
+        return;
+    void *copy = malloc(size);
+    probe->status =
+        copy ? rk_memory_read(copy, watch->spans.items[span].at, size, probe->work->stream.handle)
+             : rk_fail(RK_ERR_NOMEM, "no memory for an audit to save %zu bytes", size);
+    if (probe->status == RK_OK)
+        state->copies[span] = copy;
+    else
+        free(copy);
+}
+
+void rk_watch_restore(rk_watch *watch, rk_probe *probe, const rk_watch_state *state, size_t span)
+{
+    const size_t size = state->copies && state->copies[span] ? size_now(watch, span) : 0;
+    if (!size)
+        return;
+    const rk_status status = rk_memory_write(watch->spans.items[span].at, state->copies[span], size,
+                                             probe->work->stream.handle);
+    probe->status = probe->status == RK_OK ? status : probe->status;
+}
+
+/* Other streams may still be at work. Once it has changed, only a copy can tell whether they wrote
+ * memory that the arguments lead to, or the audited work did. The borders are always saved. */
+static void save_within_reach(rk_watch *watch, rk_probe *probe)
+{
+    uint64_t budget = rk_watch_budget(watch, REACH_BYTES);
+    for (size_t i = 0; i < watch->spans.count; i++) {
+        const rk_trail *trail = &rk_watch_source(watch, i)->trail;
+        const uint64_t cost = trail->kernel ? watch->spans.items[i].size : 0;
+        if (trail->elsewhere || cost > budget)
+            continue;
+        budget -= cost;
+        rk_watch_save(watch, probe, &watch->start, i);
+    }
+}
+
+/* Memory that never rests cannot be held against the work, unless an argument leads there. */
+static void look_no_further(rk_watch *watch)
+{
+    watch->alone = false;
+    for (size_t i = 0; i < watch->spans.count; i++) {
+        if (rk_watch_source(watch, i)->trail.elsewhere)
+            watch->spans.items[i].size = 0;
+    }
 }
 
 void rk_watch_begin(rk_watch *watch, rk_probe *probe, bool searches)
 {
+    watch->searches = searches;
     if (probe->status == RK_OK)
-        probe->status = gather(watch, probe, searches);
-    if (probe->status == RK_OK)
-        rk_probe_checksum_spans(probe, watch->spans.items, watch->spans.count, watch->before);
-}
-
-void rk_watch_settle(const rk_watch *watch)
-{
-    if (watch->alone)
-        (void)rk_process_drain();
-}
-
-static const rk_watched *source_of(const rk_watch *watch, size_t span)
-{
-    return &watch->allocations.items[watch->spans.items[span].salt];
-}
-
-/* Takes the checksums again, and returns the first span that has changed, or their count. A span
- * that a callback has freed meanwhile becomes empty. */
-static size_t find_change(rk_watch *watch, rk_probe *probe)
-{
-    for (size_t i = 0; i < watch->spans.count && probe->status == RK_OK; i++) {
-        const rk_watched *watched = source_of(watch, i);
-        rk_allocation now;
-        if (watched->trail.elsewhere && (rk_allocation_find_mapped(watched->base, &now) != RK_OK ||
-                                         now.base != watched->base || now.size != watched->size))
-            watch->spans.items[i].size = 0;
-    }
-    rk_probe_checksum_spans(probe, watch->spans.items, watch->spans.count, watch->after);
-    size_t first = 0;
-    while (first < watch->spans.count &&
-           (probe->status != RK_OK || !watch->spans.items[first].size ||
-            watch->before[first] == watch->after[first]))
-        first++;
-    return first;
-}
-
-static rk_status blame(const rk_watched *watched)
-{
-    const rk_trail *trail = &watched->trail;
-    if (trail->elsewhere) {
-        return rk_fail(RK_ERR_UNDECLARED,
-                       "the work changes the allocation of %" PRIu64 " bytes at 0x%" PRIx64
-                       ", outside the declared buffers: add it as in-out or scratch",
-                       watched->size, watched->base);
-    }
-    if (!trail->kernel) {
-        return rk_fail(RK_ERR_UNDECLARED,
-                       "the work writes outside buffers[%zu]; is its size, in bytes, too small?",
-                       trail->argument);
-    }
-    char source[160];
-    if (trail->variable)
-        (void)snprintf(source, sizeof source, "the variable %s", trail->variable);
+        probe->status = gather(watch, probe);
+    if (!watch->alone)
+        rk_watch_measure(watch, probe, &watch->start);
+    else if (rk_watch_await_rest(watch, probe, 0, &watch->start))
+        save_within_reach(watch, probe);
     else
-        (void)snprintf(source, sizeof source, "argument %zu", trail->argument);
-    return rk_fail(RK_ERR_UNDECLARED,
-                   "memory outside the declared buffers changed, in the allocation that "
-                   "%s%s of %s leads to",
-                   trail->depth ? "a pointer behind " : "", source, trail->kernel->history->name);
+        look_no_further(watch);
 }
 
-/* Copies to the host the spans that have changed, and others while they are cheap. */
-static bool save(const rk_watch *watch, rk_probe *probe, void **saved)
+void rk_watch_state_free(const rk_watch *watch, rk_watch_state *state)
 {
-    uint64_t spare = SPARE_BYTES;
-    for (size_t i = 0; i < watch->spans.count && probe->status == RK_OK; i++) {
-        const rk_digest_span *span = &watch->spans.items[i];
-        const bool changed = watch->before[i] != watch->after[i];
-        if (!span->size || (!changed && span->size > spare))
-            continue;
-        spare -= changed ? 0 : span->size;
-        saved[i] = malloc(span->size);
-        if (!saved[i])
-            return false;
-        probe->status = rk_memory_read(saved[i], span->at, span->size, probe->work->stream.handle);
-    }
-    return probe->status == RK_OK;
-}
-
-/* A workspace is the same after a second run, and so are the results. State that the caller forgot
- * to declare is not, and then the second run is undone. */
-static bool is_workspace(rk_watch *watch, rk_probe *probe, void **saved, size_t count)
-{
-    if (!save(watch, probe, saved))
-        return false;
-    memcpy(watch->before, watch->after, count * sizeof *watch->before);
-    const bool repeats = rk_probe_repeats(probe);
-    rk_watch_settle(watch);
-    if (find_change(watch, probe) == count && repeats)
-        return true;
-    rk_probe_bring_back(probe);
-    for (size_t i = 0; i < count && probe->status == RK_OK; i++) {
-        const rk_digest_span *span = &watch->spans.items[i];
-        if (saved[i] && span->size && watch->before[i] != watch->after[i])
-            probe->status =
-                rk_memory_write(span->at, saved[i], span->size, probe->work->stream.handle);
-    }
-    return false;
-}
-
-void rk_watch_check(rk_watch *watch, rk_probe *probe)
-{
-    const size_t count = watch->spans.count;
-    const size_t first = find_change(watch, probe);
-    if (first == count)
-        return;
-    const rk_watched *watched = source_of(watch, first);
-    void **saved = probe->work->demands.callbacks && watched->trail.elsewhere
-                       ? (void **)calloc(count, sizeof *saved)
-                       : NULL;
-    const bool harmless = saved && is_workspace(watch, probe, saved, count);
-    for (size_t i = 0; saved && i < count; i++)
-        free(saved[i]);
-    free((void *)saved);
-    if (!harmless && probe->status == RK_OK)
-        probe->status = blame(watched);
+    for (size_t i = 0; state->copies && i < watch->spans.count; i++)
+        free(state->copies[i]);
+    free((void *)state->copies);
+    free(state->sums);
+    *state = (rk_watch_state){0};
 }
 
 void rk_watch_free(rk_watch *watch)
 {
+    rk_watch_state_free(watch, &watch->start);
+    rk_watch_state_free(watch, &watch->after_run);
     free(watch->allocations.items);
     free(watch->spans.items);
-    free(watch->before);
 }

@@ -22,27 +22,58 @@ typedef struct rk_watched {
     rk_trail trail;
 } rk_watched;
 
+/* The watched memory at one moment. Both arrays go by span, and are NULL unless it was measured. */
+typedef struct rk_watch_state {
+    uint64_t *sums;
+    void **copies; /* Only the spans that have been saved have one. */
+} rk_watch_state;
+
 /* A zeroed watch is ready for rk_watch_begin(). */
 typedef struct rk_watch {
     RK_VECTOR(rk_watched) allocations;
     RK_VECTOR(rk_digest_span) spans; /* `salt` is the index of the allocation */
-    uint64_t *before, *after;
+    rk_watch_state start, after_run;
     bool in_table[RK_MAX_BUFFERS]; /* some pointer in memory leads into that buffer */
     bool has_tables;               /* some pointer in memory leads to any allocation */
-    bool alone;                    /* Nothing but this work is using the device. */
+    bool alone;                    /* No other thread can queue work, or free memory. */
+    bool searches;
 } rk_watch;
 
-/* Finds the memory and takes its checksums. For `searches`, see rk_process_allocations().
- * Failures stick in the probe. */
+/* Finds the memory and measures `start`. For `searches`, see rk_process_allocations(). Failures
+ * stick in the probe, here and below. */
 void rk_watch_begin(rk_watch *watch, rk_probe *probe, bool searches);
 
-/* Waits for the other streams too, if that can be done. */
-void rk_watch_settle(const rk_watch *watch);
+/* Takes the checksums, into a state that is zeroed or has been measured before. */
+void rk_watch_measure(rk_watch *watch, rk_probe *probe, rk_watch_state *state);
 
-/* Call this after one run. It fails the probe with RK_ERR_UNDECLARED, naming the way there, if any
- * of the memory has changed, unless that is scratch which a callback sets up afresh each time. */
-void rk_watch_check(rk_watch *watch, rk_probe *probe);
+/* Measures until the memory is the same twice running, `nap_ns` apart. Returns false if other
+ * streams keep changing it for half a second. */
+bool rk_watch_await_rest(rk_watch *watch, rk_probe *probe, long nap_ns, rk_watch_state *state);
 
+/* Whether the span differs between two states. It does not if either could not be measured. */
+bool rk_watch_differs(const rk_watch *watch, const rk_watch_state *a, const rk_watch_state *b,
+                      size_t span);
+
+/* Copies a span to the host, for a state that has just been measured. */
+void rk_watch_save(rk_watch *watch, rk_probe *probe, rk_watch_state *state, size_t span);
+
+/* Writes the span's copy back, if the state has one, even after the probe has failed. The context
+ * must be idle, or this could undo another stream's work. */
+void rk_watch_restore(rk_watch *watch, rk_probe *probe, const rk_watch_state *state, size_t span);
+
+static inline const rk_watched *rk_watch_source(const rk_watch *watch, size_t span)
+{
+    return &watch->allocations.items[watch->spans.items[span].salt];
+}
+
+/* How much may be saved just in case. An audit that does not search can come at every launch, and
+ * must be quick. */
+static inline uint64_t rk_watch_budget(const rk_watch *watch, uint64_t wanted)
+{
+    return watch->searches ? wanted : 1 << 20;
+}
+
+void rk_watch_state_free(const rk_watch *watch, rk_watch_state *state);
 void rk_watch_free(rk_watch *watch);
 
 #endif
