@@ -428,14 +428,6 @@ static rk_status launch_whole(rk_graphs *graphs, const rk_device *device, rk_scr
     return RK_CU(GraphLaunch, graph->executable, stream);
 }
 
-static rk_script part_of(const rk_script *script, size_t begin, size_t end)
-{
-    rk_script part = *script;
-    part.commands.items += begin;
-    part.commands.count = end - begin;
-    return part;
-}
-
 static size_t find_command(const rk_script *script, rk_command_kind kind)
 {
     size_t i = 0;
@@ -449,7 +441,7 @@ static rk_status launch_piecemeal(rk_graphs *graphs, rk_lanes *lanes, const rk_d
                                   rk_script *script, cudaStream_t stream)
 {
     const size_t begin = find_command(script, RK_COMMAND_IF);
-    rk_script part = part_of(script, 0, begin);
+    rk_script part = rk_script_part(script, 0, begin);
     RK_TRY(rk_lanes_play(lanes, device, &part, stream));
     if (begin == script->commands.count)
         return RK_OK;
@@ -459,9 +451,9 @@ static rk_status launch_piecemeal(rk_graphs *graphs, rk_lanes *lanes, const rk_d
     cudaStream_t gate_stream = stream;
     if (lane != RK_LANE_MAIN)
         RK_TRY(rk_lanes_stream(lanes, device, lane, &gate_stream));
-    part = part_of(script, begin, end);
+    part = rk_script_part(script, begin, end);
     RK_TRY(launch_whole(graphs, device, &part, gate_stream));
-    part = part_of(script, end, script->commands.count);
+    part = rk_script_part(script, end, script->commands.count);
     return rk_lanes_play(lanes, device, &part, stream);
 }
 

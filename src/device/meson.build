@@ -8,6 +8,7 @@ device_sources = files(
   'lanes.c',
   'mailbox.c',
   'memory.c',
+  'nodes.c',
   'reset.c',
   'process.c',
   'script.c',

@@ -57,6 +57,15 @@ rk_status rk_script_add(rk_script *script, rk_command command, unsigned char **p
 
 rk_status rk_script_copy(rk_script *to, const rk_script *from);
 
+/* Some of its commands, as a script that shares its memory and must not grow. */
+static inline rk_script rk_script_part(const rk_script *script, size_t begin, size_t end)
+{
+    rk_script part = *script;
+    part.commands.items += begin;
+    part.commands.count = end - begin;
+    return part;
+}
+
 /* The command's arguments in the form CUDA takes, valid until the next call. */
 void **rk_script_arguments(rk_script *script, const rk_command *command);
 

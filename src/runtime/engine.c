@@ -14,6 +14,8 @@
 #include "runtime/work/pointers.h"
 #include "settings/settings.h"
 
+#include <inttypes.h>
+
 rk_status rk_engine_device(rk_device **device)
 {
     const rk_settings *settings = NULL;
@@ -97,6 +99,29 @@ static rk_ticket ticket_for(const rk_caller *caller, const rk_work *work, const 
     return ticket;
 }
 
+/* Logs why the work ran in a weaker or slower way than its scheme's own. */
+static void report_fallback(const rk_work *work, const rk_plan *plan)
+{
+    if (plan->fallback)
+        rk_verdict_fallback(&work->origin, plan);
+    else if (work->ops->compares_buffers && work->demands.replay && !work->shadowed)
+        rk_verdict_replayed(&work->origin, work->demands.replay);
+}
+
+/* The work may be right, with a workspace that one kernel both sets up and uses, so this is no
+ * error. */
+static void report_state(const rk_caller *caller, const rk_work *work, uint64_t state)
+{
+    rk_history *history = work->origin.history;
+    rk_verdict_skipped(&work->origin, caller->ledger, work->launches);
+    if (atomic_exchange(&history->told_of_state, true))
+        return;
+    rk_log(RK_LOG_WARNING,
+           "%s: the graph runs this callback once, unchecked, because it may update the memory at "
+           "0x%" PRIx64 ", outside the declared buffers: add that as in-out or scratch",
+           history->name, state);
+}
+
 /* Adds the work to the graph that its stream is capturing. */
 static rk_status add_to_capture(rk_caller *caller, const rk_work *work, const rk_plan *plan)
 {
@@ -106,7 +131,14 @@ static rk_status add_to_capture(rk_caller *caller, const rk_work *work, const rk
         (void)rk_examine((rk_exam){.work = work});
     rk_mark *mark = NULL;
     RK_TRY(rk_mark_open(&caller->marks, work, &mark));
-    return rk_mark_close(mark, rk_capture_add(work, plan, &ticket, &memory, &caller->script));
+    uint64_t state = 0;
+    RK_TRY(
+        rk_mark_close(mark, rk_capture_add(work, plan, &ticket, &memory, &caller->script, &state)));
+    if (state)
+        report_state(caller, work, state);
+    else
+        report_fallback(work, plan);
+    return RK_OK;
 }
 
 /* Returns `status`. After a failure it first waits for whatever was queued, which must end before
@@ -221,15 +253,6 @@ static rk_status add_to_stream(rk_caller *caller, rk_work *work, rk_plan *plan, 
     return return_workspace(&probe, status);
 }
 
-/* Logs why the work ran in a weaker or slower way than its scheme's own. */
-static void report_fallback(const rk_work *work, const rk_plan *plan)
-{
-    if (plan->fallback)
-        rk_verdict_fallback(&work->origin, plan);
-    else if (work->ops->compares_buffers && work->demands.replay && !work->shadowed)
-        rk_verdict_replayed(&work->origin, work->demands.replay);
-}
-
 static bool only_diagnoses(const rk_work *work, questions asked)
 {
     return asked.diagnoses && !asked.thorough && !work->audits && !rk_work_calibrates(work);
@@ -250,8 +273,9 @@ static rk_status plan_and_add(rk_caller *caller, rk_work *work, questions asked)
     RK_TRY(make_plan(work, &plan));
     if (work->shadowed)
         asked = (questions){0};
-    RK_TRY(work->stream.capturing ? add_to_capture(caller, work, &plan)
-                                  : add_to_stream(caller, work, &plan, asked));
+    if (work->stream.capturing)
+        return add_to_capture(caller, work, &plan);
+    RK_TRY(add_to_stream(caller, work, &plan, asked));
     report_fallback(work, &plan);
     return RK_OK;
 }

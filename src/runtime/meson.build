@@ -24,6 +24,7 @@ runtime_sources = telemetry_sources + files(
   'verdict/verdict.c',
 
   'queue/capture.c',
+  'queue/carried_state.c',
   'queue/channel.c',
   'queue/claims.c',
   'queue/lookout.c',

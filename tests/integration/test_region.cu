@@ -210,6 +210,26 @@ Test(region, a_library_call_is_replayed_and_called_a_third_time_only_on_a_mismat
     ASSERT_REFUSED(RK_ERR_UNSUPPORTED, "callback", RK_CALL(&fused, run_scan, &job));
 }
 
+Test(region, a_library_call_that_sets_up_its_workspace_is_checked_in_a_capture_without_an_audit)
+{
+    const device_array<unsigned> y(5000);
+    scan job = {y, nullptr, 0, 0};
+    cr_assert_eq(run_scan(&job, nullptr), 0);
+    const device_array<char> storage(job.storage_bytes);
+    job.storage = storage.data();
+    std::vector<unsigned> wanted = y.start();
+    for (size_t i = 1; i < wanted.size(); i++)
+        wanted[i] += wanted[i - 1];
+
+    protection options(RK_AUTO, {y.as(RK_INOUT)});
+    const captured graph([&](cudaStream_t stream) {
+        options.stream = stream;
+        ASSERT_OK(RK_CALL(&options, run_scan, &job));
+    });
+    graph.replay(1);
+    cr_assert(WAIT(RK_OK).counts.checked == 1 && y.holds(wanted));
+}
+
 Test(region, a_callback_that_fails_or_calls_the_library_is_an_error)
 {
     const device_array<unsigned> y(8);

@@ -302,6 +302,84 @@ static void try_writes_that_settle(rk_scheme scheme)
     REQUIRE(first_of(work.declared) == 1 && first_of(work.other + COUNT) == 0);
 }
 
+__device__ int total;
+
+__global__ void count_with_total(int *array)
+{
+    array[threadIdx.x]++;
+    atomicAdd(&total, 1);
+}
+
+static int keep_total(void *user, cudaStream_t stream)
+{
+    count_with_total<<<1, COUNT, 0, stream>>>(static_cast<job *>(user)->declared);
+    return 0;
+}
+
+static int allocate_workspace(void *user, cudaStream_t stream)
+{
+    job work = *static_cast<job *>(user);
+    (void)cudaMallocAsync(&work.other, BYTES, stream);
+    (void)use_workspace(&work, stream);
+    return cudaFreeAsync(work.other, stream);
+}
+
+static int only_read(void *user, cudaStream_t stream)
+{
+    const job *work = static_cast<job *>(user);
+    add<<<1, COUNT, 0, stream>>>(work->declared, work->other);
+    return 0;
+}
+
+enum {
+    REPLAYS = 3
+};
+
+/* Captures a callback that has had no audit, launches the graph, and returns whether that was
+ * checked. A plain launch comes first, whose writes are not the callback's. */
+static bool is_checked_in_a_graph(rk_scheme scheme, rk_work_fn function, job *work, size_t declared)
+{
+    const rk_buffer buffers[] = {rk_buffer_of(work->declared, BYTES, RK_INOUT),
+                                 rk_buffer_of(work->other, BYTES, RK_INOUT)};
+    rk_options options = rk_options_of(scheme, buffers, declared);
+    options.stream = non_blocking_stream();
+    int *unrelated = zeros();
+    cudaGraph_t graph = nullptr;
+    REQUIRE(cudaStreamBeginCapture(options.stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
+    count<<<1, COUNT, 0, options.stream>>>(unrelated);
+    REQUIRE(RK_CALL(&options, function, work) == RK_OK);
+    REQUIRE(cudaStreamEndCapture(options.stream, &graph) == cudaSuccess);
+    launch_and_destroy(graph, options.stream, REPLAYS);
+
+    rk_report report = RK_REPORT_INIT;
+    REQUIRE(rk_wait(&report) == RK_OK && first_of(unrelated) == REPLAYS);
+    REQUIRE(report.counts.checked == (report.counts.skipped ? 0 : REPLAYS));
+    return !report.counts.skipped;
+}
+
+static void try_captured_callbacks(rk_scheme scheme)
+{
+    for (const size_t declared : {2, 1}) {
+        job work = {zeros(), zeros(), nullptr};
+        REQUIRE(is_checked_in_a_graph(scheme, count_both, &work, declared) == (declared == 2));
+        REQUIRE(first_of(work.declared) == REPLAYS && first_of(work.other) == REPLAYS);
+    }
+    for (const rk_work_fn right : {use_workspace, allocate_workspace, only_read}) {
+        job work = {zeros(), zeros(), nullptr};
+        REQUIRE(is_checked_in_a_graph(scheme, right, &work, 1));
+        REQUIRE(first_of(work.declared) == (right == only_read ? 0 : REPLAYS));
+    }
+
+    job work = {zeros(), two_arrays_of_zeros(), nullptr};
+    REQUIRE(!is_checked_in_a_graph(scheme, shift_history, &work, 1));
+
+    int *counter = nullptr;
+    REQUIRE(cudaGetSymbolAddress(reinterpret_cast<void **>(&counter), total) == cudaSuccess);
+    const int before = first_of(counter);
+    REQUIRE(!is_checked_in_a_graph(scheme, keep_total, &work, 1));
+    REQUIRE(first_of(counter) == before + (REPLAYS * COUNT));
+}
+
 int main()
 {
     try_beside_a_capture(RK_AUTO, cudaStreamCaptureModeGlobal); /* It is the library's first use. */
@@ -312,6 +390,7 @@ int main()
         try_beside_a_capture(scheme, cudaStreamCaptureModeRelaxed);
         try_beside_other_work(scheme);
         try_writes_that_settle(scheme);
+        try_captured_callbacks(scheme);
     }
     return 0;
 }

@@ -49,10 +49,7 @@ rk_status rk_audit_prune(rk_work *work, bool thorough)
     if ((work->audits & WATCHED) && (!thorough || work->stream.capturing) &&
         has_passed(form_of(work)))
         work->audits &= ~(unsigned)WATCHED;
-    if (!work->stream.capturing)
-        return RK_OK;
-    work->audits &= ~(unsigned)RK_AUDIT_CALLBACKS;
-    if (!work->audits)
+    if (!work->stream.capturing || !(work->audits & ~(unsigned)RK_AUDIT_CALLBACKS))
         return RK_OK;
     return rk_fail(RK_ERR_UNSUPPORTED,
                    "this launch must be audited by running it, which a capture forbids: launch it "

@@ -9,7 +9,8 @@
 #include "runtime/probe/probe.h"
 
 /* Drops the audits that work of this form has passed, unless `thorough`. During a capture nothing
- * can run, so there this refuses a kernel that needs one still. */
+ * can run, so there this refuses a kernel that needs one still. A callback is left to
+ * queue/carried_state.h. */
 rk_status rk_audit_prune(rk_work *work, bool thorough);
 
 /* Establishes work->audits, and with `thorough` also that the work keeps its write-only promises

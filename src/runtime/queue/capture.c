@@ -2,6 +2,7 @@
  */
 #include "runtime/queue/capture.h"
 
+#include "runtime/queue/carried_state.h"
 #include "runtime/queue/quota.h"
 #include "runtime/queue/workspace.h"
 
@@ -168,9 +169,48 @@ static rk_status give_memory(branch *b, const rk_work *work, rk_home slot2, cons
     return RK_OK;
 }
 
-rk_status rk_capture_add(const rk_work *work, const rk_plan *plan, const rk_ticket *ticket,
-                         rk_run_memory *memory, rk_script *script)
+/* The first replica's commands end here. */
+static size_t end_of_first_run(const rk_script *script)
 {
+    size_t end = 0;
+    while (end < script->commands.count && script->commands.items[end].op != RK_OP_RUN)
+        end++;
+    while (end < script->commands.count && script->commands.items[end].op == RK_OP_RUN)
+        end++;
+    return end;
+}
+
+static rk_status play(const rk_work *work, const rk_script *script, size_t begin, size_t end)
+{
+    rk_script part = rk_script_part(script, begin, end);
+    return rk_lanes_play(&(rk_lanes){0}, work->origin.device, &part, work->stream.handle);
+}
+
+/* A plan that is no graph has callbacks, and keeps to the caller's stream. Unless they have passed
+ * an audit, what the first replica adds decides whether the others follow. */
+static rk_status add_callbacks(const rk_work *work, const rk_script *script, uint64_t *state)
+{
+    if (!(work->audits & RK_AUDIT_CALLBACKS))
+        return play(work, script, 0, script->commands.count);
+    const size_t middle = end_of_first_run(script);
+    rk_nodes earlier = {0};
+    rk_nodes added = {0};
+    rk_status status = rk_nodes_list(&earlier);
+    if (status == RK_OK)
+        status = play(work, script, 0, middle);
+    if (status == RK_OK)
+        status = rk_nodes_list_new(&earlier, &added);
+    if (status == RK_OK)
+        status = rk_carried_state_find(work, &added, state);
+    free((void *)added.items);
+    free((void *)earlier.items);
+    return status != RK_OK || *state ? status : play(work, script, middle, script->commands.count);
+}
+
+rk_status rk_capture_add(const rk_work *work, const rk_plan *plan, const rk_ticket *ticket,
+                         rk_run_memory *memory, rk_script *script, uint64_t *state)
+{
+    *state = 0;
     branch *b = NULL;
     unit *u = NULL;
     pthread_mutex_lock(&lock);
@@ -180,11 +220,10 @@ rk_status rk_capture_add(const rk_work *work, const rk_plan *plan, const rk_tick
     /* The capture keeps its graph, and so the branch, alive for the rest of this call. */
     RK_TRY(give_memory(b, work, plan->slot2, ticket, memory, &u));
 
-    /* A plan that is no graph has callbacks, and keeps to the caller's stream. */
     const rk_device *device = work->origin.device;
     RK_TRY(rk_lower(plan, work, memory, script));
     RK_TRY(plan->graph ? rk_graph_capture(device, script, work->stream.handle, &b->surveyed)
-                       : rk_lanes_play(&(rk_lanes){0}, device, script, work->stream.handle));
+                       : add_callbacks(work, script, state));
     return rk_event_record(u->done, &work->stream);
 }
 

@@ -6,9 +6,11 @@
 #include "runtime/queue/lower.h"
 #include "runtime/verdict/verdict.h"
 
-/* Adds the planned work to the capture that its stream is in. `memory` says whether to poison. */
+/* Adds the planned work to the capture that its stream is in. `memory` says whether to poison. If a
+ * callback turns out to carry state outside the buffers, the work is added once and never checked,
+ * and `state` is set to that address. Otherwise it is set to 0. */
 rk_status rk_capture_add(const rk_work *work, const rk_plan *plan, const rk_ticket *ticket,
-                         rk_run_memory *memory, rk_script *script);
+                         rk_run_memory *memory, rk_script *script, uint64_t *state);
 
 /* Waits for the replays launched so far and books them, to every thread; a failure to wait goes
  * to `ledger`. Frees what belonged to graphs that are gone, or whose context is. */
