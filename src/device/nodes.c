@@ -70,7 +70,7 @@ static rk_span side_of_copy(CUmemorytype type, const void *host, uint64_t device
 
 static rk_node read_copy(CUgraphNode handle)
 {
-    CUDA_MEMCPY3D copy = {0};
+    CUDA_MEMCPY3D copy;
     if (rk_driver.GraphMemcpyNodeGetParams(handle, &copy) != CUDA_SUCCESS || copy.srcY ||
         copy.srcZ || copy.dstY || copy.dstZ)
         return (rk_node){.kind = RK_NODE_UNKNOWN};

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #define REQUIRE(condition)                                                                 \
     do {                                                                                   \
@@ -188,28 +189,6 @@ static int do_nothing(void *, cudaStream_t)
     return 0;
 }
 
-/* Right work is audited while another stream is being captured, and the capture survives. */
-static void try_beside_a_capture(rk_scheme scheme, cudaStreamCaptureMode mode)
-{
-    cudaStream_t capturing = non_blocking_stream();
-    job work = {zeros(), zeros(), nullptr};
-    int *captured = zeros();
-    int **table = reinterpret_cast<int **>(zeros());
-    REQUIRE(cudaMemcpy(static_cast<void *>(table), static_cast<void *>(&work.declared),
-                       sizeof work.declared, cudaMemcpyHostToDevice) == cudaSuccess);
-
-    REQUIRE(cudaStreamBeginCapture(capturing, mode) == cudaSuccess);
-    count<<<1, COUNT, 0, capturing>>>(captured);
-    REQUIRE(call(scheme, use_workspace, &work, 1) == RK_OK);
-    REQUIRE(call(scheme, count_both, &work, 2) == RK_OK);
-    REQUIRE(call(scheme, do_nothing, &work, 1) == RK_OK);
-    REQUIRE(launch_without_ptx(scheme, work.declared, table, 0) == RK_OK);
-    cudaGraph_t graph = nullptr;
-    REQUIRE(cudaStreamEndCapture(capturing, &graph) == cudaSuccess);
-    launch_and_destroy(graph, capturing, 1);
-    REQUIRE(first_of(captured) == 1 && first_of(work.declared) == 3 && first_of(work.other) == 2);
-}
-
 /* Another stream's work can end at any time. This makes some end in each of the first calls. */
 struct disturbed_job {
     int *declared, *bystander, *forgotten;
@@ -245,6 +224,43 @@ static rk_status call_on(rk_scheme scheme, int *declared, rk_work_fn function, v
     const rk_options options = rk_options_of(scheme, &buffer, 1);
     (void)RK_CALL(&options, function, user);
     return rk_wait(nullptr);
+}
+
+/* Right work is audited while another stream is being captured, and the capture survives. */
+static void try_beside_a_capture(rk_scheme scheme, cudaStreamCaptureMode mode)
+{
+    cudaStream_t capturing = non_blocking_stream();
+    job work = {zeros(), zeros(), nullptr};
+    disturbed_job disturbed = {zeros(), zeros(), nullptr, 1, non_blocking_stream()};
+    int *captured = zeros();
+    int **table = reinterpret_cast<int **>(zeros());
+    REQUIRE(cudaMemcpy(static_cast<void *>(table), static_cast<void *>(&work.declared),
+                       sizeof work.declared, cudaMemcpyHostToDevice) == cudaSuccess);
+
+    REQUIRE(cudaStreamBeginCapture(capturing, mode) == cudaSuccess);
+    count<<<1, COUNT, 0, capturing>>>(captured);
+    REQUIRE(call(scheme, use_workspace, &work, 1) == RK_OK);
+    REQUIRE(call(scheme, count_both, &work, 2) == RK_OK);
+    REQUIRE(call(scheme, do_nothing, &work, 1) == RK_OK);
+    REQUIRE(call_on(scheme, disturbed.declared, count_disturbed, &disturbed) == RK_OK);
+    REQUIRE(launch_without_ptx(scheme, work.declared, table, 0) == RK_OK);
+    cudaGraph_t graph = nullptr;
+    REQUIRE(cudaStreamEndCapture(capturing, &graph) == cudaSuccess);
+    launch_and_destroy(graph, capturing, 1);
+    REQUIRE(first_of(captured) == 1 && first_of(work.declared) == 3 && first_of(work.other) == 2);
+    REQUIRE(first_of(disturbed.declared) == 1 && first_of(disturbed.bystander) == 1);
+}
+
+/* The wait that would prove the mistake is refused, so the audit fails in another way. */
+static void try_a_mistake_beside_a_capture()
+{
+    cudaStream_t capturing = non_blocking_stream();
+    job work = {zeros(), zeros(), nullptr};
+    cudaGraph_t graph = nullptr;
+    REQUIRE(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeRelaxed) == cudaSuccess);
+    REQUIRE(call(RK_AUTO, count_both, &work, 1) == RK_ERR_CUDA);
+    REQUIRE(strstr(rk_last_error(), "could not be undone"));
+    (void)cudaStreamEndCapture(capturing, &graph);
 }
 
 /* What another stream writes during an audit is neither held against the work, nor undone. */
@@ -392,5 +408,6 @@ int main()
         try_writes_that_settle(scheme);
         try_captured_callbacks(scheme);
     }
+    try_a_mistake_beside_a_capture();
     return 0;
 }

@@ -95,7 +95,8 @@ static rk_status note_kernel(reader *r, const rk_node *node)
     RK_TRY(rk_kernel_info_get(r->work->origin.device,
                               &(rk_kernel){.handle = node->kernel, .stub = r->callback}, &kernel));
     const rk_entry *entry = kernel->entry;
-    if (!node->params && entry->param_bytes > (node->packed ? node->packed_size : 0)) {
+    if (!node->params &&
+        (node->packed ? node->packed_size < entry->param_bytes : entry->param_count)) {
         r->blind = true;
         return RK_OK;
     }
