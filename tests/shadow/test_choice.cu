@@ -50,6 +50,11 @@ __global__ void add_each_turn(float *sum, int turns)
         atomicAdd(sum, 1.0F / static_cast<float>(this_thread() + turn + 1));
 }
 
+__global__ void count_in_bins(unsigned *y, int turns, unsigned)
+{
+    atomicAdd(&y[this_thread() % 64], turns);
+}
+
 /* Also holds the result against that of a plain launch without the fault. */
 template <class Kernel>
 static rk_counts launch(Kernel *kernel, const device_array<unsigned> &y, unsigned faulty = NO_SM)
@@ -74,6 +79,30 @@ Test(choice, a_kernel_gets_a_shadow_unless_that_may_slow_its_runs)
     (void)launch(churn_in_place, y);
     (void)launch(store_each_turn, y);
     cr_assert(shadowed() == 2 && logged("likely to be quicker") == 2);
+}
+
+Test(choice, atomics_on_integers_run_on_copies_which_can_correct_them)
+{
+    const device_array<unsigned> y(N);
+    (void)launch(count_in_bins, y);
+    cr_assert(!shadowed() && logged("correct a fault in an atomic"));
+}
+
+Test(choice, a_graph_that_only_detects_can_be_cloned)
+{
+    const device_array<unsigned> y(N);
+    protection options(RK_DETECT, {y.as(RK_INOUT)});
+    cudaGraph_t graph = nullptr, clone = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    CUDA_OK(cudaStreamCreate(&options.stream));
+    CUDA_OK(cudaStreamBeginCapture(options.stream, cudaStreamCaptureModeGlobal));
+    ASSERT_OK(RK_LAUNCH_EX(&options, churn_into, BLOCKS, THREADS, y.data(), 3, 0U));
+    CUDA_OK(cudaStreamEndCapture(options.stream, &graph));
+    CUDA_OK(cudaGraphClone(&clone, graph));
+    CUDA_OK(cudaGraphInstantiate(&executable, clone));
+    CUDA_OK(cudaGraphLaunch(executable, options.stream));
+    CUDA_OK(cudaStreamSynchronize(options.stream));
+    cr_assert(WAIT(RK_OK).counts.checked == 1 && shadowed() == 1);
 }
 
 Test(choice, a_region_of_many_short_launches_runs_on_copies)

@@ -333,7 +333,11 @@ static rk_status fit_work(const rk_work *work, bool apart, rk_shadow_demands *de
     terms->corrects = corrects(work);
     if (work->frugal && doubtful)
         return refuse("there is no memory for the checkpoint that would tell a race from a fault");
-    const bool reruns = apart || doubtful || (terms->corrects && !work->frugal);
+    /* Reruns need a conditional node, and the graph could then not be cloned or nested. */
+    const bool stays_plain = work->stream.capturing && !terms->corrects;
+    if (stays_plain && doubtful)
+        return refuse("only reruns would tell a race from a fault, and it is being captured");
+    const bool reruns = !stays_plain && (apart || doubtful || (terms->corrects && !work->frugal));
     terms->rounds = reruns ? RK_SHADOW_ROUNDS : 1;
     /* Only a checkpoint undoes a store into bytes that the work leaves alone. A GPU that has just
      * erred is likely enough to do so again to be worth one. */
@@ -352,9 +356,21 @@ static bool speed_decides(const rk_work *work)
            !(work->features & RK_USES_FLOAT_ATOMICS) && !rk_suspects_exist(work->origin.device);
 }
 
+static bool is_weighed(const rk_work *work)
+{
+    const rk_shadow_step *steps = (const void *)work->launch_data.items;
+    bool found = false;
+    for (size_t i = 0; i < work->steps.count * work->buffers.count; i++)
+        found |=
+            rk_buffer_set_has(&steps[i / work->buffers.count].counted, i % work->buffers.count);
+    return found;
+}
+
 /* Where the GPU does not split, only a shadow keeps the two runs on separate SMs. */
 static rk_status enter_contest(rk_work *work, rk_history *history, bool apart)
 {
+    if (corrects(work) && is_weighed(work) && !rk_device_partition(work->origin.device))
+        return refuse("only those correct a fault in an atomic");
     work->entrant = rk_shadow_estimate(work, !apart && corrects(work));
     work->contested = history;
     rk_history_enter_contest(history, !work->stream.capturing && !work->examined, &work->entrant);
