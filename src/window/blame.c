@@ -117,10 +117,12 @@ static rk_lane judge_scatter(const rk_replays *replays, rk_blame *blame)
               : rounds < ROUNDS_TO_FIND_ANY))
         return WHOLE;
     const bool others_recur = recurring > most && 3 * (recurring - most) > 2 * odd;
+    const rk_lane steady = always_gives(replays, RK_LANE_A, usual) ? RK_LANE_A : RK_LANE_B;
     const bool is_fault =
         !replays->may_race && most >= CONVINCING && (!others_recur || spares_a_partition);
     return decide(replays,
                   (rk_blame){is_fault ? RK_BLAME_ANYWHERE : RK_BLAME_KERNEL,
+                             .trusted = replays->may_race && spares_a_partition ? steady : WHOLE,
                              .right = most >= CONVINCING ? usual : 0},
                   blame);
 }

@@ -35,7 +35,7 @@ typedef struct rk_replays {
 typedef struct rk_blame {
     rk_blame_kind kind;
     rk_lane faulty;  /* for RK_BLAME_SMS */
-    rk_lane trusted; /* where to run it for good */
+    rk_lane trusted; /* where to run it for good; for a kernel that varies, where it does not */
     uint64_t right;  /* the right result; for a kernel that varies, its usual one or 0 */
     unsigned runs, wrong_runs;
 } rk_blame;

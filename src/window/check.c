@@ -14,14 +14,13 @@ enum {
     TRIALS_OF_A_SUSPECT = 3,
     ATTEMPTS_TO_CORRECT = 16,
     ATTEMPTS_TO_SHIFT = 3,
+    /* A shifted replay still has the faulty SM, so one window in so many gets a half instead. */
+    WINDOWS_PER_HALF = 16,
+    RACES_OF_A_STEADY_KERNEL = 8,
     SHORT_LAUNCH_NS = 8000, /* The host takes about so long to queue a launch with its decoy. */
     /* A short window that has mismatched is replayed for about so long, in case it has a race. */
     STIRRING_NS = 10000000,
-    MOST_STIRRING_ROUNDS = 8,
-    RUNS_OF_A_KIND = 4,
-    /* After so many windows in which no two runs agreed, only one in so many looks for them. */
-    PATIENT_WINDOWS = 4,
-    WINDOWS_PER_TRY = 32
+    MOST_STIRRING_ROUNDS = 8
 };
 
 struct rk_inquiry {
@@ -37,7 +36,8 @@ struct rk_inquiry {
 static void report(rk_inquiry *q, const rk_finding *finding)
 {
     q->findings++;
-    q->idle_findings += finding->blame.kind == RK_BLAME_SM_COUNT && q->first_lane == RK_LANE_MAIN;
+    q->idle_findings += finding->blame.kind == RK_BLAME_SM_COUNT && q->first_lane == RK_LANE_MAIN &&
+                        !finding->action->kernel->accumulates;
     q->listener->found(q->listener->user, finding);
 }
 
@@ -120,6 +120,18 @@ static void remember(rk_window *window, rk_replayed_kernel *kernel, const rk_bla
     kernel->steady_trials++;
 }
 
+/* A kernel with atomics that varies, but never on one partition, may have a rare race or meet a
+ * faulty SM. For some time it is given that partition's result, with no alarm, and goes on being
+ * checked. */
+static bool is_still_steady(rk_replayed_kernel *kernel, const rk_blame *blame)
+{
+    if (!kernel)
+        return false;
+    if (blame->kind == RK_BLAME_KERNEL && blame->trusted != RK_LANE_MAIN)
+        return ++kernel->races <= RACES_OF_A_STEADY_KERNEL;
+    return kernel->races && blame->kind == RK_BLAME_NOTHING;
+}
+
 /* Settles the next action alone. */
 static rk_status settle_action(rk_inquiry *q, unsigned rounds)
 {
@@ -132,7 +144,9 @@ static rk_status settle_action(rk_inquiry *q, unsigned rounds)
     if (!is_known && finding.blame.kind == RK_BLAME_KERNEL && q->window->faulty &&
         !rk_player_can_move(&q->window->player, action, healthy_lane(q->window)))
         finding.blame.kind = RK_BLAME_UNDECIDED;
-    remember(q->window, action->kernel, &finding.blame);
+    const bool gets_the_benefit = !is_known && is_still_steady(action->kernel, &finding.blame);
+    if (!gets_the_benefit)
+        remember(q->window, action->kernel, &finding.blame);
 
     const rk_blame_kind kind = finding.blame.kind;
     if (q->listener->holds_inputs &&
@@ -146,7 +160,9 @@ static rk_status settle_action(rk_inquiry *q, unsigned rounds)
     }
     if (kind != RK_BLAME_NOTHING)
         RK_TRY(mend(q, &finding));
-    if (kind != RK_BLAME_NOTHING && !is_known)
+    if (gets_the_benefit)
+        q->findings++;
+    else if (kind != RK_BLAME_NOTHING && !is_known)
         report(q, &finding);
     /* A varying kernel explains the mismatch, unless its whole result was carried. */
     if (is_known && !(action->is_carried && rk_carry_covers_changes(&q->window->carries, action))) {
@@ -160,7 +176,7 @@ static rk_status settle_action(rk_inquiry *q, unsigned rounds)
 static bool is_suspect(const rk_action *action)
 {
     const rk_replayed_kernel *kernel = action->kernel;
-    return kernel && (kernel->varies ||
+    return kernel && (kernel->varies || kernel->races ||
                       (rk_may_race(action->kernel) && kernel->steady_trials < TRIALS_OF_A_SUSPECT));
 }
 
@@ -255,13 +271,18 @@ static bool is_quicker_shifted(const rk_window *window)
     return is_quicker;
 }
 
+static rk_lane draw_half(rk_window *window)
+{
+    return rk_random_next(&window->random) % 2 ? RK_LANE_A : RK_LANE_B;
+}
+
 static rk_lane choose_first_lane(rk_window *window)
 {
     if (window->faulty)
         return healthy_lane(window);
-    if (window->player.shifter.works && is_quicker_shifted(window))
-        return RK_LANE_MAIN;
-    return rk_random_next(&window->random) % 2 ? RK_LANE_A : RK_LANE_B;
+    const bool shifts = window->player.shifter.works && is_quicker_shifted(window) &&
+                        rk_random_next(&window->random) % WINDOWS_PER_HALF;
+    return shifts ? RK_LANE_MAIN : draw_half(window);
 }
 
 /* If the host keeps being too late for its decoys, shifts are given up. */
@@ -273,8 +294,11 @@ static rk_status replay_first(rk_inquiry *q, uint64_t first, uint64_t *result)
         shifter->works &= attempt < ATTEMPTS_TO_SHIFT;
         q->first_lane = choose_first_lane(window);
         (void)rk_shifter_has_missed(shifter);
-        RK_TRY(rk_runs_repeat(&q->runs, window->recording.actions.count, q->first_lane,
-                              !window->faulty, result));
+        window->player.for_sums = draw_half(window);
+        const rk_status status = rk_runs_repeat(&q->runs, window->recording.actions.count,
+                                                q->first_lane, !window->faulty, result);
+        window->player.for_sums = RK_LANE_MAIN;
+        RK_TRY(status);
         if (*result != first || !rk_shifter_has_missed(shifter))
             return RK_OK;
     }
@@ -329,45 +353,6 @@ static bool lacks_a_carry(const rk_recording *recording)
     return found;
 }
 
-static bool is_among(uint64_t result, const uint64_t *results, unsigned count)
-{
-    bool found = false;
-    for (unsigned i = 0; i < count; i++)
-        found |= results[i] == result;
-    return found;
-}
-
-/* Many kernels that vary mostly give the same bits. So runs like the program's take turns with runs
- * on other SMs, until one of each kind agree. That vouches for the varying kernels too. */
-static rk_status seek_agreement(rk_inquiry *q, bool *agree)
-{
-    rk_window *window = q->window;
-    rk_shifter *shifter = &window->player.shifter;
-    uint64_t results[2][RUNS_OF_A_KIND] = {{window->checkpoint.result}};
-    unsigned counts[2] = {1, 0};
-    for (unsigned run = 1; run < 2 * RUNS_OF_A_KIND && !*agree; run++) {
-        const bool moves = run % 2;
-        uint64_t result = 0;
-        (void)rk_shifter_has_missed(shifter);
-        RK_TRY(rk_runs_repeat(&q->runs, window->recording.actions.count,
-                              moves ? choose_first_lane(window) : RK_LANE_MAIN, moves, &result));
-        if (rk_shifter_has_missed(shifter))
-            continue;
-        *agree = is_among(result, results[!moves], counts[!moves]);
-        results[moves][counts[moves]++] = result;
-    }
-    return RK_OK;
-}
-
-static bool may_agree(rk_window *window)
-{
-    const unsigned failed = window->disagreements++;
-    bool may = !window->faulty && (failed < PATIENT_WINDOWS || failed % WINDOWS_PER_TRY == 0);
-    for (size_t i = 0; i < window->recording.actions.count; i++)
-        may &= !window->recording.actions.items[i].is_carried;
-    return may;
-}
-
 /* A graph runs whole, so nothing could be kept of a varying kernel within it. A run of the
  * recording then takes the place of the program's. */
 static rk_status run_first_again(rk_inquiry *q)
@@ -399,14 +384,7 @@ rk_window_end rk_window_check(rk_window *window, const rk_window_listener *liste
     rk_inquiry q = {{window, .held = recording->actions.count}, window, .listener = listener};
     rk_finding finding = {0};
     rk_window_end end = read_first_run(&window->checkpoint);
-    window->agreed_throughout = false;
     if (end == RK_WINDOW_CHECKED && listener->begin_carry && lacks_a_carry(recording)) {
-        if (may_agree(window) && seek_agreement(&q, &window->agreed_throughout) != RK_OK)
-            return give_up(&q, &finding);
-        if (window->agreed_throughout) {
-            window->disagreements = 0;
-            return RK_WINDOW_CHECKED;
-        }
         end = run_first_again(&q) == RK_OK ? read_first_run(&window->checkpoint) : RK_WINDOW_FAILED;
         if (end == RK_WINDOW_FAILED)
             return give_up(&q, &finding);

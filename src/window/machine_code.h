@@ -16,10 +16,11 @@ enum {
     RK_CODE_USES_HEAP = 1 << 1, /* It calls malloc() or free(). */
     RK_CODE_LAUNCHES = 1 << 2,  /* It starts kernels or graphs, or changes a graph's nodes. */
     RK_CODE_WRITES_SURFACES = 1 << 3,
-    RK_CODE_POLLS = 1 << 4,         /* It can see another block's write, and so wait for one. */
-    RK_CODE_FLOAT_ATOMICS = 1 << 5, /* Its sums may come in any order. */
-    RK_CODE_TAKES_TURNS = 1 << 6,   /* It uses what an atomic on global memory returns. */
-    RK_CODE_ASKS_PLACE = 1 << 7,    /* It reads the number of its SM, or of its warp on that. */
+    RK_CODE_POLLS = 1 << 4,           /* It can see another block's write, and so wait for one. */
+    RK_CODE_FLOAT_ATOMICS = 1 << 5,   /* Its sums may come in any order. */
+    RK_CODE_TAKES_TURNS = 1 << 6,     /* It uses what an atomic on global memory returns. */
+    RK_CODE_INTEGER_ATOMICS = 1 << 7, /* on global memory */
+    RK_CODE_ASKS_PLACE = 1 << 8,      /* It reads the number of its SM, or of its warp on that. */
 };
 
 /* A __device__, __constant__ or __managed__ variable. */

@@ -11,13 +11,15 @@ typedef struct rk_replayed_kernel {
     struct CUfunc_st *function;
     bool polls; /* Its blocks may wait for one another. */
     bool has_float_atomics;
+    bool accumulates; /* It has atomics of any type, whose sum does not show which block erred. */
     bool takes_turns; /* It uses what atomics return. */
     bool asks_place;  /* Its result may depend on where its blocks run. */
 
     /* Replays find these out. */
-    bool varies;            /* Its results differ on a healthy GPU. */
-    bool ends_windows;      /* It varies, and its results cannot be carried. */
-    bool needs_whole_gpu;   /* A partition refuses it, or gives it other results. */
+    bool varies;          /* Its results differ on a healthy GPU. */
+    bool ends_windows;    /* It varies, and its results cannot be carried. */
+    bool needs_whole_gpu; /* A partition refuses it, or gives it other results. */
+    unsigned races; /* So many times it has seemed to vary, but not on one of the partitions. */
     unsigned steady_trials; /* So many times, many replays of it alone have agreed. */
 } rk_replayed_kernel;
 

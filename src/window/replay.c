@@ -80,6 +80,8 @@ bool rk_player_can_shift(const rk_player *player, const rk_action *action)
 
 static rk_lane lane_for(const rk_player *player, const rk_action *action, rk_lane lane, bool steers)
 {
+    if (lane == RK_LANE_MAIN && steers && action->kernel->accumulates)
+        lane = player->for_sums;
     if (lane == RK_LANE_MAIN || !rk_player_can_move(player, action, lane))
         return RK_LANE_MAIN;
     const rk_lane other = rk_lane_opposite(lane);

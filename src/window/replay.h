@@ -12,6 +12,9 @@ typedef struct rk_player {
     rk_shifter shifter;
     const char *no_partitions;           /* Why every replay has the whole GPU, or NULL. */
     uint64_t sms[RK_LANES][RK_SM_WORDS]; /* of each partition */
+    /* Where a steered replay on the whole GPU puts the kernels that accumulate. A faulty SM would
+     * spoil their sums alike, whichever blocks it got. */
+    rk_lane for_sums;
     /* If it is set, it is called once each action has been queued. */
     rk_status (*after_action)(void *user, size_t action, cudaStream_t stream);
     void *user;

@@ -24,9 +24,6 @@ typedef struct rk_window {
     rk_player player;
     rk_lane faulty;   /* The partition that mismatches have followed, or RK_LANE_MAIN. */
     int64_t duration; /* of the program's own run, in nanoseconds, or 0 if that is not known */
-    /* The latest check found two runs that agree, although kernels in it vary. */
-    bool agreed_throughout;
-    unsigned disagreements; /* So many windows in a row have looked for two such runs in vain. */
     uint64_t random;
 } rk_window;
 
@@ -73,7 +70,7 @@ typedef struct rk_window_listener {
 } rk_window_listener;
 
 typedef enum rk_window_end {
-    RK_WINDOW_CHECKED, /* with what was found; for varying kernels, see agreed_throughout */
+    RK_WINDOW_CHECKED, /* but for actions whose kernels vary, and with what was found */
     RK_WINDOW_UNSAVED, /* Memory changed that could not be put back. The next window saves it. */
     RK_WINDOW_LINKED,  /* Memory has come to point into foreign memory: see checkpoint.links. */
     RK_WINDOW_FAILED,  /* The check could not be made; rk_last_error() says why. */

@@ -187,6 +187,27 @@ SCENARIO(pinned)
     MUST(all_are(data, 1));
 }
 
+struct bounded_array {
+    int *shifted;
+    long lowest;
+};
+
+__global__ void bump_bounded(bounded_array array)
+{
+    array.shifted[array.lowest + my_index()] += 1;
+}
+
+/* The pointer to pinned memory is shifted into an allocation on the GPU. */
+SCENARIO(pinned_far_away)
+{
+    int *data = nullptr;
+    int *elsewhere = zeros();
+    CUDA(cudaMallocHost(&data, COUNT * sizeof *data));
+    std::fill_n(data, COUNT, 0);
+    bump_bounded<<<BLOCKS, THREADS>>>({elsewhere, data - elsewhere});
+    MUST(all_are(data, 1));
+}
+
 /* The host writes one half while the kernel has the other. */
 SCENARIO(managed)
 {

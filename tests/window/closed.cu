@@ -263,6 +263,18 @@ SCENARIO(beside_registered)
     MUST(host[SHIFT] == 1 && host[SHIFT + COUNT - 1] == 1);
 }
 
+SCENARIO(shifted_in_struct)
+{
+    for (const int shift : {65, 1000}) {
+        int *host = nullptr;
+        CUDA(cudaMallocHost(&host, COUNT * sizeof *host));
+        std::fill_n(host, COUNT, 0);
+        bump_in_struct<<<BLOCKS, THREADS>>>({host - shift, zeros(), shift});
+        CUDA(cudaDeviceSynchronize());
+        MUST(host[0] == 1 && host[COUNT - 1] == 1);
+    }
+}
+
 SCENARIO(failed_free)
 {
     int *data = zeros();

@@ -53,6 +53,19 @@ __global__ void store_last(int *winner)
     *winner = static_cast<int>(blockIdx.x);
 }
 
+__global__ void count_threads(int *count)
+{
+    const int here = __syncthreads_count(1);
+    if (threadIdx.x == 0)
+        atomicAdd(count, here);
+}
+
+/* Each thread has a counter of its own, so nothing races. */
+__global__ void take_own_tickets(int *counters, int *tickets)
+{
+    tickets[my_index()] = atomicAdd(&counters[my_index()], 1);
+}
+
 __global__ void sum_exactly(float *sums)
 {
     atomicAdd(&sums[blockIdx.x], 1.0F);
@@ -208,6 +221,34 @@ SCENARIO(by_sm)
     note_sm<<<40, 1>>>(reinterpret_cast<unsigned *>(zeros()));
     note_sm<<<1, 1>>>(reinterpret_cast<unsigned *>(zeros()));
     CUDA(cudaDeviceSynchronize());
+}
+
+/* A faulty SM spoils the count alike, whichever block it gets. This reports the last of many. */
+SCENARIO(counts)
+{
+    int *count = zeros();
+    for (int step = 0; step < 30; step++) {
+        CUDA(cudaMemset(count, 0, sizeof *count));
+        count_threads<<<20, THREADS>>>(count);
+        CUDA(cudaDeviceSynchronize());
+    }
+    report(fetch(count)[0] == 20 * THREADS);
+}
+
+/* The small grids seldom meet a faulty SM, and the large ones always do. */
+SCENARIO(growing_tickets)
+{
+    constexpr int MOST = 20 * THREADS;
+    int *counters = zeros(MOST);
+    int *tickets = zeros(MOST);
+    bool right = true;
+    for (int step = 0; step < 60; step++) {
+        const int blocks = step < 50 ? 1 : 20;
+        CUDA(cudaMemset(counters, 0, MOST * sizeof *counters));
+        take_own_tickets<<<blocks, THREADS>>>(counters, tickets);
+        right &= fetch(tickets, MOST) == std::vector<int>(MOST, 0);
+    }
+    report(right);
 }
 
 SCENARIO(float_atomics)

@@ -21,14 +21,12 @@ struct ways {
     const int *argument;
     const int *const *table;
     uint64_t disguised;
-    bool steady; /* It leaves the clock alone this time. */
 };
 
 __global__ void stamp_values(stamped *out, ways in)
 {
     stamped &mine = out[my_index()];
-    mine = {in.steady ? 0 : clock64(), (in.table ? *in.table : in.argument)[my_index()],
-            mine.launches + 1};
+    mine = {clock64(), (in.table ? *in.table : in.argument)[my_index()], mine.launches + 1};
     if (in.disguised)
         reinterpret_cast<int *>(~in.disguised)[my_index()]++; // NOLINT(performance-no-int-to-ptr)
 }
@@ -56,11 +54,11 @@ class program
         bump<<<BLOCKS, THREADS, 0, stream>>>(ones);
     }
 
-    void step(int factor, bool steady = false)
+    void step(int factor)
     {
         const ways in = {chosen == way::table ? nullptr : between,
                          chosen == way::table ? table : nullptr,
-                         chosen == way::disguise ? ~reinterpret_cast<uint64_t>(counts) : 0, steady};
+                         chosen == way::disguise ? ~reinterpret_cast<uint64_t>(counts) : 0};
         if (as_graphs)
             CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
         scale<<<BLOCKS, THREADS, 0, stream>>>(between, ones, factor);
@@ -146,17 +144,6 @@ SCENARIO(varying_with_disguise)
 SCENARIO(carried_in_graphs)
 {
     run(way::argument, 1, true);
-}
-
-SCENARIO(graphs_that_seldom_vary)
-{
-    program p(way::argument, true);
-    bool right = true;
-    for (int step = 0; step < 5; step++) {
-        p.step(2 + step, step != 0 && step != 3);
-        right &= p.is_right();
-    }
-    report(right);
 }
 
 SCENARIO(graphs_with_disguise)

@@ -125,6 +125,29 @@ Test(faults, a_faulty_sm_is_not_excused_by_float_atomics)
     cr_expect(suspects(blamed(o), 11), "%s", o->err);
 }
 
+Test(faults, a_faulty_sm_is_found_under_a_sum_that_hides_the_block)
+{
+    expect(SAME_SMS WINDOWS "counts", 0, 30, 0, NULL);
+    const outcome *o =
+        expect_corrected(SAME_SMS FAULT "KERNEL=count_threads " FAULT "SM=3", "counts");
+    cr_expect(suspects(blamed(o), 3), "%s", o->err);
+}
+
+Test(faults, a_faulty_sm_that_small_grids_seldom_meet_does_not_end_the_checks)
+{
+    expect(SAME_SMS WINDOWS "growing_tickets", 0, 60, 0, NULL);
+    expect_corrected(SAME_SMS FAULT "KERNEL=take_own_tickets " FAULT "SM=10", "growing_tickets");
+}
+
+/* The second fault strikes a replay, so the two look like a race for the atomic. */
+Test(faults, a_kernel_that_seems_to_race_but_not_on_one_half_stays_checked)
+{
+    const outcome *o =
+        expect(FAULT "KERNEL=take_own_tickets " FAULT "AT=1,20 " WINDOWS "growing_tickets", 0, 60,
+               0, NULL);
+    cr_expect(strstr(o->err, "fault 2:") && strcmp(o->out, "result right\n") == 0, "%s", o->err);
+}
+
 Test(faults, an_sm_that_errs_now_and_then_is_found)
 {
     const outcome *o =

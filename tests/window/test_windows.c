@@ -55,6 +55,7 @@ Test(windows, run_once_whatever_can_reach_the_host)
     expect_windows("tables_to_host", 1, 1, "foreign-memory");
     expect_windows("pointer_made_on_gpu", 0, 2, "foreign-memory");
     expect_windows("shifted", 0, 2, "foreign-memory");
+    expect_windows("shifted_in_struct", 0, 2, "foreign-memory");
     expect_windows("link_that_ends", 1, 1, "foreign-memory");
     expect_windows("pinned_upload", 2, 0, NULL);
 }
@@ -136,11 +137,6 @@ Test(windows, carry_the_results_of_varying_kernels_and_apply_none_twice)
     expect_windows("carried_in_graphs", 7, 3, "not-reproducible");
     expect_windows("graphs_with_table", 5, 5, "not-reproducible");
     expect_windows("graphs_with_disguise", 7, 9, "not-reproducible");
-}
-
-Test(windows, check_a_varying_kernel_in_a_graph_whenever_two_runs_agree)
-{
-    expect_windows("graphs_that_seldom_vary", 14, 2, "not-reproducible");
 }
 
 Test(windows, check_graphs_node_by_node)
@@ -265,6 +261,11 @@ Test(windows, are_the_default_and_serve_kernels_with_ptx_too)
 Test(windows, leave_no_launch_unchecked_that_the_engine_declines)
 {
     expect("run --scheme detect subject plain table", 0, 6, 0, NULL);
+}
+
+Test(windows, leave_kernels_with_ptx_to_the_engine_where_memory_is_foreign)
+{
+    expect("run subject plain pinned_far_away", 0, 5, 1, "foreign-memory");
 }
 
 Test(windows, leave_sampling_by_count_to_the_engine)

@@ -211,7 +211,7 @@ static CUresult protect(const rk_seen_launch *launch, rk_note *note, bool wanted
         if (reason != RK_NOT_SKIPPED && !row->detailed)
             (void)snprintf(detail, sizeof detail, "%s", rk_last_error());
     }
-    if (declined && !a.ran && reason != RK_SKIP_ASKED) {
+    if (declined && !a.ran && reason != RK_SKIP_ASKED && reason != RK_SKIP_FOREIGN_MEMORY) {
         rk_count_launches(note->account, -1);
         *declined = true;
         return CUDA_SUCCESS;

@@ -13,8 +13,8 @@ CUresult rk_protect_launch(const rk_seen_launch *launch, rk_note *note, bool wan
  * the launch has been protected. */
 CUresult rk_protect_instead(const rk_seen_launch *launch, rk_note *note, rk_skip *skip);
 
-/* The same, unless the launch would run unchecked for another reason than that it was asked to. It
- * then does nothing, and returns false. `skip` tells whether it has been protected. */
+/* The same, unless the launch would run unchecked although a window might check it. It then does
+ * nothing, and returns false. `skip` tells whether it has been protected. */
 bool rk_protect_or_decline(const rk_seen_launch *launch, rk_note *note, CUresult *result,
                            rk_skip *skip);
 

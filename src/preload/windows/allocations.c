@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MARGIN = 64 << 10
+};
+
 static RK_VECTOR(rk_listed) list;
 static _Atomic uint64_t version = 1;
 static bool is_incomplete; /* There was no memory to list something. */
@@ -160,8 +164,6 @@ static rk_status sort_one(const rk_device *device, const rk_listed *listed, rk_r
         return listed->image ? rk_spans_add(&reach->variables, span) : RK_OK;
     }
     RK_TRY(rk_spans_add(&reach->foreign, span));
-    if (listed->is_registered)
-        RK_TRY(rk_spans_add(&reach->registered, span));
     return RK_VECTOR_APPEND(&reach->foreign_images, &listed->image,
                             listed->image && listed->device == device);
 }
@@ -174,7 +176,7 @@ static rk_status add_margins(rk_reach *reach)
     rk_status status = RK_OK;
     for (size_t i = 0; i < reach->foreign.count; i++) {
         const rk_span span = reach->foreign.items[i];
-        rk_span rest = {span.start - RK_FOREIGN_MARGIN, span.size + (2 * RK_FOREIGN_MARGIN)};
+        rk_span rest = {span.start - MARGIN, span.size + (2 * MARGIN)};
         for (rk_span gap; status == RK_OK && rk_spans_take_gap(&reach->own, &rest, &gap);) {
             const bool touches = gap.start <= rk_span_end(span) && span.start <= rk_span_end(gap);
             status = touches ? rk_spans_add(&margins, gap) : RK_OK;
@@ -195,7 +197,7 @@ rk_status rk_allocations_sort(const rk_device *device, rk_reach *reach)
     remove_if(has_lost_its_context, (void *)&(const rk_device *){device});
     const uint64_t sorted = version;
     reach->own.count = reach->variables.count = reach->foreign.count = 0;
-    reach->registered.count = reach->foreign_images.count = 0;
+    reach->foreign_images.count = 0;
     reach->version = 0;
     for (size_t i = 0; i < list.count; i++)
         RK_TRY(sort_one(device, &list.items[i], reach));

@@ -19,9 +19,8 @@ typedef struct rk_listed {
     rk_span span;                        /* Its size is 0 where the driver can tell it. */
     const rk_device *device;             /* NULL if it outlives contexts */
     const struct rk_loaded_image *image; /* of a variable */
-    bool is_registered; /* It is the program's own host memory, which has been pinned. */
-    bool is_linked;     /* It has held a pointer into foreign memory. */
-    bool is_leaving;    /* A call to free it is under way. */
+    bool is_linked;                      /* It has held a pointer into foreign memory. */
+    bool is_leaving;                     /* A call to free it is under way. */
 } rk_listed;
 
 /* It changes whenever the list does, or what is known of the memory in it. Touching needs no lock.
@@ -46,16 +45,11 @@ void rk_allocations_link(uint64_t address);
 /* Forgets all links, so that the next window looks for them anew. */
 void rk_allocations_unlink(void);
 
-enum {
-    RK_FOREIGN_MARGIN = 64 << 10 /* Addresses so near to foreign memory count as a part of it. */
-};
-
 /* The process's memory, as a window on one GPU sees it. */
 typedef struct rk_reach {
-    rk_spans own;        /* Only this process's work on that GPU can write it. */
-    rk_spans variables;  /* They are a part of that. */
-    rk_spans foreign;    /* All the rest: pinned, managed, shared, linked or another GPU's. */
-    rk_spans registered; /* They are a part of that. */
+    rk_spans own;       /* Only this process's work on that GPU can write it. */
+    rk_spans variables; /* They are a part of that. */
+    rk_spans foreign;   /* All the rest: pinned, managed, shared, linked or another GPU's. */
     RK_VECTOR(const struct rk_loaded_image *) foreign_images; /* They have foreign variables. */
     bool has_host;                /* Kernels can reach ordinary host memory too. */
     const struct rk_slots *slots; /* The window's copies are none of these. It may be NULL. */

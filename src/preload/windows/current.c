@@ -78,16 +78,6 @@ bool rk_current_is_open(void)
     return current.gpu != NULL;
 }
 
-/* A shadow compares float atomics exactly. Only the engine counts each kernel's launches for
- * sampling, and detects without correcting. */
-bool rk_current_hands_over(rk_studied *studied, rk_scheme scheme)
-{
-    const bool needs_engine = studied->replayed.has_float_atomics || studied->sample.every > 1 ||
-                              scheme == RK_DETECT ||
-                              rk_studied_vet(studied, false) != RK_NOT_SKIPPED;
-    return rk_handover_is_due(&handovers, &studied->handover, needs_engine, current.gpu != NULL);
-}
-
 void rk_current_note_wait(void)
 {
     handovers.streak = 0;
@@ -309,6 +299,27 @@ static bool must_close_for(const rk_device *device)
     return current.gpu->device != device || current.gpu->covered != rk_allocations_version() ||
            recording->actions.count >= current.length ||
            recording->bytes.count >= MOST_RECORDED_BYTES;
+}
+
+static bool has_foreign_memory(rk_device *device)
+{
+    if (current.gpu && must_close_for(device))
+        rk_current_close();
+    gpu *g = gpu_for(device);
+    return !g || rk_allocations_sort(device, &g->reach) != RK_OK || g->reach.foreign.count;
+}
+
+/* The engine's runs share no SM, which kernels with atomics need, and a shadow compares float
+ * atomics exactly. Only the engine counts each kernel's launches for
+ * sampling, and detects without correcting. And it proves where a pointer leads, which windows can
+ * only guess. */
+bool rk_current_hands_over(rk_studied *studied, rk_device *device, rk_scheme scheme)
+{
+    const bool needs_engine = studied->replayed.accumulates || studied->sample.every > 1 ||
+                              scheme == RK_DETECT ||
+                              rk_studied_vet(studied, false) != RK_NOT_SKIPPED ||
+                              (studied->handover.has_engine && has_foreign_memory(device));
+    return rk_handover_is_due(&handovers, &studied->handover, needs_engine, current.gpu != NULL);
 }
 
 static rk_skip find_stream(const rk_applicant *applicant, unsigned long long *id)

@@ -35,7 +35,7 @@ bool rk_current_begin_carry(void);
 void rk_current_end_carry(void);
 
 /* Whether this launch of the kernel goes to the engine, and not into a window. */
-bool rk_current_hands_over(rk_studied *studied, rk_scheme scheme);
+bool rk_current_hands_over(rk_studied *studied, rk_device *device, rk_scheme scheme);
 
 /* Notes a call that would have ended a window. */
 void rk_current_note_wait(void);

@@ -214,7 +214,7 @@ static bool book_replayed(const rk_window *window, const rk_action *action)
 {
     const char *unmoved = why_unmoved(window, action);
     rk_ticket ticket = {.launches = launches_in(action), .fallback = unmoved != NULL};
-    if (action->kernel->varies && !window->agreed_throughout) {
+    if (action->kernel->varies) {
         skip(action, RK_SKIP_NOT_REPRODUCIBLE, NULL);
     } else if (unmoved && window->faulty) {
         skip(action, RK_SKIP_REFUSED, "it needs the whole GPU, which has a faulty SM");

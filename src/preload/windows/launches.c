@@ -189,7 +189,7 @@ CUresult rk_launch_kernel(const rk_seen_launch *launch, rk_note *note)
     const rk_scheme scheme = note->vetting.scheme;
     const bool has_own_scheme = scheme != RK_AUTO && scheme != RK_DETECT && scheme != RK_NONE;
     CUresult result = CUDA_SUCCESS;
-    if (scheme != RK_NONE && !has_own_scheme && rk_current_hands_over(l.studied, scheme) &&
+    if (scheme != RK_NONE && !has_own_scheme && rk_current_hands_over(l.studied, device, scheme) &&
         hand_over(&l, launch, note, &result))
         return result;
     l.may_wait = l.studied->replayed.polls;
@@ -233,7 +233,8 @@ CUresult rk_launch_graph(const rk_call *call, rk_graph *graph)
     launched l = {call, rk_call_stream(call), &graph->whole,
                   .may_wait = graph->whole.replayed.polls || graph->has_events ||
                               graph->whole.refusal != RK_NOT_SKIPPED};
-    (void)rk_current_hands_over(&graph->whole, RK_AUTO); /* It has no engine, which is noted. */
+    (void)rk_current_hands_over(&graph->whole, NULL,
+                                RK_AUTO); /* It has no engine, which is noted. */
     l.reason = record_graph(&l, graph);
     if (l.reason == RK_NOT_SKIPPED) {
         const CUresult result = run_inside(&l);

@@ -14,7 +14,6 @@
 enum {
     REMEMBERED = 4096, /* So many words are remembered to be no addresses that the driver knows. */
     PACKED_ALIGNMENT = 4,
-    SMALL_SHIFT = 256,
     BESIDE = 2 << 20,
     LARGE_SHIFT = 1 << 30 /* A pointer that lies in no allocation may be so far from its own. */
 };
@@ -62,21 +61,11 @@ static int residency_of(uint64_t word)
     return mincore((void *)(uintptr_t)page, 1, &resident) == 0 ? resident & 1 : -1;
 }
 
-/* A thread's stack or heap may happen to lie beside pinned memory, and a lambda carries a pointer
- * to those. But memory that the program has pinned itself has them for neighbours by design. */
-static bool is_only_a_neighbour(const rk_reach *reach, uint64_t word)
-{
-    return distance_to(&reach->registered, word) > RK_FOREIGN_MARGIN && residency_of(word) > 0 &&
-           is_unknown_to_cuda(word) && is_unknown_to_cuda(word - SMALL_SHIFT) &&
-           is_unknown_to_cuda(word + SMALL_SHIFT);
-}
-
 static bool has_foreign_pointer(const rk_reach *reach, const unsigned char *bytes, size_t size)
 {
     for (size_t offset = 0; offset + sizeof(uint64_t) <= size; offset += PACKED_ALIGNMENT) {
         const uint64_t word = word_at(bytes, offset);
-        if (rk_may_be_address(word) && points_into(&reach->foreign, word) &&
-            !is_only_a_neighbour(reach, word))
+        if (rk_may_be_address(word) && points_into(&reach->foreign, word))
             return true;
     }
     return false;

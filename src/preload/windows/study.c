@@ -167,6 +167,8 @@ static rk_skip examine(rk_studied *studied, const rk_loaded *loaded)
     studied->replayed.polls = (effects & RK_CODE_POLLS) != 0;
     studied->replayed.asks_place = (effects & RK_CODE_ASKS_PLACE) != 0;
     studied->replayed.takes_turns = (effects & RK_CODE_TAKES_TURNS) != 0;
+    studied->replayed.accumulates =
+        (effects & (RK_CODE_INTEGER_ATOMICS | RK_CODE_FLOAT_ATOMICS)) != 0;
     studied->replayed.has_float_atomics = (effects & RK_CODE_FLOAT_ATOMICS) != 0;
     return RK_NOT_SKIPPED;
 }

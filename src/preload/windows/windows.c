@@ -253,8 +253,7 @@ static rk_listed listing_for(const rk_call *call)
                    : (rk_listed){RK_LISTED_IN_POOL, .span = {address, args[1]}};
     rk_device *device = NULL;
     return (rk_listed){RK_LISTED_IN_CONTEXT, .span = {address, 0},
-                       rk_device_current(&device) == RK_OK ? device : NULL,
-                       .is_registered = kind == RK_CALL_REGISTER_HOST};
+                       rk_device_current(&device) == RK_OK ? device : NULL};
 }
 
 static CUresult add_memory(const rk_call *call, call_maker *make)

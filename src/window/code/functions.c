@@ -81,13 +81,14 @@ static void scan_section(const rk_cubin *cubin, const rk_elf_section *text, func
     const size_t count = text->size / RK_INSTRUCTION_SIZE;
     if (!rk_instructions_are_known(cubin->arch) || !count || count > INT32_MAX) {
         f->effects = RK_CODE_WRITES_SURFACES | RK_CODE_POLLS | RK_CODE_FLOAT_ATOMICS |
-                     RK_CODE_TAKES_TURNS | RK_CODE_ASKS_PLACE;
+                     RK_CODE_TAKES_TURNS | RK_CODE_INTEGER_ATOMICS | RK_CODE_ASKS_PLACE;
         return;
     }
     f->section.code = (rk_instructions){cubin->data + text->offset, (uint32_t)count, cubin->arch};
     f->section.deeds = rk_instructions_deeds(&f->section.code);
     f->effects = (f->section.deeds & RK_DOES_FLOAT_ATOMIC ? RK_CODE_FLOAT_ATOMICS : 0) |
                  (f->section.deeds & RK_DOES_TAKE_TURN ? RK_CODE_TAKES_TURNS : 0) |
+                 (f->section.deeds & RK_DOES_INTEGER_ATOMIC ? RK_CODE_INTEGER_ATOMICS : 0) |
                  (f->section.deeds & RK_DOES_ASK_PLACE ? RK_CODE_ASKS_PLACE : 0) |
                  (f->section.deeds & RK_DOES_SURFACE_WRITE ? RK_CODE_WRITES_SURFACES : 0);
 }

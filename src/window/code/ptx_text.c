@@ -14,7 +14,7 @@ static unsigned effects_of(const rk_ptx_func *kernel)
         {RK_PTX_SURFACE_WRITE, RK_CODE_WRITES_SURFACES},
         {RK_PTX_BLOCK_WAIT, RK_CODE_POLLS},
         {RK_PTX_FLOAT_ATOMICS, RK_CODE_FLOAT_ATOMICS},
-        {RK_PTX_GLOBAL_ATOMICS, RK_CODE_TAKES_TURNS},
+        {RK_PTX_GLOBAL_ATOMICS, RK_CODE_TAKES_TURNS | RK_CODE_INTEGER_ATOMICS},
     };
     rk_ptx_error ignored;
     rk_ptx_provenance traced;

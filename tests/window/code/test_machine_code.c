@@ -78,7 +78,8 @@ static unsigned all_effects_of(const rk_machine_code *code, const char *kernel)
 /* Taking turns and asking for the place have tests of their own. */
 static unsigned effects_of(const rk_machine_code *code, const char *kernel)
 {
-    return all_effects_of(code, kernel) & ~(unsigned)(RK_CODE_TAKES_TURNS | RK_CODE_ASKS_PLACE);
+    return all_effects_of(code, kernel) &
+           ~(unsigned)(RK_CODE_TAKES_TURNS | RK_CODE_INTEGER_ATOMICS | RK_CODE_ASKS_PLACE);
 }
 
 static unsigned effects_in(const char *file, unsigned arch, const char *kernel)
@@ -116,9 +117,11 @@ Test(effects, show_who_uses_what_an_atomic_returns_or_asks_for_its_place)
     static const unsigned archs[] = {ARCHS};
     for (size_t i = 0; i < COUNT(archs); i++) {
         rk_machine_code *code = consume(load("every.fatbin"), archs[i]);
-        cr_expect_eq(all_effects_of(code, "draws_tickets"), RK_CODE_TAKES_TURNS, "sm_%u", archs[i]);
+        cr_expect_eq(all_effects_of(code, "draws_tickets"),
+                     RK_CODE_TAKES_TURNS | RK_CODE_INTEGER_ATOMICS, "sm_%u", archs[i]);
         cr_expect_eq(all_effects_of(code, "asks_for_sm"), RK_CODE_ASKS_PLACE, "sm_%u", archs[i]);
-        cr_expect_eq(all_effects_of(code, "adds_integers"), 0, "sm_%u", archs[i]);
+        cr_expect_eq(all_effects_of(code, "adds_integers"), RK_CODE_INTEGER_ATOMICS, "sm_%u",
+                     archs[i]);
         cr_expect_eq(all_effects_of(code, "waits_on_volatile"), POLLS, "sm_%u", archs[i]);
         rk_machine_code_free(code);
     }
