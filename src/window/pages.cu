@@ -135,7 +135,7 @@ extern "C" __global__ void __launch_bounds__(RK_MOST_PAGE_THREADS)
     __syncthreads();
     if (threadIdx.x == 0)
         at<rk_page_report>(args.reports)[index] = {digest, found.first_word, args.stamp, uniform,
-                                                   static_cast<uint16_t>(link)};
+                                                   link};
 }
 
 /* Each block writes down its SM. */

@@ -6,7 +6,7 @@
 
 enum {
     /* The host works on every page of every scan, so pages are large. One block takes each. */
-    RK_PAGE_BYTES = 256 << 10,
+    RK_PAGE_BYTES = 512 << 10,
     RK_PAGE_THREADS = 256,
     RK_MOST_PAGE_THREADS = 1024 /* They serve when the pages are too few to fill the GPU. */
 };
@@ -28,9 +28,9 @@ RK_SHARED_FN uint64_t rk_page_term(unsigned index, uint64_t word)
 typedef struct rk_page_report {
     uint64_t digest; /* A change within one 8-byte word always changes it. */
     uint64_t first_word;
-    uint32_t stamp;   /* It proves that the job was done in this launch. */
-    uint16_t uniform; /* Every word equals the first. */
-    uint16_t link;    /* 1 + the index of a word that points into the sought ranges, or 0 */
+    uint32_t stamp;       /* It proves that the job was done in this launch. */
+    uint32_t uniform : 1; /* Every word equals the first. */
+    uint32_t link : 31;   /* 1 + the index of a word that points into the sought ranges, or 0 */
 } rk_page_report;
 
 enum {
