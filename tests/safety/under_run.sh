@@ -43,7 +43,9 @@ for way in auto copies; do
     done
     RK_WAY=$way expect 0 '*0 wrong*100.0%*' quiet own_addresses -1
 done
-expect 91 '*0 wrong*not reproducible*' run by_sm -1
+# A shifted replay reaches all SMs and agrees, and one on half of them does not.
+run by_sm -1 >said 2>&1
+expect 0 '*0 wrong*0 corrected, 0 not corrected*' cat said
 export RK_WAY=copies
 expect 91 '*0 wrong*stores by the number of its SM*' run by_sm -1
 expect 91 '*diagnosis: not reproducible*0 wrong*' run ticketed -1

@@ -146,6 +146,8 @@ SCENARIO(full_queue)
     int *data = zeros();
     cudaStream_t streams[] = {new_stream(), new_stream()};
     std::atomic<int> queued{0};
+    bump<<<1, 1>>>(zeros()); /* Loading it later would wait for the other kernel. */
+    CUDA(cudaDeviceSynchronize());
     await_flag<<<1, 1, 0, streams[0]>>>(flag, -1, data);
     std::thread releaser([&] {
         for (int seen = -1; seen != queued || seen < 100; usleep(100000))
