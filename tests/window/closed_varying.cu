@@ -36,12 +36,17 @@ __global__ void take_times(long long *times, const stamped *in)
     times[my_index()] = in[my_index()].time + in[my_index()].value;
 }
 
-/* A GPU packs allocations without gaps. This memory shares no page with another, and a pointer to
- * it cannot be the end of another. */
+/* A GPU packs allocations without gaps, so a pointer to the start of one may be the end of another.
+ */
+int *zeros_within(size_t count)
+{
+    return zeros(2 * count) + count;
+}
+
+/* Its page is part of no other allocation. */
 int *zeros_apart()
 {
-    constexpr size_t MEBIBYTE = (1 << 20) / sizeof(int);
-    return zeros(MEBIBYTE) + (MEBIBYTE / 2);
+    return zeros_within((512 << 10) / sizeof(int));
 }
 
 class program
@@ -98,8 +103,8 @@ class program
     cudaStream_t stream = new_stream();
     int steps = 0, latest = 0;
     int *ones = zeros(), *between = zeros_apart(), *counts = zeros_apart();
-    const int **table = reinterpret_cast<const int **>(zeros_apart());
-    stamped *out = reinterpret_cast<stamped *>(zeros_apart());
+    const int **table = reinterpret_cast<const int **>(zeros_within(COUNT));
+    stamped *out = reinterpret_cast<stamped *>(zeros_within(4 * COUNT));
     long long *times = reinterpret_cast<long long *>(zeros(2 * COUNT));
 };
 

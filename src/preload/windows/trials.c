@@ -78,6 +78,7 @@ static bool try_one(rk_window *window, rk_tally_faults *job, size_t index, uint6
         (void)rk_window_check(window, &(rk_window_listener){&v, .found = on_finding});
     rk_plant_remove(window);
     action->kernel->varies = kernel.varies;
+    action->kernel->races = kernel.races;
     action->kernel->needs_whole_gpu = kernel.needs_whole_gpu;
     window->faulty = faulty;
     if (!struck)
