@@ -13,6 +13,7 @@
 #include "wire/run_counts.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,6 +41,32 @@ static bool ask_for_windows(const void *descriptor)
     return rk_child_pass_descriptor(RK_TALLY_VARIABLE, *(const int *)descriptor) &&
            setenv("RK_WAY", "window", 1) == 0 && unsetenv("RK_SAMPLE") == 0 &&
            unsetenv("RK_EVIDENCE") == 0;
+}
+
+static volatile sig_atomic_t stopped_by, running_child;
+
+static void stop_child(int number)
+{
+    stopped_by = number;
+    (void)kill(running_child, SIGKILL);
+}
+
+/* A request to stop ends only the child, so that its trials can still be reported. */
+static void wait_for_trials(rk_child *child)
+{
+    static const int requests[] = {SIGINT, SIGTERM};
+    struct sigaction before[RK_COUNT_OF(requests)];
+    running_child = child->pid;
+    for (size_t i = 0; i < RK_COUNT_OF(requests); i++) {
+        (void)sigaction(requests[i], NULL, &before[i]);
+        if (before[i].sa_handler != SIG_IGN)
+            (void)sigaction(requests[i],
+                            &(struct sigaction){.sa_handler = stop_child, .sa_flags = SA_RESTART},
+                            NULL);
+    }
+    rk_child_wait(child);
+    for (size_t i = 0; i < RK_COUNT_OF(requests); i++)
+        (void)sigaction(requests[i], &before[i], NULL);
 }
 
 /* `targets` is 0 for the run that counts them. The caller closes the tally, also after a failure.
@@ -71,7 +98,7 @@ static rk_status run_program(const rk_inject_command *asked, uint64_t targets,
                                                             .user = &descriptor});
     }
     if (status == RK_OK)
-        rk_child_wait(&child);
+        (targets ? wait_for_trials : rk_child_wait)(&child);
     /* A fault that was not corrected may well make the program fail. */
     if (status == RK_OK && !targets && (child.status || child.signal))
         status = rk_child_blame(&child, "the program fails with no fault");
@@ -170,5 +197,9 @@ int rk_inject_outputs(const rk_inject_command *asked)
     const bool saved = !asked->json || rk_cli_write_json(report, asked->json);
     print_report(report);
     json_decref(report);
+    if (stopped_by) {
+        (void)fflush(stdout);
+        (void)raise(stopped_by);
+    }
     return saved ? 0 : RK_EXIT_FAILURE;
 }

@@ -2,6 +2,7 @@
  * shown to spoil the plain run. */
 #include "tests/run/fixture.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -316,6 +317,15 @@ Test(faults, a_campaign_finds_all_that_leave_a_trace_and_spares_the_program)
     }
     const outcome *o = shell(INJECT "output-bit --trials 20 --kernel blend " CLOSED "steps");
     cr_expect(count(o->report, "corrected") == 20 && count(o->report, "named") == 20, "%s", o->out);
+}
+
+Test(faults, a_campaign_that_is_stopped_reports_its_trials_so_far)
+{
+    const outcome *o =
+        shell(INJECT "output-bit --trials 20 sh -c '" CLOSED "steps; "
+                     "[ -e counted ] && kill $PPID && sleep 100; touch counted' & wait $!");
+    cr_expect(o->status == 128 + SIGTERM && count(o->report, "trials") == 20, "%d: %s%s", o->status,
+              o->out, o->err);
 }
 
 /* It flips the same one of 32 bits in the first run and in the replay once in 53 trials. */
