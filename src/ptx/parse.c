@@ -257,12 +257,16 @@ static void parse_item(rk_parser *p)
         rk_parse_expected(p, "a function, a variable or a directive");
 }
 
+/* A rewritten kernel has thousands of marks. AddressSanitizer measures the rest of the text at each
+ * call of strstr(), but not of strchr(). */
 static void note_fresh_names(const rk_parser *p)
 {
     struct rk_ptx_store *store = p->module->store;
-    for (const char *at = p->text; (at = strstr(at, RK_PTX_FRESH_MARK));) {
-        at += strlen(RK_PTX_FRESH_MARK);
-        uint64_t number = *at >= '0' && *at <= '9' ? strtoull(at, NULL, 10) : 0;
+    for (const char *at = p->text; (at = strchr(at, RK_PTX_FRESH_MARK[0])); at++) {
+        if (strncmp(at, RK_PTX_FRESH_MARK, strlen(RK_PTX_FRESH_MARK)) != 0)
+            continue;
+        const char *digits = at + strlen(RK_PTX_FRESH_MARK);
+        uint64_t number = *digits >= '0' && *digits <= '9' ? strtoull(digits, NULL, 10) : 0;
         if (number > store->fresh_names && number < INT64_MAX)
             store->fresh_names = number;
     }
