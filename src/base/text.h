@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #define RK_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -33,6 +34,12 @@ static inline bool rk_char_is_digit(char c)
 static inline int rk_char_lower(char c)
 {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : (unsigned char)c;
+}
+
+/* Case matters here. */
+static inline bool rk_starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
 }
 
 rk_text rk_text_of(const char *string);

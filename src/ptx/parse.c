@@ -1,4 +1,5 @@
 /* The top level of a module: its header, variables, functions and debug sections. */
+#include "base/text.h"
 #include "ptx/edit.h"
 #include "ptx/parser.h"
 
@@ -263,7 +264,7 @@ static void note_fresh_names(const rk_parser *p)
 {
     struct rk_ptx_store *store = p->module->store;
     for (const char *at = p->text; (at = strchr(at, RK_PTX_FRESH_MARK[0])); at++) {
-        if (strncmp(at, RK_PTX_FRESH_MARK, strlen(RK_PTX_FRESH_MARK)) != 0)
+        if (!rk_starts_with(at, RK_PTX_FRESH_MARK))
             continue;
         const char *digits = at + strlen(RK_PTX_FRESH_MARK);
         uint64_t number = *digits >= '0' && *digits <= '9' ? strtoull(digits, NULL, 10) : 0;

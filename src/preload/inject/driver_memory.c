@@ -5,6 +5,7 @@
  * mappings of devices. */
 #include "preload/inject/driver_memory.h"
 
+#include "base/text.h"
 #include "device/memory.h"
 
 #include <stdio.h>
@@ -23,22 +24,17 @@ static uint64_t first_allocation, start, end;
 static rk_inject_range pinned[MOST_PINNED];
 static size_t pinned_count;
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* A line begins "7ffdbe000000-7ffddc800000 ---p", and may end with a path. */
 static void read_mapping(const char *line, uint64_t address)
 {
     char *rest = NULL;
     const uint64_t low = strtoull(line, &rest, 16);
     const uint64_t high = *rest == '-' ? strtoull(rest + 1, &rest, 16) : 0;
-    if (low <= address && address < high && starts_with(rest, " ---p")) {
+    if (low <= address && address < high && rk_starts_with(rest, " ---p")) {
         first_allocation = address;
         start = low;
         end = high;
-    } else if (starts_with(rest, " rw-s") && pinned_count < MOST_PINNED && low % PAGE == 0 &&
+    } else if (rk_starts_with(rest, " rw-s") && pinned_count < MOST_PINNED && low % PAGE == 0 &&
                (strstr(rest, " /dev/nvidiactl") || strstr(rest, " /dev/zero"))) {
         pinned[pinned_count++] = (rk_inject_range){low, high - low};
     }

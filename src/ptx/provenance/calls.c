@@ -1,6 +1,8 @@
 /* Frames and calls: into the module's functions, through pointers, and to the device runtime. */
 #include "ptx/provenance/tracer.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -247,11 +249,6 @@ static void call_printf(rk_tracer *t, const rk_ptx_call *call)
         rk_trace_memory_record(t, strings, RK_PTX_READ);
 }
 
-static bool begins(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 static void call_external(rk_tracer *t, const rk_ptx_call *call, const char *name)
 {
     if (strcmp(name, "vprintf") == 0) {
@@ -260,8 +257,9 @@ static void call_external(rk_tracer *t, const rk_ptx_call *call, const char *nam
                strcmp(name, "__nv_aligned_device_malloc") == 0) {
         rk_trace_feature(t, RK_PTX_HEAP);
         write_results(t, call, rk_trace_value_from(t, RK_FROM_SYSTEM, 0));
-    } else if (begins(name, "cudaLaunchDevice") || begins(name, "cudaGetParameterBuffer") ||
-               begins(name, "__cudaCDP") || begins(name, "cudaGraph")) {
+    } else if (rk_starts_with(name, "cudaLaunchDevice") ||
+               rk_starts_with(name, "cudaGetParameterBuffer") ||
+               rk_starts_with(name, "__cudaCDP") || rk_starts_with(name, "cudaGraph")) {
         call_unseen(t, call, "a call to the device runtime", RK_PTX_CHILD_LAUNCH);
     } else if (strcmp(name, "__assertfail") != 0) { /* which ends the kernel */
         char reason[120];

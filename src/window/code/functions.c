@@ -11,6 +11,7 @@
  * The section .nv.info.NAME has a function's attributes. Each is a u8 format, a u8 kind and a u16,
  * which in format 4 is the size of a value that follows. */
 #include "base/log.h"
+#include "base/text.h"
 #include "window/code/cubin.h"
 #include "window/code/loops.h"
 #include "window/code/reader.h"
@@ -69,7 +70,7 @@ static unsigned effects_of_external(const char *name)
         {"__cuda_syscall_cnp", true, RK_CODE_LAUNCHES},
     };
     for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
-        if (known[i].is_prefix ? rk_name_begins(name, known[i].name)
+        if (known[i].is_prefix ? rk_starts_with(name, known[i].name)
                                : strcmp(name, known[i].name) == 0)
             return known[i].effects;
     }
@@ -120,7 +121,7 @@ static rk_status read_attributes(const program *p, function *const *of_section)
     rk_cubin *cubin = p->cubin;
     rk_names by_name = {0};
     for (size_t i = 0; i < cubin->section_count; i++) {
-        if (!of_section[i] || !rk_name_begins(cubin->sections[i].name, text))
+        if (!of_section[i] || !rk_starts_with(cubin->sections[i].name, text))
             continue;
         const char *name = cubin->sections[i].name + strlen(text);
         void **slot = rk_names_put(&by_name, &cubin->arena, name, strlen(name));
@@ -129,7 +130,7 @@ static rk_status read_attributes(const program *p, function *const *of_section)
         *slot = of_section[i];
     }
     for (size_t i = 0; i < cubin->section_count; i++) {
-        if (!rk_name_begins(cubin->sections[i].name, info))
+        if (!rk_starts_with(cubin->sections[i].name, info))
             continue;
         const char *name = cubin->sections[i].name + strlen(info);
         function *f = rk_names_get(&by_name, name, strlen(name));

@@ -5,8 +5,6 @@
 #include "ptx/fatbin.h"
 #include "window/machine_code.h"
 
-#include <string.h>
-
 enum {
     RK_CODE_ANY_EFFECT = (RK_CODE_ASKS_PLACE << 1) - 1
 };
@@ -21,10 +19,5 @@ rk_status rk_machine_code_add_cubin(rk_machine_code *code, const void *data, siz
 rk_status rk_machine_code_add_ptx(rk_machine_code *code, const rk_fatbin_entry *entry);
 
 bool rk_code_variable_is_fixed(const char *name, uint64_t size);
-
-static inline bool rk_name_begins(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
 
 #endif

@@ -2,6 +2,8 @@
  * so their names must. */
 #include "window/code/reader.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 /* An empty object takes one byte, as a flag does. Only these libraries are known to keep no flags
@@ -22,8 +24,8 @@ static bool is_tag(const char *name, uint64_t size)
 /* The order table is a constant of cuda::atomic, which it leaves in each file that includes it. */
 bool rk_code_variable_is_fixed(const char *name, uint64_t size)
 {
-    const bool is_class_table = rk_name_begins(name, "_ZT");
-    const bool is_order_table = rk_name_begins(name, "_ZZN4cuda3std") && strstr(name, "7__xform");
+    const bool is_class_table = rk_starts_with(name, "_ZT");
+    const bool is_order_table = rk_starts_with(name, "_ZZN4cuda3std") && strstr(name, "7__xform");
     return !size || is_class_table || is_order_table || is_tag(name, size) ||
            rk_ptx_is_made_by_compiler(&(rk_ptx_var){.name = name});
 }

@@ -5,6 +5,7 @@
  */
 #include "ptx/passes/inject/steps.h"
 
+#include "base/text.h"
 #include "ptx/store.h"
 
 #include <string.h>
@@ -19,11 +20,6 @@ typedef struct survey {
     uint32_t wait;       /* the last kind of wait that was seen */
     uint32_t numbers[2]; /* a bit for each barrier that is used without a count, and with one */
 } survey;
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static const char *fault_of_call(const rk_ptx_insn *insn)
 {
@@ -139,9 +135,9 @@ static bool survey_operand(void *user, rk_cursor *at, rk_ptx_operand *operand,
     const rk_ptx_form *form = at->stmt->insn.form;
     if (operand->kind == RK_OPERAND_FUNC && form->op != RK_OP_CALL)
         return rk_pass_refuse_at(at, "it takes the address of a function");
-    if (operand->kind == RK_OPERAND_NAME && starts_with(operand->name, "%envreg"))
+    if (operand->kind == RK_OPERAND_NAME && rk_starts_with(operand->name, "%envreg"))
         return rk_pass_refuse_at(at, "it synchronizes its whole grid in the driver's memory");
-    if (operand->kind == RK_OPERAND_NAME && starts_with(operand->name, "%reserved_smem_offset_"))
+    if (operand->kind == RK_OPERAND_NAME && rk_starts_with(operand->name, "%reserved_smem_offset_"))
         job->reserved_shared = operand->name;
     if (operand->kind == RK_OPERAND_ADDRESS && form->space != RK_SPACE_GLOBAL &&
         form->space != RK_SPACE_CONST)

@@ -2,6 +2,7 @@
  * pass hides, and decides whether its threads must be regrouped to keep warps whole.
  *
  * Needs: nothing. Changes nothing in the module. */
+#include "base/text.h"
 #include "ptx/passes/ske/steps.h"
 #include "ptx/passes/woven/steady_loads.h"
 
@@ -14,11 +15,6 @@ typedef struct survey {
 } survey;
 
 static const char uses_clusters[] = "it uses thread block clusters";
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 /* The driver supplies these, and they do not ask where the thread is. */
 static bool is_system_call(const rk_ptx_func *func)
@@ -104,7 +100,7 @@ static const char *fault_of_sreg(rk_ptx_sreg sreg, bool threads)
 /* %envreg1 and %envreg2 lead to the barrier of a cooperative grid, whatever its shape. */
 static const char *fault_of_name(const char *name, bool threads)
 {
-    if (starts_with(name, "%reserved_smem_offset"))
+    if (rk_starts_with(name, "%reserved_smem_offset"))
         return threads ? "it uses the shared memory that CUDA reserves for each block, so only its "
                          "blocks can be multiplied"
                        : NULL;
