@@ -74,6 +74,9 @@
     X(LibraryGetKernel, 12000)                   \
     X(LibraryGetGlobal, 12000)                   \
     X(LibraryGetManaged, 12000)                  \
+    X(LibraryGetModule, 12000)                   \
+    X(ModuleGetFunctionCount, 12040)             \
+    X(ModuleEnumerateFunctions, 12040)           \
     X(ModuleGetGlobal, 3020)                     \
     X(ModuleGetLoadingMode, 11070)               \
     X(LinkCreate, 6050)                          \
@@ -85,6 +88,8 @@
     X(KernelGetParamInfo, 12040)                 \
     X(KernelGetLibrary, 12050)                   \
     X(KernelGetFunction, 12000)                  \
+    X(FuncGetName, 12030)                        \
+    X(FuncIsLoaded, 12040)                       \
     X(FuncGetParamInfo, 12040)                   \
     X(FuncSetAttribute, 9000)                    \
     X(FuncGetAttribute, 2020)                    \

@@ -4,6 +4,7 @@
 #include "device/driver.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Asks `function` if there is one, and else the kernel. */
 static CUresult ask_param(cudaKernel_t handle, CUfunction function, size_t index, size_t *offset,
@@ -64,6 +65,35 @@ rk_status rk_entry_create_counted(cudaKernel_t handle, size_t count, rk_entry **
 rk_status rk_entry_name(cudaKernel_t handle, const char **name)
 {
     return RK_CU(KernelGetName, name, handle);
+}
+
+static bool is_loaded_and_named(CUfunction function, const char *name)
+{
+    CUfunctionLoadingState state = CU_FUNCTION_LOADING_STATE_UNLOADED;
+    const char *own = NULL;
+    return rk_driver.FuncIsLoaded(&state, function) == CUDA_SUCCESS &&
+           state == CU_FUNCTION_LOADING_STATE_LOADED &&
+           rk_driver.FuncGetName(&own, function) == CUDA_SUCCESS && strcmp(own, name) == 0;
+}
+
+/* Every other way to a kernel's function loads it. */
+bool rk_entry_is_loaded(cudaKernel_t handle, const char *name)
+{
+    CUlibrary library = NULL;
+    CUmodule module = NULL;
+    unsigned count = 0;
+    if (rk_driver.KernelGetLibrary(&library, handle) != CUDA_SUCCESS ||
+        rk_driver.LibraryGetModule(&module, library) != CUDA_SUCCESS ||
+        rk_driver.ModuleGetFunctionCount(&count, module) != CUDA_SUCCESS)
+        return false;
+    CUfunction *functions = (CUfunction *)calloc(count + 1, sizeof(CUfunction));
+    const bool listed =
+        functions && rk_driver.ModuleEnumerateFunctions(functions, count, module) == CUDA_SUCCESS;
+    bool loaded = false;
+    for (unsigned i = 0; listed && !loaded && i < count; i++)
+        loaded = is_loaded_and_named(functions[i], name);
+    free((void *)functions);
+    return loaded;
 }
 
 rk_status rk_entry_get_limits(const rk_entry *entry, rk_entry_limits *limits)

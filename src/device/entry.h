@@ -38,6 +38,10 @@ rk_status rk_entry_create_for(cudaKernel_t handle, struct CUfunc_st *function, r
 /* The mangled name, valid while the kernel is loaded. */
 rk_status rk_entry_name(cudaKernel_t handle, const char **name);
 
+/* Whether the driver says that the kernel is loaded into the current context. Asking loads no more
+ * than its module. */
+bool rk_entry_is_loaded(cudaKernel_t handle, const char *name);
+
 rk_status rk_entry_get_limits(const rk_entry *entry, rk_entry_limits *limits);
 
 /* How many such blocks the whole device holds at once. */

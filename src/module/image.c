@@ -34,17 +34,22 @@ static size_t bytes_from(const rk_image *image, const void *address)
     return 0;
 }
 
-static int consider_image(struct dl_phdr_info *info, size_t size, void *user)
+static rk_image image_of(const struct dl_phdr_info *info)
 {
-    (void)size;
-    search *s = user;
-    s->image = (rk_image){
+    return (rk_image){
         .path = *info->dlpi_name ? info->dlpi_name : "/proc/self/exe",
         .bias = info->dlpi_addr,
         .segments = info->dlpi_phdr,
         .segment_count = info->dlpi_phnum,
         .unloads = info->dlpi_subs,
     };
+}
+
+static int consider_image(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size;
+    search *s = user;
+    s->image = image_of(info);
     return s->address ? bytes_from(&s->image, s->address) != 0 : s->position-- == 0;
 }
 
@@ -79,6 +84,62 @@ bool rk_image_find(const void *stub, const char *name, rk_image *image)
         return false;
     *image = s.image;
     return true;
+}
+
+typedef struct question {
+    bool (*test)(void *user, const rk_image *image);
+    void *user;
+} question;
+
+static int test_image(struct dl_phdr_info *info, size_t size, void *user)
+{
+    (void)size;
+    const question *q = user;
+    const rk_image image = image_of(info);
+    return q->test(q->user, &image);
+}
+
+bool rk_images_any(bool (*test)(void *user, const rk_image *image), void *user)
+{
+    return dl_iterate_phdr(test_image, &(question){test, user}) != 0;
+}
+
+static int count_loads(struct dl_phdr_info *info, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = info->dlpi_adds;
+    return 1;
+}
+
+unsigned long long rk_images_loaded(void)
+{
+    unsigned long long loads = 0;
+    (void)dl_iterate_phdr(count_loads, &loads);
+    return loads;
+}
+
+/* Returns 0 if the dynamic section has no such entry. */
+static uintptr_t dynamic_value(const rk_image *image, int tag)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        if (image->segments[i].p_type != PT_DYNAMIC)
+            continue;
+        const ElfW(Dyn) *entry = (const void *)(image->bias + image->segments[i].p_vaddr);
+        for (; entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == tag)
+                return entry->d_un.d_ptr;
+        }
+    }
+    return 0;
+}
+
+/* The loader adds the bias to the table's address only where it can write the dynamic section. */
+bool rk_image_has_name(const rk_image *image, const char *part)
+{
+    const uintptr_t address = dynamic_value(image, DT_STRTAB);
+    const size_t size = dynamic_value(image, DT_STRSZ);
+    const void *names = (const void *)(address < image->bias ? image->bias + address : address);
+    return address && size <= bytes_from(image, names) && memmem(names, size, part, strlen(part));
 }
 
 /* This reads across the program's own variables and the gaps between them, which is harmless but

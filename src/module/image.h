@@ -29,6 +29,15 @@ typedef struct rk_image_fatbin {
 /* The image that defines the kernel `name`, whose host stub is at `stub`. */
 bool rk_image_find(const void *stub, const char *name, rk_image *image);
 
+/* Whether `test` is true of some image. None is unloaded meanwhile. */
+bool rk_images_any(bool (*test)(void *user, const rk_image *image), void *user);
+
+/* How many images the process has loaded so far. */
+unsigned long long rk_images_loaded(void);
+
+/* Whether the name of something that the image imports or exports contains `part`. */
+bool rk_image_has_name(const rk_image *image, const char *part);
+
 /* Calls `found` for each fatbin until it returns false, and then returns false too. */
 bool rk_image_each_fatbin(const rk_image *image, bool (*found)(void *user, rk_image_fatbin fatbin),
                           void *user);

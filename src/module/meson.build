@@ -2,6 +2,7 @@
 module_sources = files(
   'catalog.c',
   'image.c',
+  'spinners.c',
   'traits.c',
 )
 

@@ -179,6 +179,8 @@ rk_status rk_variant_get(const rk_original *original, const rk_rewrite *rewrite,
                          const void *request, rk_variant **out)
 {
     rk_variant *variant = find(original->variants->first, original, rewrite, request);
+    if (!variant && original->postponed)
+        return rk_fail(RK_PENDING, "%s", behind_spin);
     if (!variant) {
         rk_original asked = *original;
         asked.hurried = original->hurried && rk_background_is_open();

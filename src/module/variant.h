@@ -57,8 +57,9 @@ typedef struct rk_original {
     rk_block_fit fit; /* applied after the rewrite */
     bool exact;       /* rewrite the text that module/exact.h gives, or refuse */
     bool votes;       /* and refuse what rk_exact_allows_votes() does */
-    bool audited; /* where there is no exact text, rewrite the kernel's own instead of refusing */
-    bool hurried; /* return RK_PENDING rather than wait for the compiler; ask again later */
+    bool audited;   /* where there is no exact text, rewrite the kernel's own instead of refusing */
+    bool hurried;   /* return RK_PENDING rather than wait for the compiler; ask again later */
+    bool postponed; /* return RK_PENDING unless the variant has been made */
     bool (*may_load)(void); /* If not NULL, it is asked before a variant is loaded. */
 } rk_original;
 

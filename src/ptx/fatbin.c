@@ -365,18 +365,29 @@ size_t rk_fatbin_size(const void *data, size_t most)
     return field(data, 6, 2) + field(data, 8, 8);
 }
 
-bool rk_fatbin_code_may_hold(const void *data, size_t size, const char *name)
+static bool code_may_hold(const void *data, size_t size, const char *bytes, size_t count)
 {
     rk_ptx_error ignored;
     rk_fatbin_list list;
     bool may_hold = !rk_fatbin_scan_code(data, size, &list, &ignored);
     for (size_t i = 0; !may_hold && i < list.count; i++) {
         char *code = rk_fatbin_text(&list.entries[i], NULL, &ignored);
-        may_hold = !code || memmem(code, list.entries[i].plain_size, name, strlen(name) + 1);
+        may_hold = !code || memmem(code, list.entries[i].plain_size, bytes, count);
         free(code);
     }
     rk_fatbin_list_release(&list);
     return may_hold;
+}
+
+bool rk_fatbin_code_may_hold(const void *data, size_t size, const char *name)
+{
+    return code_may_hold(data, size, name, strlen(name) + 1);
+}
+
+/* Each function has a section of its own. */
+bool rk_fatbin_code_may_have_functions(const void *data, size_t size)
+{
+    return code_may_hold(data, size, ".text.", strlen(".text."));
 }
 
 /* The architecture of the PTX that a cubin was built from, or 0 if it does not tell. */

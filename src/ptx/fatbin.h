@@ -85,6 +85,9 @@ size_t rk_fatbin_size(const void *data, size_t most);
 /* Whether the machine code in one fatbin may hold a symbol called `name`. */
 bool rk_fatbin_code_may_hold(const void *data, size_t size, const char *name);
 
+/* Whether it may hold any function. What nvcc's link step adds to a program often has none. */
+bool rk_fatbin_code_may_have_functions(const void *data, size_t size);
+
 /* The PTX for `arch` in an image as CUDA's loaders take it, with no size: the wrapper given to
  * __cudaRegisterFatBinary, a fatbin, or NUL-terminated PTX. The image's own sizes are trusted.
  * The caller frees the text. `size` may be NULL. */

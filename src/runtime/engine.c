@@ -364,12 +364,26 @@ static bool ask_for_less_memory(rk_work *work, questions *asked)
     return spares;
 }
 
+/* Where later launches may load nothing, any of them may have to run on copies. Making partitions
+ * could load kernels of the driver's. */
+static rk_status load_first(rk_work *work)
+{
+    rk_device *device = work->origin.device;
+    work->loading = rk_examiner_get() ? RK_LOAD_ANY_TIME : rk_loading_choose(device, work->cold);
+    if (work->loading != RK_LOAD_NOW)
+        return rk_device_equip_for_shadows(device);
+    RK_TRY(rk_device_equip(device));
+    if (rk_scheme_row_of(work->origin.scheme)->placement == RK_PLACE_PARTITIONS)
+        (void)rk_device_partition(device);
+    return RK_OK;
+}
+
 static rk_status protect(rk_caller *caller, rk_work *work)
 {
     const rk_settings *settings = NULL;
     RK_TRY(check_request(work, &settings));
     RK_TRY(rk_caller_relax(caller));
-    RK_TRY(rk_device_equip_for_shadows(work->origin.device));
+    RK_TRY(load_first(work));
     questions asked = questions_for(work, settings);
     rk_status status = plan_and_add(caller, work, asked);
     /* While the script is empty and nothing has started, all is as it was. */

@@ -13,6 +13,7 @@ runtime_sources = telemetry_sources + files(
   'work/history.c',
   'work/kernel_info.c',
   'work/limits.c',
+  'work/loading.c',
   'work/plan.c',
   'work/pointers.c',
   'work/replica_kernel.c',

@@ -145,6 +145,7 @@ rk_status rk_step_add_launch(rk_work *work, rk_kernel_info *kernel, const rk_inv
     RK_TRY(rk_bytes_add_zeros(&work->launch_data, work->ops->launch_data_size));
     if (work->ops->vet_launch)
         RK_TRY(work->ops->vet_launch(work, &step, invocation));
+    work->cold |= rk_kernel_info_take_cold(kernel, work->origin.device);
     work->launches++;
     return RK_VECTOR_APPEND(&work->steps, &step, 1);
 }

@@ -1,6 +1,7 @@
 /* Callbacks, and kernels without PTX, that write what they have not declared. Each write must take
  * effect once. Each case has a control that is checked and clean. */
 #include "emulator/control.h"
+#include "require.h"
 
 #include <redundancy/redundancy.h>
 
@@ -11,14 +12,6 @@
 #include <cuda.h>
 #include <pthread.h>
 #include <unistd.h>
-
-#define REQUIRE(condition)                                                                 \
-    do {                                                                                   \
-        if (!(condition)) {                                                                \
-            printf("FAILED at line %d: %s (%s)\n", __LINE__, #condition, rk_last_error()); \
-            exit(1);                                                                       \
-        }                                                                                  \
-    } while (0)
 
 constexpr int COUNT = 64;
 constexpr size_t BYTES = COUNT * sizeof(int);

@@ -1,6 +1,6 @@
 # Programs of their own, since an audit sees more in a process that has one thread.
 safety = {}
-foreach name : ['random_programs', 'hidden_writes', 'pointer_arithmetic', 'varying']
+foreach name : ['random_programs', 'hidden_writes', 'pointer_arithmetic', 'spinning', 'varying']
   safety += {name: executable(name.replace('_', '-'), cu.process(name + '.cu'),
     dependencies: [redundancy_dep, cu_dep, dl_dep, dependency('threads')],
     link_language: 'c')}
@@ -18,6 +18,7 @@ program_tests += {
   'hidden-writes-in-captures': {'command': [safety['hidden_writes'], 'captures'], 'on': 'device', 'env': packed},
   'hidden-writes-with-threads': {'command': [safety['hidden_writes'], 'threads'], 'on': 'device', 'env': packed},
   'pointer-arithmetic': {'command': [safety['pointer_arithmetic']], 'on': 'device'},
+  'spinning': {'command': [safety['spinning']], 'on': 'device'},
   'safe-under-run': {'command': [files('under_run.sh'), rk_exe, safety['random_programs'], safety['varying']],
                      'on': 'device', 'env': packed},
 }

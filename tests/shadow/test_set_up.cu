@@ -1,10 +1,11 @@
-/* What happens while a shadow is compiled, and what a first launch sets up. */
+/* What happens while a shadow is compiled, and what a first launch sets up. No kernel of this
+ * program may spin, or nothing would be left to the background: tests/safety/spinning.cu has those.
+ */
 #include "fixture.cuh"
 
 #include "emulator/control.h"
 
 #include <chrono>
-#include <future>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -103,42 +104,6 @@ Test(set_up, launches_go_on_and_are_checked_while_the_shadow_is_compiled)
     cr_log_info("milliseconds of each launch: %s", times.c_str());
     /* If each compilation held up a launch, there would be four. */
     cr_assert(stood_in() == 1 && launches > 6, "milliseconds of each launch: %s", times.c_str());
-}
-
-__global__ void await_host(const volatile int *flag)
-{
-    while (!*flag) {
-    }
-}
-
-/* The first launch has loaded the library's kernels. */
-Test(set_up, a_new_kernel_does_not_wait_for_that_of_another_stream)
-{
-    const device_array<float> x(N);
-    const device_array<unsigned> y(N);
-    const own_stream spinning;
-    const own_stream stream;
-    int *flag = nullptr;
-    CUDA_OK(cudaMallocHost(&flag, sizeof *flag));
-    *flag = 0;
-    advance_once<<<BLOCKS, THREADS>>>(N, y.data(), 1U);
-    ASSERT_OK(RK_LAUNCH(RK_AUTO, scale_and_add, BLOCKS, THREADS, x.data(), x.bytes(), x.data()));
-    (void)WAIT(RK_OK);
-
-    await_host<<<1, 1, 0, spinning.handle>>>(flag);
-    std::promise<void> launched;
-    const std::future<void> news = launched.get_future();
-    std::future_status in_time = std::future_status::timeout;
-    std::thread releaser([&] {
-        in_time = news.wait_for(std::chrono::seconds(10));
-        __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
-    });
-    const rk_status status = launch_on(y, stream.handle);
-    launched.set_value();
-    releaser.join();
-    cr_assert(status == RK_OK && in_time == std::future_status::ready);
-    cr_assert(WAIT(RK_OK).counts.checked == 1 && y.holds(advanced(y.start(), 1, 2)));
-    CUDA_OK(cudaFreeHost(flag));
 }
 
 Test(set_up, float_atomics_wait_for_their_shadow)

@@ -167,10 +167,11 @@ CUresult cuKernelGetLibrary(CUlibrary *library, CUkernel handle)
 static CUresult load_lazily(CUkernel handle)
 {
     FIND_KERNEL(handle);
-    if (kernel->library->awaits_loading) {
-        kernel->library->awaits_loading = false;
+    bool *is_loaded = &kernel->is_loaded[rk_emu_context_current()->device->ordinal];
+    const bool waits = !*is_loaded && rk_emu_config[RK_EMU_COMPILE_MS];
+    *is_loaded = true;
+    if (waits)
         rk_emu_context_wait(rk_emu_context_current());
-    }
     return CUDA_SUCCESS;
 }
 
@@ -218,6 +219,18 @@ CUresult cuFuncGetName(const char **name, CUfunction handle)
     RK_EMU_TRY(find_function(handle, &function));
     RK_EMU_REQUIRE(name);
     *name = function->kernel->info.name;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction handle)
+{
+    RK_EMU_ENTER(0);
+    const rk_emu_function *function;
+    RK_EMU_TRY(find_function(handle, &function));
+    RK_EMU_REQUIRE(state);
+    *state = function->kernel->is_loaded[function->context->device->ordinal]
+                 ? CU_FUNCTION_LOADING_STATE_LOADED
+                 : CU_FUNCTION_LOADING_STATE_UNLOADED;
     return CUDA_SUCCESS;
 }
 

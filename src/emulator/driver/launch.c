@@ -188,6 +188,7 @@ static CUresult launch(CUfunction function, const rk_emu_geometry *geometry, CUs
     if (home && home->owner != stream->context->owner)
         return RK_EMU_REFUSE(CUDA_ERROR_INVALID_HANDLE,
                              "the function and the stream differ in context");
+    kernel->is_loaded[stream->context->device->ordinal] = true;
     rk_emu_work *work = create_work(kernel, stream->context, geometry);
     RK_EMU_TRY(deliver(work, pack_arguments(work, arguments, extra), &work));
     work->launch.geometry.taken_sms = geometry->early ? stream->latest_blocks : 0;

@@ -186,7 +186,6 @@ static CUresult load(const void *image, rk_emu_kind kind, void **out)
     if (!ptx)
         return CUDA_ERROR_NO_BINARY_FOR_GPU;
     rk_emu_library *library = rk_emu_object_create(sizeof *library, finish_library);
-    library->awaits_loading = rk_emu_config[RK_EMU_COMPILE_MS] && rk_emu_image_is_text(image);
     library->ptx = ptx;
     library->ptx_size = size;
     rk_exec_module *module;
@@ -393,7 +392,29 @@ CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name)
     RK_EMU_REQUIRE(out);
     rk_emu_kernel *kernel;
     RK_EMU_TRY(find_kernel(module, RK_EMU_MODULE, name, &kernel));
+    kernel->is_loaded[rk_emu_context_current()->device->ordinal] = true;
     *out = rk_emu_kernel_function(kernel, rk_emu_context_current());
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module)
+{
+    RK_EMU_ENTER(RK_EMU_IN_CONTEXT);
+    rk_emu_library *library;
+    RK_EMU_TRY(find_library(module, RK_EMU_MODULE, &library));
+    RK_EMU_REQUIRE(count);
+    *count = (unsigned)library->kernels.count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned capacity, CUmodule module)
+{
+    RK_EMU_ENTER(RK_EMU_IN_CONTEXT);
+    rk_emu_library *library;
+    RK_EMU_TRY(find_library(module, RK_EMU_MODULE, &library));
+    RK_EMU_REQUIRE(functions);
+    for (size_t i = 0; i < capacity && i < library->kernels.count; i++)
+        functions[i] = rk_emu_kernel_function(library->kernels.items[i], rk_emu_context_current());
     return CUDA_SUCCESS;
 }
 

@@ -13,7 +13,6 @@ typedef struct {
     size_t ptx_size;
     rk_exec_module *modules[RK_EMU_MAX_DEVICES];
     rk_emu_list kernels;
-    bool awaits_loading; /* It was compiled slowly, and its first use waits for the context. */
     bool
         has_managed; /* The program holds a managed variable's address, so a reset must spare it. */
 } rk_emu_library;
@@ -35,6 +34,7 @@ struct rk_emu_kernel {
     size_t index;
     rk_exec_kernel_info info; /* A copy, which outlasts a reset. */
     rk_emu_kernel_options options[RK_EMU_MAX_DEVICES];
+    bool is_loaded[RK_EMU_MAX_DEVICES]; /* It has been launched, or its function asked for. */
     rk_emu_list functions;
 };
 

@@ -26,7 +26,8 @@ rk_status rk_rewritten_get(const rk_work *work, const rk_step *step, rk_block_fi
                                   .votes = scheme == RK_PARTIAL_CORRECT,
                                   .audited = audited,
                                   .may_load = rk_supervisor_allows_wait,
-                                  .hurried = work->hurried};
+                                  .hurried = work->hurried,
+                                  .postponed = work->optional && work->loading == RK_LOAD_NOTHING};
     if (!original.traits) {
         return rk_fail(RK_ERR_UNSUPPORTED, "scheme %s needs the kernel's PTX%s: %s",
                        rk_scheme_name(scheme),

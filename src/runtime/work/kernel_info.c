@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "module/catalog.h"
 #include "ptx/fatbin.h"
+#include "runtime/work/loading.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +69,17 @@ static rk_status create(const rk_kernel *kernel, const char *mangled, unsigned a
     return RK_OK;
 }
 
+static uint64_t bit_of(const rk_device *device)
+{
+    return UINT64_C(1) << (device->ordinal % 64);
+}
+
+bool rk_kernel_info_take_cold(rk_kernel_info *info, const rk_device *device)
+{
+    const uint64_t bit = bit_of(device);
+    return (info->cold & bit) && (atomic_fetch_and(&info->cold, ~bit) & bit);
+}
+
 rk_status rk_kernel_info_get(const rk_device *device, const rk_kernel *kernel,
                              rk_kernel_info **info)
 {
@@ -79,9 +91,10 @@ rk_status rk_kernel_info_get(const rk_device *device, const rk_kernel *kernel,
 
     _Atomic(rk_kernel_info *) *bucket = &table[(uintptr_t)kernel->handle % BUCKETS];
     *info = find(*bucket, kernel, mangled, device->arch);
-    if (*info)
+    if (*info && ((*info)->met & bit_of(device)))
         return RK_OK;
 
+    const bool cold = rk_loading_is_risky(device) && !rk_entry_is_loaded(kernel->handle, mangled);
     pthread_mutex_lock(&table_lock);
     rk_status status = RK_OK;
     *info = find(*bucket, kernel, mangled, device->arch);
@@ -91,6 +104,10 @@ rk_status rk_kernel_info_get(const rk_device *device, const rk_kernel *kernel,
             (*info)->next = *bucket;
             *bucket = *info;
         }
+    }
+    if (status == RK_OK) {
+        (*info)->cold |= cold ? bit_of(device) : 0;
+        (*info)->met |= bit_of(device);
     }
     pthread_mutex_unlock(&table_lock);
     return status;

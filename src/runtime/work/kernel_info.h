@@ -32,6 +32,7 @@ typedef struct rk_kernel_info {
     /* The rest is private to kernel_info.c. */
     struct rk_kernel_info *next;
     rk_kernel_traits *traits;
+    _Atomic uint64_t met, cold; /* These have a bit for each device. */
     _Atomic(rk_extent_finder *) finder;
 } rk_kernel_info;
 
@@ -40,7 +41,12 @@ typedef struct rk_kernel_info {
 rk_status rk_kernel_info_get(const rk_device *device, const rk_kernel *kernel,
                              rk_kernel_info **info);
 
-/* The same for one of the library's own kernels, so that it can be rewritten. */
+/* Whether CUDA had yet to load the kernel when the library met it on the device. It is true just
+ * once, and only where loading is risky: see loading.h. */
+bool rk_kernel_info_take_cold(rk_kernel_info *info, const rk_device *device);
+
+/* The same as rk_kernel_info_get() for one of the library's own kernels, so that it can be
+ * rewritten. */
 rk_status rk_kernel_info_of_builtin(const rk_device *device, rk_builtin builtin,
                                     rk_kernel_info **info);
 

@@ -354,7 +354,7 @@ void rk_work_restart(rk_work *work)
         false;
     work->unseen.addresses = work->unseen.numbers = 0;
 
-    work->started = work->cramped = work->frugal = false;
+    work->started = work->cramped = work->frugal = work->cold = false;
     work->demands.replay = work->options.flags & RK_REPLAY ? "RK_REPLAY was asked for" : NULL;
     work->demands.whole_gpu =
         work->options.flags & RK_WHOLE_GPU ? "RK_WHOLE_GPU was asked for" : NULL;

@@ -6,6 +6,7 @@
 #include "device/script.h"
 #include "device/stream.h"
 #include "runtime/work/kernel_info.h"
+#include "runtime/work/loading.h"
 #include "runtime/work/plan.h"
 
 #include <string.h>
@@ -145,11 +146,14 @@ typedef struct rk_work {
     unsigned far_sizes, stored_sizes;
     struct {
         uint64_t addresses, numbers;
-    } unseen;      /* Hashes of the arguments of the steps that only an audit can vouch for. */
-    bool cramped;  /* There has turned out to be no memory for copies, */
-    bool frugal;   /* and nor for the checkpoint of its shadow. */
-    bool probed;   /* Trial runs will come before it. */
-    bool hurried;  /* It can do without a rewritten kernel that is still being compiled. */
+    } unseen;     /* Hashes of the arguments of the steps that only an audit can vouch for. */
+    bool cramped; /* There has turned out to be no memory for copies, */
+    bool frugal;  /* and nor for the checkpoint of its shadow. */
+    bool probed;  /* Trial runs will come before it. */
+    bool hurried; /* It can do without a rewritten kernel that is still being compiled. */
+    bool cold;    /* CUDA had yet to load one of its kernels. */
+    rk_loading loading;
+    bool optional; /* The rewritten kernel that it asks for now has a stand-in. */
     bool examined; /* It must take the same way in every run of the program. */
     /* If it runs with its shadow, this history learns whether a shadow can serve it. Else NULL. */
     rk_history *shadowed;

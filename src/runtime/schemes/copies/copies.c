@@ -90,9 +90,11 @@ static void finish(rk_work *work)
         if (may_need_all_sms(device, &work->steps.items[i]))
             demands->whole_gpu = "its code cannot be read, and its blocks may wait on each other";
     }
+    work->optional = true;
     redirect_aliases(work);
     if (demands->overlap && !demands->whole_gpu)
         avoid_shared_sms(work);
+    work->optional = false;
 }
 
 const rk_scheme_ops rk_copies_ops = {

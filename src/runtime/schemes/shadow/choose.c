@@ -351,12 +351,17 @@ static rk_status fit_work(const rk_work *work, bool apart, rk_shadow_demands *de
     return reruns ? fit_moves(work, data, demands) : RK_OK;
 }
 
-/* Copies cannot compare the results of float atomics. On a GPU that errs, only a shadow corrects
- * quickly, and finds the SM and keeps off it. */
-static bool speed_decides(const rk_work *work)
+/* Copies cannot compare the results of float atomics. */
+static bool copies_serve(const rk_work *work)
 {
     return way_asked_for() != RK_WAY_SHADOW && !work->cramped &&
-           !(work->features & RK_USES_FLOAT_ATOMICS) && !rk_suspects_exist(work->origin.device);
+           !(work->features & RK_USES_FLOAT_ATOMICS);
+}
+
+/* On a GPU that errs, only a shadow corrects quickly, and finds the SM and keeps off it. */
+static bool speed_decides(const rk_work *work)
+{
+    return copies_serve(work) && !rk_suspects_exist(work->origin.device);
 }
 
 static bool is_weighed(const rk_work *work)
@@ -377,7 +382,8 @@ static rk_status enter_contest(rk_work *work, rk_history *history, bool apart)
     work->entrant = rk_shadow_estimate(work, !apart && corrects(work));
     work->contested = history;
     rk_history_enter_contest(history, !work->stream.capturing && !work->examined, &work->entrant);
-    if (work->entrant.trying && !rk_supervisor_allows_wait())
+    const bool lacks_copies = work->loading == RK_LOAD_NOTHING && !work->origin.device->equipped;
+    if (work->entrant.trying && (lacks_copies || !rk_supervisor_allows_wait()))
         rk_history_leave_contest(history, &work->entrant);
     if (work->entrant.shadow)
         return RK_OK;
@@ -405,16 +411,18 @@ static bool can_do_without_shadow(const rk_work *work)
 /* Returns RK_PENDING if the work is to run on copies for now. */
 static rk_status fit_unless_compiling(rk_work *work, bool apart, rk_shadow_demands *demands)
 {
-    work->hurried = can_do_without_shadow(work);
+    work->hurried = work->loading == RK_LOAD_ANY_TIME && can_do_without_shadow(work);
+    work->optional = copies_serve(work);
     const rk_status status = fit_work(work, apart, demands);
-    work->hurried = false;
+    work->hurried = work->optional = false;
     if (status != RK_PENDING)
         return status;
-    if (rk_device_partition(work->origin.device)) {
+    if (work->loading == RK_LOAD_ANY_TIME && rk_device_partition(work->origin.device)) {
         *demands = (rk_shadow_demands){0};
         return fit_work(work, apart, demands);
     }
-    rk_history_leave_contest(work->contested, &work->entrant);
+    if (work->contested)
+        rk_history_leave_contest(work->contested, &work->entrant);
     return status;
 }
 
@@ -445,8 +453,11 @@ static rk_status take_shadow(rk_work *work)
 /* Trial runs need the copies, so a launch that has any is checked on those too. */
 static void choose_way(rk_work *work)
 {
-    if (way_asked_for() != RK_WAY_COPIES && !work->probed)
-        rk_verdict_way(&work->origin, take_shadow(work));
+    if (way_asked_for() == RK_WAY_COPIES || work->probed)
+        return;
+    const rk_status status = take_shadow(work);
+    const bool postponed = status == RK_PENDING && work->loading == RK_LOAD_NOTHING;
+    rk_verdict_way(&work->origin, postponed ? RK_ERR_UNSUPPORTED : status);
 }
 
 static void finish(rk_work *work)
