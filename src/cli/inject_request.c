@@ -28,6 +28,7 @@ static const struct option known_options[] = {{"scheme", required_argument, NULL
                                               {"group", required_argument, NULL, 'g'},
                                               {"level", required_argument, NULL, 'l'},
                                               {"kernel", required_argument, NULL, 'k'},
+                                              {"thin", no_argument, NULL, 'n'},
                                               {"sampling", required_argument, NULL, 'b'},
                                               {"results", required_argument, NULL, 'r'},
                                               {"shard", required_argument, NULL, 'i'},
@@ -56,7 +57,8 @@ void rk_inject_print_help(void)
           "  --recur SHARE          How often a fault of an output model strikes a replay too\n"
           "  --group NAME           The instructions that it strikes; by default all\n"
           "  --level LEVEL          Judge what the kernel wrote (the default), or the program\n"
-          "  --kernel PATTERN       Strike only these kernels\n\n"
+          "  --kernel PATTERN       Strike only these kernels\n"
+          "  --thin                 Strike only a sample of each kernel's launches\n\n"
           "How many trials:\n"
           "  --trials N             By default 1000, or 400 for a group of threads\n"
           "  --margin SHARE         Until every rate is known so well, such as 0.01 or 1%\n"
@@ -153,6 +155,7 @@ static void take_plain_options(const rk_cli_parser *parser, rk_inject_command *a
     options->file = rk_cli_given(parser, "results");
     options->lock = rk_cli_given(parser, "lock");
     options->thread_profile = rk_cli_given(parser, "thread-profile");
+    options->thin = rk_cli_given(parser, "thin");
     options->unguarded = rk_cli_given(parser, "unguarded");
     options->show_output = rk_cli_given(parser, "show-output");
     asked->json = shared.json;

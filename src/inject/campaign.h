@@ -35,6 +35,7 @@ typedef struct rk_campaign_options {
     const char *kernel; /* only the kernels that match this pattern, as in a policy */
     bool program_level;
     rk_sampling sampling;
+    bool thin; /* strike only a sample of each kernel's launches, which stand for the rest */
     uint64_t seed;
     uint64_t trials; /* by default 1000, or 400 a group of threads. With the next two, the most */
     double margin;   /* stop once every rate's interval is within this of its middle */
@@ -43,7 +44,7 @@ typedef struct rk_campaign_options {
     double threshold;
 
     /* Take as many of the `trials` as fit into about so many seconds, but RK_FEWEST_ROUNDS at
-     * least, and examine only a sample of each kernel's launches. It goes with none of the two
+     * least. This implies `thin`. It goes with none of the two
      * above, and no file. */
     double seconds;
     double deadline; /* when the program is killed at the latest, by rk_seconds_now() */

@@ -9,6 +9,7 @@
 #include "settings/policy_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -46,6 +47,8 @@ static rk_status check_numbers(const rk_campaign_options *options)
         return rk_fail(RK_ERR_INVALID, "a threshold is less than 1; write 5%% as 0.05 or 5%%");
     if (options->margin > 0 && options->threshold > 0)
         return rk_fail(RK_ERR_INVALID, "a campaign stops at a margin or at a threshold, not both");
+    if (options->thin && options->sampling == RK_SAMPLE_THREADS)
+        return rk_fail(RK_ERR_INVALID, "threads are counted in every launch, so take no --thin");
     if (options->shard && options->shard >= options->shards)
         return rk_fail(RK_ERR_INVALID, "there is no shard %u/%u: they are counted from 0",
                        options->shard, options->shards);
@@ -133,13 +136,23 @@ static rk_status hash_inputs(const rk_campaign_options *options, uint64_t *progr
     return hash_file(options->policy, rules);
 }
 
+/* The job names it by its whole path, since the program may change its directory. */
+static rk_status settle_lock(const char *path, rk_job *job)
+{
+    const int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0 || close(file) != 0 || !realpath(path, job->lock))
+        return rk_fail(RK_ERR_INVALID, "cannot lock %s: %s", path, strerror(errno));
+    return RK_OK;
+}
+
 rk_status rk_campaign_settle(const rk_campaign_options *options, json_t **settings, rk_job *job)
 {
     rk_scheme scheme = RK_AUTO;
     uint64_t program = 0;
     uint64_t rules = 0;
-    *job = (rk_job){
-        .seed = options->seed, .unguarded = options->unguarded, .thins = options->seconds > 0};
+    *job = (rk_job){.seed = options->seed,
+                    .unguarded = options->unguarded,
+                    .thins = options->thin || options->seconds > 0};
     if (options->scheme)
         RK_TRY(rk_scheme_parse(options->scheme, &scheme));
     job->protects = options->policy || (options->scheme && scheme != RK_NONE);
@@ -149,6 +162,8 @@ rk_status rk_campaign_settle(const rk_campaign_options *options, json_t **settin
     RK_TRY(settle_fault(options, job));
     RK_TRY(check_numbers(options));
     RK_TRY(hash_inputs(options, &program, &rules));
+    if (options->lock)
+        RK_TRY(settle_lock(options->lock, job));
 
     *settings = json_pack(
         "{so sb ss ss? so ss ss sI so ss sb ss so so}", "command", rk_json_words(options->command),
@@ -161,7 +176,8 @@ rk_status rk_campaign_settle(const rk_campaign_options *options, json_t **settin
         rk_sampling_names[options->sampling], "unguarded", options->unguarded, "release",
         RK_BUILD_VERSION, "program_hash", rk_json_bits(program), "policy_hash",
         rk_json_bits(rules));
-    return rk_json_status(!*settings);
+    RK_TRY(rk_json_status(!*settings));
+    return options->thin ? rk_field_set(*settings, "thin", json_true()) : RK_OK;
 }
 
 /* The program and the policy may have moved: their hashes stand for them. */
@@ -202,11 +218,12 @@ rk_status rk_campaign_require_same(const json_t *stored, const char *path, const
                  {"seed", "seed"},
                  {"kernel_filter", "--kernel"},
                  {"sampling", "sampling"},
+                 {"thin", "--thin"},
                  {"unguarded", "--unguarded"}};
     for (size_t i = 0; i < RK_COUNT_OF(parts); i++) {
         const json_t *was = json_object_get(stored, parts[i].key);
         const json_t *is = json_object_get(settings, parts[i].key);
-        if (!(json_is_array(was) ? same_arguments(was, is) : json_equal(was, is)))
+        if (was != is && !(json_is_array(was) ? same_arguments(was, is) : json_equal(was, is)))
             return refuse(path, parts[i].words, was, other, is);
     }
     return RK_OK;

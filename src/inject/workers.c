@@ -10,11 +10,7 @@
 #include "inject/census.h"
 #include "inject/fields.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 enum {
     MOST_DRAWS = 4,  /* of a target, for one trial */
@@ -97,7 +93,6 @@ static rk_status finish(batch *self, rk_trial_outcome outcome, json_t *account)
 typedef struct watch {
     rk_agent_run process;
     size_t first; /* of its orders */
-    int lock;     /* the descriptor that holds it, or -1 */
     bool begun;
     json_t *account;
     bool answered;
@@ -138,34 +133,20 @@ static rk_status note_left_out(const batch *self, const char *reason)
         "not_injected", rk_json_text_or_null(reason));
 }
 
-/* Processes that alternate on a GPU trial by trial are slower than one after the other. The lock is
- * taken only at a worker's first trial, so that workers start side by side. One that has to wait
- * gets no further than its pipe holds messages. */
-static rk_status take_turn(const char *path, watch *worker)
-{
-    if (!path || worker->lock >= 0)
-        return RK_OK;
-    worker->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (worker->lock < 0 || flock(worker->lock, LOCK_EX) != 0)
-        return rk_fail(RK_ERR_INVALID, "cannot lock %s: %s", path, strerror(errno));
-    return RK_OK;
-}
-
 static rk_status follow(batch *self, watch *worker)
 {
     const double timeout = self->workers->options->timeout;
     const double patience = 10 + (10 * self->workers->control_seconds);
-    for (;;) {
+    for (bool waits = false;;) {
         rk_message message;
         bool found = false;
         const double seconds = worker->begun && timeout > 0 ? timeout : patience + timeout;
-        RK_TRY(rk_agent_run_next(&worker->process, seconds, &message, &found));
+        RK_TRY(rk_agent_run_next(&worker->process, waits ? 0 : seconds, &message, &found));
         if (!found || message.kind == RK_MESSAGE_DONE)
             return RK_OK;
         worker->begun |= message.kind == RK_MESSAGE_BEGIN;
-        if (message.kind == RK_MESSAGE_BEGIN)
-            RK_TRY(take_turn(self->workers->options->lock, worker));
-        else if (message.kind == RK_MESSAGE_TRIAL)
+        waits = message.kind == RK_MESSAGE_WAIT;
+        if (message.kind == RK_MESSAGE_TRIAL)
             RK_TRY(take_answer(self, worker, &message));
         else if (message.kind == RK_MESSAGE_UNIT)
             RK_TRY(note_left_out(self, message.texts[2]));
@@ -224,13 +205,11 @@ static rk_status run_worker(batch *self, unsigned *stalls)
     job.lenient =
         !options->program_level && rk_census_first_left_out(self->workers->results->census);
 
-    watch worker = {.first = self->done, .lock = -1, .account = json_object()};
+    watch worker = {.first = self->done, .account = json_object()};
     rk_status status =
         rk_agent_run_start(&worker.process, options, &job, self->orders + self->done);
     if (status == RK_OK)
         status = follow(self, &worker);
-    if (worker.lock >= 0)
-        close(worker.lock);
     if (status == RK_OK && worker.begun && self->done == worker.first &&
         !killed_from_outside(&worker.process))
         status = finish_last(self, &worker);

@@ -13,6 +13,7 @@
 
 #include "base/vector.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -67,6 +68,7 @@ typedef struct rk_job {
     /* Some kernel's results are not known to repeat, so the program may take another course than in
      * the census. A unit that is not what its orders expect then fails only them, not the job. */
     bool lenient;
+    char lock[PATH_MAX]; /* A unit's trials run under the lock of this file, unless it is "". */
     uint64_t order_count;
     rk_order orders[]; /* sorted by unit; they are carried out in this order */
 } rk_job;
@@ -215,6 +217,7 @@ typedef enum rk_message_kind {
     RK_MESSAGE_UNIT,
     RK_MESSAGE_LAUNCH,
     RK_MESSAGE_THREADS,
+    RK_MESSAGE_WAIT, /* It waits for the job's lock, so the next message may take any time. */
     RK_MESSAGE_BEGIN,
     RK_MESSAGE_TRIAL,
     RK_MESSAGE_OUTPUT,

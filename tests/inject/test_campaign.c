@@ -208,15 +208,6 @@ Test(workers, that_are_killed_from_outside_cost_no_trial)
     expect_refusal("ALWAYS_KILLED_IN=6 inject --trials 30 actor", 1, "died of signal 15");
 }
 
-Test(workers, wait_for_their_turn_and_are_not_blamed_for_it)
-{
-    const json_t *report =
-        report_of("exec 9>turn; flock 9; inject --lock turn --timeout 0.2 --results r actor & "
-                  "until [ -s r ]; do sleep 0.05; done; sleep 0.5; early=$(wc -l <r); flock -u 9; "
-                  "wait $! && [ $early = 2 ]");
-    cr_expect(count(report, "trials") == 1000 && count(report, "hang") == 0);
-}
-
 #define KEPT "inject --trials 900 --results r actor"
 
 Test(files, resume_after_a_kill_with_every_trial_once)

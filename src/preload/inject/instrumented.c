@@ -93,7 +93,7 @@ static rk_status find_source(const rk_device *device, const rk_entry *entry, con
 }
 
 static rk_status make(const rk_device *device, const rk_command *command, const char *symbol,
-                      rk_instrumented *out)
+                      bool spared, rk_instrumented *out)
 {
     enum {
         THREADS_STEP = 256 /* blocks of about one size share a form */
@@ -101,8 +101,9 @@ static rk_status make(const rk_device *device, const rk_command *command, const 
     const dim3 block = command->shape.block;
     const unsigned threads = block.x * block.y * block.z;
     const rk_job *job = rk_session_job();
-    const rk_inject_request request = {.model = job->model,
-                                       .group = job->group,
+    const rk_inject_request request = {.model = spared ? RK_INJECT_BIT : job->model,
+                                       .group = spared ? RK_INJECT_ALL : job->group,
+                                       .spared = spared,
                                        .threads = (uint32_t)rk_round_up(threads, THREADS_STEP)};
     source *kernel = NULL;
     rk_variant *variant = NULL;
@@ -116,12 +117,12 @@ static rk_status make(const rk_device *device, const rk_command *command, const 
     return RK_OK;
 }
 
-rk_status rk_instrumented_get(const rk_device *device, const rk_command *command,
+rk_status rk_instrumented_get(const rk_device *device, const rk_command *command, bool spared,
                               rk_instrumented *out)
 {
     const char *symbol = NULL;
     RK_TRY(rk_entry_name(command->entry->handle, &symbol));
-    const rk_status status = make(device, command, symbol, out);
+    const rk_status status = make(device, command, symbol, spared, out);
     if (status == RK_OK)
         return RK_OK;
     return rk_fail(status, "%s cannot be instrumented: %s", symbol, rk_last_error());

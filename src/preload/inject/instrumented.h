@@ -14,8 +14,8 @@ typedef struct rk_instrumented {
 } rk_instrumented;
 
 /* Finds or makes the form of the command's kernel for the job's fault model and instruction group.
- */
-rk_status rk_instrumented_get(const rk_device *device, const rk_command *command,
+ * One that is `spared` has only the guards. */
+rk_status rk_instrumented_get(const rk_device *device, const rk_command *command, bool spared,
                               rk_instrumented *out);
 
 /* Forgets all kernels, because code is about to be unloaded and their handles will lose their

@@ -2,6 +2,7 @@
 #include "preload/inject/rig.h"
 
 #include "preload/agent/cuda.h"
+#include "preload/inject/session.h"
 
 #include <stdlib.h>
 
@@ -70,6 +71,20 @@ static uint64_t volume(dim3 extent)
     return (uint64_t)extent.x * extent.y * extent.z;
 }
 
+/* A transient fault strikes only what runs without a fault. The kernels that only a mismatch starts
+ * are the largest, and with no sites they compile many times faster, and alike for all models. */
+static bool is_spared(const rk_script *script, const rk_entry *entry)
+{
+    bool spared = !rk_inject_is_permanent((rk_inject_model)rk_session_job()->model);
+    bool gated = false;
+    for (size_t i = 0; i < script->commands.count; i++) {
+        const rk_command *command = &script->commands.items[i];
+        spared = spared && (gated || command->entry != entry);
+        gated = command->kind == RK_COMMAND_IF || (gated && command->kind != RK_COMMAND_END_IF);
+    }
+    return spared;
+}
+
 static rk_status find_stations(rk_rig *rig)
 {
     const rk_script *script = rig->exam->script;
@@ -78,7 +93,8 @@ static rk_status find_stations(rk_rig *rig)
         const rk_shape *shape = &station.command->shape;
         if (!station.command->entry)
             continue;
-        RK_TRY(rk_instrumented_get(device_of(rig), station.command, &station.kernel));
+        RK_TRY(rk_instrumented_get(device_of(rig), station.command,
+                                   is_spared(script, station.command->entry), &station.kernel));
         station.slots =
             rk_inject_slots(station.kernel.findings, volume(shape->grid) * volume(shape->block));
         RK_TRY(RK_VECTOR_APPEND(&rig->stations, &station, 1));

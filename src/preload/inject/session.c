@@ -14,6 +14,7 @@
 static rk_job *job; /* NULL if another process had taken it before this one began */
 static char *job_path;
 static int messages = -1;
+static int turn = -1; /* the descriptor that holds the lock */
 static _Atomic pid_t taker;
 
 static rk_status open_files(void)
@@ -75,6 +76,27 @@ void rk_session_send(const rk_message *message)
 {
     if (rk_message_send(messages, message) != RK_OK)
         rk_session_fail();
+}
+
+void rk_session_begin_turn(void)
+{
+    if (!*job->lock)
+        return;
+    rk_session_send(&(rk_message){.kind = RK_MESSAGE_WAIT});
+    turn = open(job->lock, O_RDWR | O_CLOEXEC);
+    while (turn < 0 || flock(turn, LOCK_EX) != 0) {
+        if (turn >= 0 && errno == EINTR)
+            continue;
+        rk_describe("cannot lock %s: %s", job->lock, strerror(errno));
+        rk_session_fail();
+    }
+}
+
+void rk_session_end_turn(void)
+{
+    if (turn >= 0)
+        close(turn);
+    turn = -1;
 }
 
 void rk_session_end(void)

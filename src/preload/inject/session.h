@@ -17,6 +17,11 @@ bool rk_session_taken(void);
 /* Only the process that has the job calls this. It ends the process if rk cannot be told. */
 void rk_session_send(const rk_message *message);
 
+/* Processes that alternate on a GPU trial by trial are slower than one after the other, so a unit's
+ * trials run in one turn. Each process prepares its next unit during the turns of others. */
+void rk_session_begin_turn(void);
+void rk_session_end_turn(void);
+
 /* Ends the process at once, since nothing that it could still do matters. */
 _Noreturn void rk_session_end(void);
 

@@ -159,8 +159,10 @@ static rk_status prepare_trials(rk_rig *rig)
 static rk_status run_trials(rk_rig *rig)
 {
     RK_TRY(prepare_trials(rig));
+    rk_session_begin_turn();
     for (; due_order(); next_order++)
         (void)rk_trial_run(rig, due_order());
+    rk_session_end_turn();
     end_if_done();
     return put_back(rig, RK_OK);
 }
@@ -170,6 +172,7 @@ static rk_status strike_program(rk_rig *rig)
 {
     RK_TRY(prepare_trials(rig));
     rig->control.writable = rig->control.readable;
+    rk_session_begin_turn(); /* It lasts for the rest of the program. */
     const rk_trial_message trial = rk_trial_run(rig, due_order());
     next_order++;
     if (trial.outcome >= RK_TRIAL_CRASH)

@@ -238,6 +238,24 @@ Test(guards, the_others_pass_their_barriers_when_a_thread_is_stopped)
     expect_words(64, i == 33 ? 0 : UINT32_MAX - (i < 32 ? 0 : 2));
 }
 
+/* With no budget, nothing else would end its wait for the first warp's word. */
+Test(guards, a_thread_that_naps_leaves_when_another_is_stopped)
+{
+    rig_load_body("",
+                  "bar.sync 0; setp.lt.u32 p, id, 32; @p bra first;"
+                  "again: nanosleep.u32 20; ld.volatile.global.u32 a, [out];"
+                  "setp.eq.u32 q, a, 0; @q bra again; st.global.u32 [own], 1; ret;"
+                  "first: ld.global.u64 x, [out+2048]; add.u64 y, own, x; st.global.u32 [y], 1;",
+                  RK_INJECT_BIT, RK_INJECT_LOAD);
+    rig.threads = 64;
+    rig.budget = 0;
+    rig_census();
+    expect_words(64, 1);
+    rig_run(fault_at(0, 1, 1));
+    expect_stop(RK_INJECT_MISALIGNED);
+    expect_words(64, i > 0 && i < 32);
+}
+
 Test(guards, lanes_that_wait_for_each_other_in_vain_hang)
 {
     rig_load_body("",

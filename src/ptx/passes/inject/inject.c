@@ -133,7 +133,8 @@ static bool instrument(rk_inject_job *job, rk_ptx_func *func)
     if (!list_code(&body))
         return false;
     rk_inject_enter(&body);
-    if (job->pass->out_of_memory || !rk_inject_add_sites(&body) || job->pass->out_of_memory)
+    if (job->pass->out_of_memory || (!job->request.spared && !rk_inject_add_sites(&body)) ||
+        job->pass->out_of_memory)
         return false;
     for (uint32_t i = 0; i < body.count; i++)
         pin_down(&(rk_cursor){job->pass, func, body.code[i].stmt});

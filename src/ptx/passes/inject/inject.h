@@ -44,6 +44,7 @@ typedef struct rk_inject_request {
     uint32_t model;   /* rk_inject_model */
     uint32_t group;   /* rk_inject_group */
     uint32_t threads; /* the largest block that it must be able to launch; 0 for 1024 */
+    uint32_t spared;  /* 1: it gets the guards, but no sites */
 } rk_inject_request;
 
 /* ---- What the pass found ---- */

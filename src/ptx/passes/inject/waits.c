@@ -53,6 +53,16 @@ static void spend_turn(const rk_inject_body *body, const rk_cursor *at)
     RK_EMIT(at, "sub.u32", body->fuel, body->fuel, RK_INT(1));
 }
 
+/* What a sleeper waits for may have been stopped. The trial's outcome is settled then, and naps
+ * that grow could take seconds to spend the budget. */
+static void wake_if_stopped(const rk_inject_body *body, const rk_cursor *at)
+{
+    const rk_ptx_operand stop =
+        RK_COMPUTE(at, RK_TYPE_B32, "ld.volatile.global.u32",
+                   RK_AT(body->control, offsetof(rk_inject_control, result.stop)));
+    stop_if(body, at, rk_inject_test(at, "ne", stop, RK_INT(0), RK_ALWAYS), RK_INJECT_OVER_BUDGET);
+}
+
 /* The only instruction that writes an operand's register, if it is an `op` of two operands. */
 static const rk_ptx_insn *only_writer(const rk_inject_body *body, const rk_ptx_operand *operand,
                                       rk_ptx_op op)
@@ -234,6 +244,8 @@ void rk_inject_guard_flow(rk_inject_body *body)
             const rk_ptx_operand size = RK_INT(insn->operands[1].label->target_count);
             stop_if(body, &at, rk_inject_test(&at, "ge", insn->operands[0], size, when),
                     RK_INJECT_BAD_BRANCH);
+        } else if (insn->form->op == RK_OP_NANOSLEEP) {
+            wake_if_stopped(body, &at);
         } else if (insn->form->op == RK_OP_CALL) {
             guard_call(body, i);
         } else if (rk_inject_wait_of(insn)) {
