@@ -33,7 +33,7 @@ void print_help()
            "  --trials N            for each kernel, in place of the usual numbers\n"
            "  --emulate             on the CPU\n"
            "  --tables              print the tables of what has been run\n"
-           "  --page FILE           fill in the two tables of docs/results.md instead\n\n"
+           "  --page FILE           fill in the tables of docs/results.md instead\n\n"
            "A campaign's name begins with its part's:\n",
            exit_unfinished);
     for (const campaign &one : the_plan().campaigns)

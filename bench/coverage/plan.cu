@@ -5,6 +5,10 @@
 #include "apps/instance.h"
 #include "apps/program.h"
 
+extern "C" {
+#include "ptx/passes/inject/models.h"
+}
+
 #include <algorithm>
 #include <cstring>
 
@@ -15,6 +19,8 @@ namespace
 
 /* The nine have 21 kernels, so this makes 10,500 trials a scheme. */
 constexpr uint64_t trials_of_a_scheme = 500;
+constexpr uint64_t trials_of_a_model = 480;
+constexpr uint64_t trials_of_a_control = 48;
 constexpr uint64_t trials_of_a_method = 300;
 constexpr uint64_t trials_of_few_kernels = 1500;
 constexpr uint64_t trials_of_a_group = 400;
@@ -31,7 +37,7 @@ words the_nine()
 std::string add(plan &all, campaign one)
 {
     one.name = one.part + "-" + (one.profiles ? "profile" : one.scheme);
-    if (one.part == "checks" || one.part == "signature" || one.part == "reduced")
+    if (one.part != "transient" && one.part != "permanent" && one.part != "partial")
         one.name += "-" + (one.group == "all" ? one.model : one.group);
     std::replace(one.name.begin(), one.name.end(), ':', '-');
     if (std::none_of(all.campaigns.begin(), all.campaigns.end(),
@@ -40,9 +46,10 @@ std::string add(plan &all, campaign one)
     return one.name;
 }
 
-void compare(plan &all, const campaign &guarded)
+void compare(plan &all, const campaign &guarded, uint64_t plain_trials = 0)
 {
     campaign plain = guarded;
+    plain.trials = plain_trials ? plain_trials : guarded.trials;
     plain.scheme = "none";
     plain.profile_from.clear();
     const std::string plain_name = add(all, plain);
@@ -72,6 +79,21 @@ void add_partial(plan &all)
     }
 }
 
+/* Most of these campaigns' time goes to compiling, and several models have the same instrumented
+ * code. Each begins with another application, so that they find each other's in the driver's cache.
+ */
+void add_models(plan &all)
+{
+    words applications = the_nine();
+    for (const rk_fault_model &model : rk_fault_models) {
+        campaign guarded =
+            make("models", "auto", model.name, "all", applications, trials_of_a_model);
+        guarded.thins = true;
+        compare(all, guarded, trials_of_a_control);
+        std::rotate(applications.begin(), applications.begin() + 4, applications.end());
+    }
+}
+
 plan make_plan()
 {
     plan all;
@@ -81,6 +103,7 @@ plan make_plan()
     for (const rk_scheme scheme : app::schemes())
         add(all, make("permanent", rk_scheme_name(scheme), "permanent-sm", "all", nine,
                       trials_of_a_scheme));
+    add_models(all);
     for (const char *group : {"fp64", "all"}) {
         for (const char *scheme : {"detect", "reduced"})
             compare(all, make("reduced", scheme, "bit", group, {"hotspot", "nmf", "cg"},

@@ -20,6 +20,7 @@ struct campaign {
     uint64_t trials;
     bool profiles = false;    /* it writes the thread profile, with the trials for each group */
     std::string profile_from; /* the campaign whose profile it reads */
+    bool thins = false;       /* it strikes only a sample of each kernel's launches */
 };
 
 /* A method beside the same faults with no protection. */

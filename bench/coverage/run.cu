@@ -119,6 +119,8 @@ class runner
         /* The profile is judged on other faults than it was made from. */
         add(one.profiles ? words{"--thread-profile", file(one.name, ".profile"), "--seed", "1"}
                          : words{"--sampling", "kernels"});
+        if (one.thins)
+            add({"--thin"});
         add(options.emulate ? words{"--emulate"} : words{"--lock", file("gpu", ".lock")});
         add({"--", in_build_tree("apps/rk-app"), "--no-check", "--size",
              std::to_string(size_of(one))});

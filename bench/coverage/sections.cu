@@ -1,4 +1,4 @@
-/* Turns the campaigns' reports into tables: full ones for each part of the plan, and two short ones
+/* Turns the campaigns' reports into tables: full ones for each part of the plan, and short ones
  * for docs/results.md, which defines the figures. */
 #include "bench/coverage/sections.h"
 
@@ -130,15 +130,15 @@ struct sdc_sum {
 };
 
 /* The interval pairs the worst ends of the two rates', so it errs on the wide side. */
-std::string removed(const sdc_sum &plain, const sdc_sum &guarded)
+std::string removed(const sdc_sum &plain, const sdc_sum &guarded, int digits = 1)
 {
     const rk_rate before = plain.rate();
     const rk_rate after = guarded.rate();
     if (before.rate <= 0)
         return "no SDCs";
     const double growth = guarded.instructions() / plain.instructions();
-    return text("%.1f (%.1f to %.1f)", 100 * (1 - (growth * after.rate / before.rate)),
-                100 * (1 - (growth * after.high / before.low)),
+    return text("%.*f (%.*f to %.*f)", digits, 100 * (1 - (growth * after.rate / before.rate)),
+                digits, 100 * (1 - (growth * after.high / before.low)), digits,
                 100 * (1 - (growth * after.low / before.high)));
 }
 
@@ -371,6 +371,29 @@ std::string methods_for_page(const results &all)
            bench::table("llrrrrrr", rows);
 }
 
+/* A row for each fault model, over all applications. */
+std::string models_for_page(const results &all)
+{
+    std::vector<row> rows = {{"Faults", "Trials", "Wrong outputs", "Stray stores", "Corrected",
+                              "Detected", "Instructions, × plain", "SDC unprotected, %",
+                              "SDCs removed, %", "Kernels left out"}};
+    each_comparison(all, [&](const result &plain, const result &guarded) {
+        const json_t *report = guarded.report.get();
+        const compared sum = compare(plain, guarded).back();
+        rows.push_back({guarded.what->model, std::to_string(sum.after.trials),
+                        std::to_string(count(report, "sdc") - count(report, "stray"))});
+        for (const char *outcome : {"stray", "corrected", "detected"})
+            rows.back().push_back(std::to_string(count(report, outcome)));
+        append(rows.back(), {text("%.1f", sum.after.instructions() / sum.before.instructions()),
+                             percent(sum.before.rate()), removed(sum.before, sum.after, 2),
+                             std::to_string(kernels_left_out(guarded))});
+    });
+    const json_t *first = all.front().report.get();
+    return text("%s; size %" PRIu64 ".\n\n", bench::escaped(string_at(first, "device")).c_str(),
+                size_of(first)) +
+           bench::table("lrrrrrrrrr", rows);
+}
+
 struct page_table {
     const char *name;
     words parts;
@@ -379,6 +402,7 @@ struct page_table {
 
 const page_table page_tables[] = {
     {"replicas", {"transient", "permanent"}, replicas_for_page},
+    {"models", {"models"}, models_for_page},
     {"methods", {"reduced", "checks", "partial", "signature"}, methods_for_page}};
 
 void require_fit_for_page(const result &each)
@@ -397,8 +421,11 @@ void print_sections(const std::string &directory)
     for (const page_table &table : page_tables) {
         for (const std::string &part : table.parts) {
             const results all = load_parts(directory, {part});
-            if (!all.empty())
-                printf("## %s\n\n%s\n", part.c_str(), section(part, all).c_str());
+            if (all.empty())
+                continue;
+            const std::string body =
+                part == "models" ? models_for_page(all) + remarks(all) : section(part, all);
+            printf("## %s\n\n%s\n", part.c_str(), body.c_str());
         }
     }
 }
@@ -418,7 +445,7 @@ void update_page(const std::string &directory, const std::string &page)
             printf("the table '%s' lacks campaigns, and stays as it is\n", table.name);
     }
     if (finished.empty())
-        fail("%s has too few campaigns for either table", directory.c_str());
+        fail("%s has too few campaigns for any table", directory.c_str());
     for (const auto &[name, body] : finished)
         bench::replace_section(page, "rk-coverage " + name, body);
 }

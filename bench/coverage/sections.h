@@ -10,7 +10,7 @@ namespace coverage
 /* Prints the full tables of the campaigns that are finished. */
 void print_sections(const std::string &directory);
 
-/* Replaces each of the page's two tables if all of its campaigns are finished. It refuses campaigns
+/* Replaces each of the page's tables if all of its campaigns are finished. It refuses campaigns
  * that ran on the emulator, or with fewer trials than the plan's. */
 void update_page(const std::string &directory, const std::string &page);
 

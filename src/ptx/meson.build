@@ -1,4 +1,6 @@
-ptx_sources = files(
+fault_model_sources = files('passes/inject/models.c')
+
+ptx_sources = fault_model_sources + files(
   'arena.c',
   'as_built.c',
   'atomics.c',
@@ -53,7 +55,6 @@ ptx_sources = files(
   'passes/inject/findings.c',
   'passes/inject/flow.c',
   'passes/inject/guards.c',
-  'passes/inject/models.c',
   'passes/inject/prepare.c',
   'passes/inject/registers.c',
   'passes/inject/sites.c',

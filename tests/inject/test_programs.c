@@ -90,6 +90,25 @@ Test(programs, are_told_of_a_rule_that_matches_no_kernel)
 
 #define FDTD " -- $app fdtd2d --size 8 --no-check"
 
+Test(programs, wait_for_their_turn_and_are_not_blamed_for_it)
+{
+    const json_t *report = report_of(
+        "exec 9>turn; flock 9; inject --lock turn --trials 40 --timeout 1 --results r" FDTD " & "
+        "until [ -s r ]; do sleep 0.05; done; sleep 1.5; early=$(wc -l <r); flock -u 9; "
+        "wait $! && [ $early = 2 ]");
+    cr_expect(count(report, "trials") == 40 && count(report, "hang") == 0);
+}
+
+/* The 14 launches of 3DConv execute equally many instructions. */
+Test(programs, are_struck_in_fewer_launches_of_the_same_weight_when_thinned)
+{
+#define PLANES " --trials 200 --results r -- $app 3dconv --size 16 --no-check"
+#define TARGETS(n) " && [ $(grep -o '\"target\":[0-9]*' r | sort -u | wc -l) = " #n " ]"
+    const json_int_t whole = count(report_of("inject" PLANES TARGETS(14)), "instructions");
+    cr_expect_eq(count(report_of("inject --thin" PLANES TARGETS(7)), "instructions"), whole);
+    expect_refusal("inject" PLANES " && inject --thin" PLANES, 2, "--thin");
+}
+
 /* Its kernels are too short for a register to live through 32 instructions. */
 Test(programs, with_nothing_to_check_are_reported_as_not_protected)
 {
@@ -213,8 +232,8 @@ Test(coverage, counts_the_sdcs_that_a_scheme_removes_by_their_number)
         ">d/$1.json; }; mkdir d; for c in $(" COVERAGE " --help | grep '^  [a-z]'); do case $c in "
         "*-none*) report $c 10 40;; *) report $c 20 10;; esac; done; cp $SOURCE/docs/results.md . "
         "&& " COVERAGE " --tables d --page results.md && "
-        "grep -e '^| signature ' -e '^A.|B' results.md");
+        "grep -e '^| signature ' -e '^| permanent-lane ' -e '^A.|B' results.md");
     cr_expect(strstr(o->out, " 40.0 (30.9–49.8) ") && strstr(o->out, " 50.0 (-12.7 to 77.8) ") &&
-                  strstr(o->out, "A\\|B"),
+                  strstr(o->out, " 50.00 (-12.71 to 77.82) ") && strstr(o->out, "A\\|B"),
               "%s%s", o->out, o->err);
 }
