@@ -3,7 +3,7 @@ subdir('code')
 # Machine code alone. The emulator runs the source that -lineinfo leaves in it.
 closed_arch = cuda_arch == '' ? '90' : cuda_arch
 closed_objects = []
-foreach name : ['closed', 'closed_graphs', 'closed_random', 'closed_streams', 'closed_varying']
+foreach name : ['closed', 'closed_graphs', 'closed_pointers', 'closed_random', 'closed_streams', 'closed_varying']
   closed_objects += custom_target(name + '.o',
     input: name + '.cu',
     output: name + '.o',
@@ -11,7 +11,8 @@ foreach name : ['closed', 'closed_graphs', 'closed_random', 'closed_streams', 'c
     command: [nvcc, nvcc_args, '-gencode', 'arch=compute_@0@,code=sm_@0@'.format(closed_arch), '-lineinfo',
               '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
-closed = executable('closed', closed_objects, dependencies: [cu_dep, dl_dep], link_language: 'c')
+closed = executable('closed', closed_objects, dependencies: [cu_dep, dl_dep, dependency('threads')],
+  link_language: 'c')
 
 window_suites = {}
 foreach name : ['windows', 'faults']

@@ -2,6 +2,7 @@
  * by itself if a launch took effect twice or not at all. */
 #include "tests/run/fixture.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define WINDOWS "run --way window -- \"$BUILD/tests/window/closed\" "
@@ -258,6 +259,22 @@ Test(windows, keep_the_results_of_random_programs)
                   count(o->report, "checked") > count(o->report, "launches") / 2,
               "%s", o->err);
     cr_expect_str_eq(o->out, plain.out);
+}
+
+static void pack_allocations(void)
+{
+    setenv("RK_EMULATE_PACKED", "1", 1);
+}
+
+Test(windows, run_once_what_writes_foreign_memory_from_afar, .init = pack_allocations)
+{
+    expect_windows("pinned_from_device", 0, 1, "foreign-memory");
+    expect_windows("managed_from_device", 0, 2, "foreign-memory");
+    expect_windows("end_of_large_pinned", 0, 1, "foreign-memory");
+    expect_windows("linked_from_device", 0, 2, "foreign-memory");
+    expect_windows("end_pointer_with_threads", 0, 2, "foreign-memory");
+    expect_windows("host_fills_staging", 3, 0, NULL);
+    expect_windows("beside_idle_pinned", 1, 0, NULL);
 }
 
 Test(windows, follow_a_shifted_pointer_in_a_struct_into_the_hosts_heap)

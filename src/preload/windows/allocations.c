@@ -94,12 +94,34 @@ void rk_allocations_remove_variables(const struct rk_loaded_image *image)
     remove_if(is_of_image, (void *)image);
 }
 
-void rk_allocations_link(uint64_t address)
+/* Returns the entry that begins at the address, or else the last one before it, or else NULL. */
+static rk_listed *entry_for(uint64_t address)
 {
     const size_t after = place_of(address + 1);
-    if (after)
-        list.items[after - 1].is_linked = true;
+    return after ? &list.items[after - 1] : NULL;
+}
+
+void rk_allocations_link(uint64_t address)
+{
+    rk_listed *listed = entry_for(address);
+    if (listed)
+        listed->is_linked = true;
     rk_allocations_touch();
+}
+
+/* Most entries have no size, and ordinary host memory may follow any. */
+void rk_allocations_note_source(uint64_t address)
+{
+    rk_listed *listed = entry_for(address);
+    rk_allocation found;
+    if (listed && !listed->is_staging && rk_allocation_find(address, &found) == RK_OK)
+        listed->is_staging = found.space != RK_SPACE_UNKNOWN;
+}
+
+bool rk_allocations_is_staging(uint64_t address)
+{
+    const rk_listed *listed = entry_for(address);
+    return listed && listed->is_staging;
 }
 
 void rk_allocations_unlink(void)
@@ -133,16 +155,31 @@ static bool can_write(const rk_device *device, uint64_t mapped)
            access == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
 }
 
-static bool is_own(const rk_device *device, const rk_listed *listed, const rk_allocation *found)
+/* The driver need not know a variable as an allocation. */
+static bool is_on_gpu(const rk_device *device, const rk_listed *listed, const rk_allocation *found)
 {
-    if (listed->is_linked || listed->kind == RK_LISTED_IN_GRAPH ||
-        (listed->device && listed->device != device))
+    if (listed->kind == RK_LISTED_IN_GRAPH || (listed->device && listed->device != device))
         return false;
-    /* The driver need not know a variable as an allocation. */
     if (listed->kind == RK_LISTED_VARIABLE && found->space == RK_SPACE_UNKNOWN)
         return true;
-    return found->space == RK_SPACE_DEVICE && rk_owner_check(device, found) == RK_NOT_SKIPPED &&
+    return found->space == RK_SPACE_DEVICE && found->ordinal == device->ordinal &&
            (listed->kind != RK_LISTED_MAPPING || can_write(device, found->base));
+}
+
+/* Returns 0 unless the memory is pinned or managed, and the GPU may read it at any time. Access to
+ * pools and mappings can be taken away. */
+static uint64_t address_for_gpu(const rk_device *device, const rk_listed *listed,
+                                const rk_allocation *found)
+{
+    int is_allowed = found->space == RK_SPACE_PINNED && !listed->is_io;
+    if (found->space == RK_SPACE_MANAGED)
+        (void)rk_driver.DeviceGetAttribute(
+            &is_allowed, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device->ordinal);
+    CUpointer_attribute name = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    CUdeviceptr address = 0;
+    if (is_allowed && (listed->kind == RK_LISTED_IN_CONTEXT || listed->kind == RK_LISTED_VARIABLE))
+        (void)rk_driver.PointerGetAttributes(1, &name, (void *[]){&address}, found->base);
+    return address;
 }
 
 static rk_status sort_one(const rk_device *device, const rk_listed *listed, rk_reach *reach)
@@ -159,10 +196,18 @@ static rk_status sort_one(const rk_device *device, const rk_listed *listed, rk_r
     const rk_span span = {found.base, found.size};
     if (!span.size)
         return RK_OK;
-    if (is_own(device, listed, &found)) {
+    rk_readable readable = {span, span.start, .space = RK_SPACE_DEVICE};
+    const bool on_gpu = is_on_gpu(device, listed, &found);
+    readable.is_shared = on_gpu && found.space == RK_SPACE_DEVICE &&
+                         rk_owner_check(device, &found) != RK_NOT_SKIPPED;
+    if (on_gpu && !readable.is_shared && !listed->is_linked) {
         RK_TRY(rk_spans_add(&reach->own, span));
         return listed->image ? rk_spans_add(&reach->variables, span) : RK_OK;
     }
+    if (!on_gpu)
+        readable =
+            (rk_readable){span, address_for_gpu(device, listed, &found), .space = found.space};
+    RK_TRY(RK_VECTOR_APPEND(&reach->readable, &readable, readable.address != 0));
     RK_TRY(rk_spans_add(&reach->foreign, span));
     return RK_VECTOR_APPEND(&reach->foreign_images, &listed->image,
                             listed->image && listed->device == device);
@@ -197,7 +242,7 @@ rk_status rk_allocations_sort(const rk_device *device, rk_reach *reach)
     remove_if(has_lost_its_context, (void *)&(const rk_device *){device});
     const uint64_t sorted = version;
     reach->own.count = reach->variables.count = reach->foreign.count = 0;
-    reach->foreign_images.count = 0;
+    reach->foreign_images.count = reach->readable.count = 0;
     reach->version = 0;
     for (size_t i = 0; i < list.count; i++)
         RK_TRY(sort_one(device, &list.items[i], reach));

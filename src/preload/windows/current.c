@@ -11,6 +11,7 @@
 #include "preload/windows/gpu_time.h"
 #include "preload/windows/outside.h"
 #include "preload/windows/pollers.h"
+#include "preload/windows/watch.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
@@ -32,6 +33,7 @@ typedef struct gpu {
     rk_device *device;
     rk_reach reach;
     rk_window *window;
+    rk_foreign_watch watch;
     rk_lane faulty;   /* as the window that was last released had it */
     uint64_t covered; /* the version of the list of memory that the window covers */
 } gpu;
@@ -153,7 +155,11 @@ static void check_undisturbed(gpu *closing)
     sigset_t before;
     rk_fill_asynchronous(&blocked);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    rk_findings_check(closing->window, &closing->reach);
+    const rk_skip reason = rk_foreign_watch_end(&closing->watch, &closing->reach, closing->window);
+    if (reason == RK_NOT_SKIPPED)
+        rk_findings_check(closing->window, &closing->reach);
+    else
+        rk_findings_skip(closing->window, reason);
     budget.is_lifted = rk_findings_stand();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -260,7 +266,7 @@ static rk_status take_checkpoint(gpu *g)
         g->covered = g->reach.version;
         RK_TRY(rk_window_open(g->window));
         if (!checkpoint->links.count)
-            return RK_OK;
+            return rk_foreign_watch_begin(&g->watch, &g->reach, &g->window->pager);
         for (size_t i = 0; i < checkpoint->links.count; i++)
             rk_allocations_link(checkpoint->links.items[i]);
     }
@@ -413,7 +419,9 @@ void rk_current_release(void)
             continue;
         g->faulty = g->window->faulty;
         /* What a context that is gone has held cannot be freed any more. */
-        if (rk_device_enter(g->device) == RK_OK) {
+        const bool is_gone = rk_device_enter(g->device) != RK_OK;
+        rk_foreign_watch_free(&g->watch, is_gone);
+        if (!is_gone) {
             rk_window_destroy(g->window);
             rk_device_leave();
         }

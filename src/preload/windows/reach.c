@@ -61,11 +61,11 @@ static int residency_of(uint64_t word)
     return mincore((void *)(uintptr_t)page, 1, &resident) == 0 ? resident & 1 : -1;
 }
 
-static bool has_foreign_pointer(const rk_reach *reach, const unsigned char *bytes, size_t size)
+bool rk_bytes_point_into(const rk_spans *set, const unsigned char *bytes, size_t size)
 {
     for (size_t offset = 0; offset + sizeof(uint64_t) <= size; offset += PACKED_ALIGNMENT) {
         const uint64_t word = word_at(bytes, offset);
-        if (rk_may_be_address(word) && points_into(&reach->foreign, word))
+        if (rk_may_be_address(word) && points_into(set, word))
             return true;
     }
     return false;
@@ -136,7 +136,8 @@ static rk_skip vet_launch(const rk_reach *reach, const rk_action *action,
                                "leads to memory that no window can put back");
     }
     for (size_t i = 0; i < entry->param_count; i++) {
-        if (has_foreign_pointer(reach, bytes + entry->params[i].offset, entry->params[i].size))
+        if (rk_bytes_point_into(&reach->foreign, bytes + entry->params[i].offset,
+                                entry->params[i].size))
             return rk_skip_for(
                 RK_SKIP_FOREIGN_MEMORY,
                 "an argument leads to pinned, managed, shared or another GPU's memory");
@@ -170,7 +171,7 @@ rk_skip rk_reach_vet(const rk_reach *reach, const rk_action *action, const unsig
     const bool stays =
         holds(&reach->own, to) && !rk_spans_overlap(&reach->variables, to) &&
         (action->kind != RK_ACTION_COPY || holds(&reach->own, (rk_span){action->from, to.size})) &&
-        !has_foreign_pointer(reach, bytes, rk_action_bytes(action));
+        !rk_bytes_point_into(&reach->foreign, bytes, rk_action_bytes(action));
     return stays ? RK_NOT_SKIPPED
                  : rk_skip_for(RK_SKIP_FOREIGN_MEMORY,
                                "a copy or a fill touches memory that no window can put back");

@@ -11,6 +11,9 @@
  */
 rk_skip rk_reach_vet(const rk_reach *reach, const rk_action *action, const unsigned char *bytes);
 
+/* Whether any word of the bytes is an address in the set. */
+bool rk_bytes_point_into(const rk_spans *set, const unsigned char *bytes, size_t size);
+
 /* Calls rk_carry_begin() for a recorded launch. It is given the allocations that its arguments
  * point into, and its module's variables. */
 bool rk_reach_begin_carry(const rk_reach *reach, rk_window *window, rk_action *action);

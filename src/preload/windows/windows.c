@@ -164,6 +164,8 @@ static CUresult queue_work(const rk_call *call, call_maker *make)
     if (rk_agent_captures(rk_call_stream(call)) && call->point->stream != RK_NO_ARGUMENT)
         return rk_call_forward(call);
     rk_current_lock();
+    if (kind == RK_CALL_COPY)
+        rk_allocations_note_source(call->args[1]);
     if (kind == RK_CALL_LAUNCH_GRAPH)
         return launch_graph(call, make);
     return kind >= RK_CALL_COPY && kind <= RK_CALL_FILL_32 ? transfer_memory(call, make)
@@ -253,7 +255,9 @@ static rk_listed listing_for(const rk_call *call)
                    : (rk_listed){RK_LISTED_IN_POOL, .span = {address, args[1]}};
     rk_device *device = NULL;
     return (rk_listed){RK_LISTED_IN_CONTEXT, .span = {address, 0},
-                       rk_device_current(&device) == RK_OK ? device : NULL};
+                       rk_device_current(&device) == RK_OK ? device : NULL,
+                       .is_io = kind == RK_CALL_REGISTER_HOST &&
+                                (args[2] & CU_MEMHOSTREGISTER_IOMEMORY)};
 }
 
 static CUresult add_memory(const rk_call *call, call_maker *make)
