@@ -91,9 +91,14 @@ static rk_status wait_briefly(cudaEvent_t event)
     return RK_PENDING;
 }
 
+bool rk_process_may_drain(void)
+{
+    return !rk_stream_legacy_forbidden();
+}
+
 rk_status rk_process_drain(void)
 {
-    if (rk_stream_legacy_forbidden())
+    if (!rk_process_may_drain())
         return RK_PENDING;
     CUcontext context = NULL;
     cudaEvent_t event = NULL;

@@ -15,6 +15,9 @@ bool rk_process_is_alone(cudaStream_t idle);
  * wait fails such a capture, so it is a last resort. */
 rk_status rk_process_drain(void);
 
+/* It is false if that wait is known to be refused. */
+bool rk_process_may_drain(void);
+
 /* Shows `visit` each allocation on the device that the current context can write, and whose address
  * the process holds. CUDA has no list of them, and a search takes many milliseconds. So it searches
  * only if `searches` is set or the device's free memory has shrunk. Otherwise it shows what remains

@@ -137,6 +137,16 @@ static void try_callbacks(rk_scheme scheme)
         REQUIRE(first_of(work.declared) == calls && first_of(work.other) == calls);
     }
 
+    /* The first run, a second that changes the memory again, and one with all streams idle. */
+    int runs = 0;
+    const rk_buffer buffer = rk_buffer_of(work.declared, BYTES, RK_INOUT);
+    const rk_options options = rk_options_of(scheme, &buffer, 1);
+    (void)RK_CALL(&options, [&](cudaStream_t stream) {
+        runs++;
+        return count_both(&work, stream);
+    });
+    REQUIRE(finish() == RK_ERR_AUDIT && runs == 3 && first_of(work.other) == 4);
+
     work = {zeros(), zeros(), nullptr};
     REQUIRE(call(scheme, use_workspace, &work, 1) == RK_OK && first_of(work.declared) == 1);
     REQUIRE(cudaMallocAsync(&work.other, BYTES, nullptr) == cudaSuccess);
@@ -285,7 +295,8 @@ static void try_beside_a_capture(rk_scheme scheme, cudaStreamCaptureMode mode)
     REQUIRE(first_of(disturbed.declared) == 1 && first_of(disturbed.bystander) == 1);
 }
 
-/* A capture on a blocking stream can be seen, so no audit makes the wait that would fail it. */
+/* A capture on a blocking stream can be seen, so no audit makes the wait that would fail it, nor a
+ * second run that only that wait could undo. */
 static void try_a_mistake_beside_a_blocking_capture()
 {
     job work = {zeros(), zeros(), nullptr};
@@ -296,10 +307,13 @@ static void try_a_mistake_beside_a_blocking_capture()
     cudaGraph_t graph = nullptr;
     REQUIRE(cudaStreamCreate(&capturing) == cudaSuccess);
     REQUIRE(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeRelaxed) == cudaSuccess);
-    REQUIRE(RK_CALL(&options, count_both, &work) == RK_ERR_CORRUPT);
+    REQUIRE(RK_CALL(&options, count_both, &work) == RK_OK);
     REQUIRE(cudaStreamEndCapture(capturing, &graph) == cudaSuccess);
     REQUIRE(cudaGraphDestroy(graph) == cudaSuccess);
-    REQUIRE(finish() == RK_ERR_CORRUPT);
+    REQUIRE(finish() == RK_OK && latest.skipped == 1 && !latest.checked);
+    REQUIRE(first_of(work.declared) == 1 && first_of(work.other) == 1);
+    REQUIRE(RK_CALL(&options, count_both, &work) == RK_ERR_AUDIT && finish() == RK_ERR_AUDIT);
+    REQUIRE(first_of(work.declared) == 2 && first_of(work.other) == 2);
 }
 
 /* Past captures do not hide a mistake. While one is open, the wait that would undo it is refused.

@@ -188,7 +188,8 @@ static size_t find_state(rk_watch *watch, rk_probe *probe, const rk_watch_state 
     rk_watch_measure(watch, probe, &present);
     save(watch, probe, once, &present);
     size_t state = rk_watch_first_change(watch, once, twice);
-    for (unsigned runs = 0; runs < PROOFS && state != RK_NO_SPAN && probe->status == RK_OK;
+    const unsigned proofs = may_vary(probe) ? PROOFS : 1;
+    for (unsigned runs = 0; runs < proofs && state != RK_NO_SPAN && probe->status == RK_OK;
          runs++) {
         go_back(watch, probe, once, runs ? &after : &present);
         (void)run_again(watch, probe, &after);
@@ -214,10 +215,10 @@ static size_t find_state(rk_watch *watch, rk_probe *probe, const rk_watch_state 
 }
 
 /* A second run changes neither a plain workspace nor what other streams have written. It does
- * change state that the caller forgot to declare. `once` is the memory at rest after the first run.
- */
+ * change state that the caller forgot to declare. `once` is the memory at rest after the first run,
+ * and `is_idle` says that all streams have been waited for. */
 static judgement judge_by_rerun(rk_watch *watch, rk_probe *probe, size_t suspect,
-                                rk_watch_state *once)
+                                rk_watch_state *once, bool is_idle)
 {
     rk_watch_state twice = {0};
     save(watch, probe, &watch->start, once);
@@ -225,11 +226,11 @@ static judgement judge_by_rerun(rk_watch *watch, rk_probe *probe, size_t suspect
     const size_t unsettled = rk_watch_first_change(watch, once, &twice);
     const bool still = unsettled == RK_NO_SPAN;
     size_t state = RK_NO_SPAN;
-    const bool is_idle = !still && drains(watch);
-    if (is_idle)
+    const bool can_undo = !still && (is_idle || drains(watch));
+    if (can_undo)
         state = find_state(watch, probe, once, &twice);
     rk_watch_state_free(watch, &twice);
-    if (!still && !is_idle)
+    if (!still && !can_undo)
         return (judgement){REPEATED, unsettled};
     if (state != RK_NO_SPAN)
         return (judgement){GUILTY, state};
@@ -250,10 +251,13 @@ static judgement judge_after_rest(rk_watch *watch, rk_probe *probe)
         warn_of_doubt(watch, probe, restless, by_another);
     const size_t suspect = rk_watch_first_change(watch, &watch->start, &watch->after_run);
     judgement judged = {INNOCENT, suspect};
-    if (suspect < watch->reached_spans && !drains(watch))
+    /* Only within reach is the wait worth its risk before a second run. Elsewhere it must at least
+     * be allowed, or that run could not be undone. */
+    const bool is_near = suspect < watch->reached_spans;
+    if (suspect != RK_NO_SPAN && !(is_near ? drains(watch) : rk_process_may_drain()))
         judged.conclusion = UNKNOWN;
     else if (suspect != RK_NO_SPAN)
-        judged = judge_by_rerun(watch, probe, suspect, &once);
+        judged = judge_by_rerun(watch, probe, suspect, &once, is_near);
     rk_watch_state_free(watch, &once);
     return judged;
 }
