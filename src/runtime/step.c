@@ -143,6 +143,7 @@ rk_status rk_step_add_launch(rk_work *work, rk_kernel_info *kernel, const rk_inv
     RK_TRY(read_shape(work, invocation, &step.shape));
     RK_TRY(pack(work, invocation, &step));
     RK_TRY(rk_bytes_add_zeros(&work->launch_data, work->ops->launch_data_size));
+    work->loads_rarely = kernel->loads_rarely;
     if (work->ops->vet_launch)
         RK_TRY(work->ops->vet_launch(work, &step, invocation));
     work->cold |= rk_kernel_info_take_cold(kernel, work->origin.device);

@@ -35,6 +35,13 @@ __global__ void churn(const unsigned *x, unsigned *y, unsigned rounds)
     y[(blockIdx.x * blockDim.x) + threadIdx.x] = value;
 }
 
+/* It needs a fence, which nothing can stand in for. */
+__global__ void scatter(const unsigned *x, unsigned *y)
+{
+    const unsigned i = (blockIdx.x * blockDim.x) + threadIdx.x;
+    y[i + x[i]]++;
+}
+
 static std::atomic<int> shadows;
 
 static void count_shadows(void *, rk_log_level, const char *message)
@@ -126,6 +133,20 @@ static void another_shape_loads_nothing()
     expect_count(21);
 }
 
+static void a_fence_serves_a_larger_grid()
+{
+    const auto launch_scatter = [](unsigned blocks) {
+        const rk_buffer buffer = rk_buffer_of(y, sizeof *y * blocks * THREADS, RK_INOUT);
+        const rk_options options = options_for(&buffer);
+        REQUIRE(RK_LAUNCH_EX(&options, scatter, blocks, THREADS, x, y) == RK_OK);
+    };
+    launch_scatter(1);
+    expect_checked(1);
+    beside_a_spin([&] { launch_scatter(MOST_BLOCKS / 2); });
+    expect_checked(1);
+    expect_count(2);
+}
+
 static void a_kernel_that_has_run_plain_loads_nothing()
 {
     count<1><<<4, THREADS, 0, stream>>>(y);
@@ -209,6 +230,7 @@ int main()
     } cases[] = {
         CASE(a_kernel_that_has_run_protected_keeps_its_shadow),
         CASE(another_shape_loads_nothing),
+        CASE(a_fence_serves_a_larger_grid),
         CASE(a_kernel_that_has_run_plain_loads_nothing),
         CASE(a_kernel_that_has_never_run_gets_its_shadow),
         CASE(a_contest_loads_nothing),

@@ -67,7 +67,8 @@ static rk_status check_limits(rk_scheme scheme, rk_compiled *loaded, const rk_sh
 rk_status rk_rewritten_fit(const rk_work *work, rk_variant_chooser *choose, void *user,
                            rk_variant **variant, rk_shape *shape)
 {
-    rk_block_fit fit = {.alone = rk_shape_blocks(shape) <= work->origin.device->sms[RK_LANE_MAIN]};
+    const bool is_small = rk_shape_blocks(shape) <= work->origin.device->sms[RK_LANE_MAIN];
+    rk_block_fit fit = {.alone = is_small && !work->loads_rarely};
     if (fit.alone)
         fit.threads = (unsigned)rk_round_up(rk_shape_threads(shape), BOUND_STEP);
     RK_TRY(choose(user, fit, variant, shape));

@@ -94,13 +94,15 @@ rk_status rk_kernel_info_get(const rk_device *device, const rk_kernel *kernel,
     if (*info && ((*info)->met & bit_of(device)))
         return RK_OK;
 
-    const bool cold = rk_loading_is_risky(device) && !rk_entry_is_loaded(kernel->handle, mangled);
+    const bool risky = rk_loading_is_risky(device);
+    const bool cold = risky && !rk_entry_is_loaded(kernel->handle, mangled);
     pthread_mutex_lock(&table_lock);
     rk_status status = RK_OK;
     *info = find(*bucket, kernel, mangled, device->arch);
     if (!*info) {
         status = create(kernel, mangled, device->arch, info);
         if (status == RK_OK) {
+            (*info)->loads_rarely = risky;
             (*info)->next = *bucket;
             *bucket = *info;
         }

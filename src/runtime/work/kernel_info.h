@@ -27,6 +27,7 @@ typedef struct rk_kernel_info {
     atomic_bool needs_replay;
     atomic_uint vetted_threads; /* A block of so many threads is known to be within its limits. */
     rk_variants variants;
+    bool loads_rarely; /* Loading is risky, so its variants are made to serve all sizes of grid. */
     _Atomic uint64_t build; /* The hash of its PTX (rk_kernel_key), or 0 until it is needed. */
 
     /* The rest is private to kernel_info.c. */

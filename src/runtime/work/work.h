@@ -146,12 +146,13 @@ typedef struct rk_work {
     unsigned far_sizes, stored_sizes;
     struct {
         uint64_t addresses, numbers;
-    } unseen;     /* Hashes of the arguments of the steps that only an audit can vouch for. */
-    bool cramped; /* There has turned out to be no memory for copies, */
-    bool frugal;  /* and nor for the checkpoint of its shadow. */
-    bool probed;  /* Trial runs will come before it. */
-    bool hurried; /* It can do without a rewritten kernel that is still being compiled. */
-    bool cold;    /* CUDA had yet to load one of its kernels. */
+    } unseen;          /* Hashes of the arguments of the steps that only an audit can vouch for. */
+    bool cramped;      /* There has turned out to be no memory for copies, */
+    bool frugal;       /* and nor for the checkpoint of its shadow. */
+    bool probed;       /* Trial runs will come before it. */
+    bool hurried;      /* It can do without a rewritten kernel that is still being compiled. */
+    bool cold;         /* CUDA had yet to load one of its kernels. */
+    bool loads_rarely; /* As in rk_kernel_info. */
     rk_loading loading;
     bool optional; /* The rewritten kernel that it asks for now has a stand-in. */
     bool examined; /* It must take the same way in every run of the program. */
