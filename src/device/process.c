@@ -122,7 +122,7 @@ typedef struct scan {
     uint64_t asked[ASKED], chunk[CHUNK_WORDS];
 } scan;
 
-/* Only memory from cuMemMap() has rights to ask about, and it has none at first. */
+/* Memory from cuMemMap() has no rights at first. The answer says nothing of a pool's memory. */
 static bool lacks_rights(const rk_allocation *found)
 {
     const CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = found->ordinal};
@@ -135,14 +135,18 @@ static bool is_writable(const rk_device *device, const rk_allocation *found)
 {
     if (found->space == RK_SPACE_MANAGED)
         return found->size <= LARGEST_MANAGED;
-    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MAPPED};
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_MAPPED,
+                                   CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
     CUcontext owner = NULL;
     unsigned mapped = 0;
+    CUmemoryPool pool = NULL;
     /* A pool's memory has no owner, and need not exist until its stream has got to it. */
     return found->space == RK_SPACE_DEVICE && found->ordinal == device->ordinal &&
-           rk_driver.PointerGetAttributes(2, names, (void *[]){(void *)&owner, &mapped},
+           rk_driver.PointerGetAttributes(3, names,
+                                          (void *[]){(void *)&owner, &mapped, (void *)&pool},
                                           found->base) == CUDA_SUCCESS &&
-           (owner ? owner == device->contexts[RK_LANE_MAIN] : mapped && !lacks_rights(found));
+           (owner ? owner == device->contexts[RK_LANE_MAIN]
+                  : mapped && (pool || !lacks_rights(found)));
 }
 
 static rk_status ask(scan *s, uint64_t word)
