@@ -17,7 +17,6 @@ enum {
     /* A shifted replay still has the faulty SM, so one window in so many gets a half instead. */
     WINDOWS_PER_HALF = 16,
     RACES_OF_A_STEADY_KERNEL = 8,
-    SHORT_LAUNCH_NS = 8000, /* The host takes about so long to queue a launch with its decoy. */
     /* A short window that has mismatched is replayed for about so long, in case it has a race. */
     STIRRING_NS = 10000000,
     MOST_STIRRING_ROUNDS = 8,
@@ -274,13 +273,19 @@ static bool any_may_race(const rk_recording *recording)
     return found;
 }
 
-/* Half of the GPU takes up to twice as long, but saves the decoys. */
+/* Half of the GPU saves the decoys. It takes up to twice as long, unless the launches are small. */
 static bool is_quicker_shifted(const rk_window *window)
 {
     const rk_recording *recording = &window->recording;
-    bool is_quicker = window->duration >= SHORT_LAUNCH_NS * (int64_t)recording->actions.count;
-    for (size_t i = 0; i < recording->actions.count && !is_quicker; i++)
-        is_quicker = !rk_player_can_move(&window->player, &recording->actions.items[i], RK_LANE_A);
+    const rk_player *player = &window->player;
+    const bool are_long =
+        window->duration >= player->shifter.launch_ns * (int64_t)recording->actions.count;
+    bool is_quicker = false;
+    for (size_t i = 0; i < recording->actions.count && !is_quicker; i++) {
+        const rk_action *action = &recording->actions.items[i];
+        is_quicker = !rk_player_can_move(player, action, RK_LANE_A) ||
+                     (are_long && !rk_player_suits_a_half(player, action));
+    }
     return is_quicker;
 }
 

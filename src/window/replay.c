@@ -72,6 +72,15 @@ bool rk_player_can_move(const rk_player *player, const rk_action *action, rk_lan
            blocks_of(action) <= (action->shape.cluster.x ? sms / 2 : sms);
 }
 
+bool rk_player_suits_a_half(const rk_player *player, const rk_action *action)
+{
+    const uint64_t blocks = blocks_of(action);
+    return action->kind != RK_ACTION_LAUNCH ||
+           (!action->shape.cluster.x && blocks <= player->pager->device->sms[RK_LANE_A] &&
+            (blocks <= player->blocks_apart[RK_LANE_A] ||
+             blocks <= player->blocks_apart[RK_LANE_B]));
+}
+
 /* A cooperative launch does not start until all of its blocks fit. */
 bool rk_player_can_shift(const rk_player *player, const rk_action *action)
 {

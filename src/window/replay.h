@@ -36,6 +36,9 @@ void rk_player_close(rk_player *player);
 /* Whether the action is sure to end, and to give its usual result, on that lane. */
 bool rk_player_can_move(const rk_player *player, const rk_action *action, rk_lane lane);
 
+/* Whether it is as quick on one of the large partitions, and has other SMs there for all blocks. */
+bool rk_player_suits_a_half(const rk_player *player, const rk_action *action);
+
 /* Whether the action's blocks can be put on other SMs of the whole GPU. */
 bool rk_player_can_shift(const rk_player *player, const rk_action *action);
 

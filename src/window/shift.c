@@ -1,6 +1,7 @@
 /* Launches decoys, and tries what they do on this GPU. */
 #include "window/shift.h"
 
+#include "base/clock.h"
 #include "base/sms.h"
 #include "device/driver.h"
 #include "device/memory.h"
@@ -14,6 +15,7 @@ enum {
     OLDEST_ARCH = 90, /* that lets a launch start before the one ahead of it has ended */
     TRIALS = 3,
     PLAIN_LAUNCHES = 4,
+    TIMED_LAUNCHES = 8,
     FEW = 8 /* One block in so many may be an exception. */
 };
 
@@ -54,6 +56,27 @@ static unsigned count_alike(const uint16_t *a, const uint16_t *b, unsigned count
     return alike;
 }
 
+static rk_status launch_probe(rk_shifter *shifter, rk_pager *pager)
+{
+    const rk_shape shape = {.grid = {shifter->sms, 1, 1}, .block = {RK_PAGE_THREADS, 1, 1}};
+    return rk_shifter_launch(shifter, pager->find_sms, &shape, (void *[]){(void *)&pager->jobs},
+                             pager->stream);
+}
+
+/* The quickest of a few launches is free of hiccups, and about a fifth quicker than the usual. */
+static rk_status time_launches(rk_shifter *shifter, rk_pager *pager)
+{
+    int64_t least = INT64_MAX;
+    for (unsigned i = 0; i < TIMED_LAUNCHES; i++) {
+        const int64_t began = rk_nanoseconds_now();
+        RK_TRY(launch_probe(shifter, pager));
+        const int64_t took = rk_nanoseconds_now() - began;
+        least = took < least ? took : least;
+    }
+    shifter->launch_ns = least + (least / 4);
+    return rk_stream_wait(pager->stream);
+}
+
 /* If plain launches do not keep to their SMs, there is no telling where a first run has been. */
 static rk_status try_once(rk_shifter *shifter, rk_pager *pager)
 {
@@ -66,9 +89,7 @@ static rk_status try_once(rk_shifter *shifter, rk_pager *pager)
         if (count_alike(usual, sms, blocks) < blocks - (blocks / FEW))
             return RK_OK;
     }
-    const rk_shape shape = {.grid = {blocks, 1, 1}, .block = {RK_PAGE_THREADS, 1, 1}};
-    RK_TRY(rk_shifter_launch(shifter, pager->find_sms, &shape, (void *[]){(void *)&pager->jobs},
-                             pager->stream));
+    RK_TRY(launch_probe(shifter, pager));
     RK_TRY(rk_stream_wait(pager->stream));
     memcpy(sms, pager->jobs, blocks * sizeof *sms);
     shifter->works = !shifter->words->late && sms[0] != usual[0] &&
@@ -87,14 +108,14 @@ static rk_status load_and_try(rk_shifter *shifter, rk_pager *pager)
     RK_TRY(rk_entry_create_counted(kernel, 2, &shifter->decoy));
     for (unsigned trial = 0; trial < TRIALS && !shifter->works && !shifter->words->late; trial++)
         RK_TRY(try_once(shifter, pager));
-    return RK_OK;
+    return shifter->works ? time_launches(shifter, pager) : RK_OK;
 }
 
 void rk_shifter_open(rk_shifter *shifter, rk_pager *pager, uint64_t seed)
 {
     *shifter = (rk_shifter){.sms = pager->device->sms[RK_LANE_MAIN], .random = seed};
     if (pager->device->arch >= OLDEST_ARCH && shifter->sms >= FEW && shifter->sms <= RK_SMS)
-        (void)load_and_try(shifter, pager);
+        shifter->works = load_and_try(shifter, pager) == RK_OK && shifter->works;
 }
 
 void rk_shifter_close(rk_shifter *shifter)

@@ -12,6 +12,7 @@
 
 typedef struct rk_shifter {
     bool works;
+    int64_t launch_ns; /* The host takes about so long to queue a launch with its decoy. */
 
     /* Private. */
     unsigned sms;

@@ -40,6 +40,12 @@ __global__ void stamp(int *data, long long *times)
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(times[my_index()]));
 }
 
+__global__ void stamp_and_count(int *count, long long *time)
+{
+    atomicAdd(count, 1);
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(*time));
+}
+
 void stamp_times(int launches)
 {
     int *data = zeros();
@@ -94,6 +100,17 @@ SCENARIO(varies_once)
 SCENARIO(varies)
 {
     stamp_times(4);
+}
+
+/* Its atomic takes it to the engine. */
+SCENARIO(varies_and_counts)
+{
+    constexpr int launches = 100;
+    int *count = zeros();
+    auto *time = reinterpret_cast<long long *>(zeros());
+    for (int i = 0; i < launches; i++)
+        stamp_and_count<<<1, 1>>>(count, time);
+    report(fetch(count)[0] == launches);
 }
 
 /* Rows of threads repeat each other's updates. */

@@ -184,6 +184,14 @@ SCENARIO(varying)
     report(all_are(data, 6));
 }
 
+SCENARIO(varying_again_and_again)
+{
+    auto *times = reinterpret_cast<long long *>(zeros(2 * COUNT));
+    for (int step = 0; step < 400; step++)
+        stamp<<<1, 32>>>(times);
+    report(fetch(times, 1)[0] != 0);
+}
+
 /* Each has two outcomes, and a replay often gives the first run's by chance. */
 SCENARIO(few_outcomes)
 {

@@ -175,6 +175,21 @@ Test(faults, one_that_recurs_anywhere_is_corrected_and_blames_no_sm)
               "%s", o->err);
 }
 
+/* A fault that is planted in an execution shows that there was one with that number. */
+static bool executes(const char *command, int times)
+{
+    return strstr(shell(FAULT "KERNEL=stamp " FAULT "AT=%d %s", times, command)->err,
+                  "rk emulate: fault");
+}
+
+Test(faults, finding_that_a_kernel_varies_does_not_multiply_its_launches)
+{
+    cr_expect(executes(WINDOWS "varying_again_and_again", 400));
+    cr_expect_not(executes(WINDOWS "varying_again_and_again", 800));
+    cr_expect(executes("run subject varies_and_counts", 100));
+    cr_expect_not(executes("run subject varies_and_counts", 170));
+}
+
 Test(faults, one_beside_a_varying_kernel_is_not_excused)
 {
     const outcome *o = shell(SAME_SMS FAULT "KERNEL=bump " FAULT "SM=1 " WINDOWS "varying");

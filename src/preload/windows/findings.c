@@ -225,6 +225,7 @@ static bool book_replayed(const rk_window *window, const rk_action *action)
 {
     const char *unmoved = why_unmoved(window, action);
     rk_ticket ticket = {.launches = launches_in(action), .fallback = unmoved != NULL};
+    rk_studied_of(action)->is_tried = true;
     if (action->kernel->varies) {
         note_erratic(rk_studied_of(action));
         skip(action, RK_SKIP_NOT_REPRODUCIBLE, NULL);

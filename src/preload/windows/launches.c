@@ -142,10 +142,14 @@ static bool hand_over(launched *l, const rk_seen_launch *launch, rk_note *note, 
     const bool taken = rk_protect_or_decline(launch, note, result, &l->reason);
     rk_gpu_time_stop(&timing);
     book_engine_time(l, &timing, taken ? *result : CUDA_ERROR_NOT_SUPPORTED);
-    if (!taken) {
-        rk_current_lock();
-        l->studied->handover.has_engine = false;
-    }
+    if (taken && l->reason != RK_SKIP_NOT_REPRODUCIBLE)
+        return true;
+    rk_current_lock();
+    l->studied->handover.has_engine = false;
+    /* The engine's reruns have shown it, so no window need find that out again. */
+    l->studied->replayed.varies |= taken;
+    if (taken)
+        rk_current_unlock();
     return taken;
 }
 

@@ -19,6 +19,8 @@ typedef struct rk_studied {
     rk_skip refusal;    /* why no window can hold it, or RK_NOT_SKIPPED */
     const char *detail; /* of that */
     unsigned stalls;    /* So many times in a row, it has not ended in time. */
+    unsigned untried;   /* So many of its launches have come before any was replayed. */
+    bool is_tried;      /* One has been replayed. */
     bool has_mismatched;
     bool is_known_erratic; /* That has been logged. */
     unsigned hold_ups;     /* So many times in a row, a window has long waited for it to open. */

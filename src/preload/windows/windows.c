@@ -12,10 +12,14 @@
 #include "window/machine_code.h"
 
 enum {
-    LARGEST_UPLOAD = 1 << 20
+    LARGEST_UPLOAD = 1 << 20,
+    MOST_UNTRIED = 16
 };
 
 typedef CUresult call_maker(const rk_call *call);
+
+/* The program has recorded an event with a time since it last waited. */
+static atomic_bool is_timing;
 
 static void on_exposed(const struct rk_loaded_image *image)
 {
@@ -79,12 +83,21 @@ void rk_windows_note_sharing(void)
     rk_current_unlock();
 }
 
+/* If a kernel varies, finding that out takes several replays of its whole window. So the window is
+ * kept short until the kernel has been through one, unless that would spoil a timing. */
+static bool is_due_for_a_try(rk_studied *studied)
+{
+    return studied && !studied->is_tried && !is_timing && ++studied->untried == MOST_UNTRIED;
+}
+
 /* A launch that is captured does not run. It is counted each time that its graph does. */
 CUresult rk_windows_launch(const rk_seen_launch *launch, rk_note *note)
 {
     if (rk_agent_captures(launch->config.hStream))
         return rk_call_forward(launch->call);
     rk_current_lock();
+    if (is_due_for_a_try(note->studied))
+        rk_current_close();
     return rk_launch_kernel(launch, note);
 }
 
@@ -171,9 +184,6 @@ static CUresult queue_work(const rk_call *call, call_maker *make)
     return kind >= RK_CALL_COPY && kind <= RK_CALL_FILL_32 ? transfer_memory(call, make)
                                                            : make_outside(call, make);
 }
-
-/* The program has recorded an event with a time since it last waited. */
-static atomic_bool is_timing;
 
 static rk_skip vet_nothing(void *user, const rk_reach *reach)
 {
