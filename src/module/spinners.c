@@ -2,6 +2,7 @@
 #include "module/spinners.h"
 
 #include "module/image.h"
+#include "ptx/extract.h"
 #include "ptx/fatbin.h"
 #include "ptx/provenance.h"
 
@@ -25,8 +26,9 @@ static const char *const loaders[] = {"cuModuleLoad", "cuLibraryLoad", "cudaLibr
                                       "nvrtcCreateProgram"};
 
 /* Without one of these, no load in a loop sees a newer value. */
-static const char *const fresh_reads[] = {".volatile", ".acquire", ".relaxed", "atom.",
-                                          ".cv",       ".cg",      "membar",   "fence"};
+static const char *const fresh_reads[] = {
+    ".volatile", ".acquire", ".relaxed", "atom.",     ".cv",
+    ".cg",       "membar",   "fence",    "nanosleep", "barrier.cluster"};
 
 typedef struct reading {
     unsigned arch;
@@ -62,11 +64,22 @@ static bool reads_afresh(const char *ptx)
     return false;
 }
 
+/* Tracing takes many times as long as this. */
+static bool kernel_reads_afresh(const rk_ptx_func *kernel)
+{
+    char *ptx = rk_ptx_extract(kernel);
+    const bool reads = !ptx || reads_afresh(ptx);
+    free(ptx);
+    return reads;
+}
+
 /* A function that other files can call is traced with none of their kernels. */
 static bool function_may_spin(const rk_ptx_func *function)
 {
     if (!function->has_body || !function->is_kernel)
         return function->has_body && function->linkage == RK_LINK_VISIBLE;
+    if (!kernel_reads_afresh(function))
+        return false;
     rk_ptx_error ignored;
     rk_ptx_provenance found;
     if (!rk_ptx_trace(function, &found, &ignored))
