@@ -2,6 +2,7 @@
 #include "bench/way.h"
 
 #include "base/log.h"
+#include "runtime/work/loading.h"
 #include "settings/settings.h"
 
 static rk_settings *changed;
@@ -26,6 +27,10 @@ rk_status bench_take_way(bench_way way)
 void bench_compile_in_background(void)
 {
     changed->background = true;
+    /* This reads the whole program's PTX, once in a process, as finding a kernel's does. */
+    rk_device *device = NULL;
+    if (rk_device_current(&device) == RK_OK)
+        (void)rk_loading_is_risky(device);
 }
 
 void bench_restore_way(void)
