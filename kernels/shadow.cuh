@@ -4,6 +4,10 @@
 
 #include "kernels/settle.cuh"
 
+static_assert(offsetof(rk_shadow_scratch, board) + sizeof(rk_shadow_board) ==
+                  sizeof(rk_shadow_scratch),
+              "the list follows both");
+
 /* Gives an address in the struct at `base`, and tells whether a fault has not led it out of that.
  * The compiler must not see the address, or it would drop the test or compute the address again. */
 template <class Struct>
@@ -32,37 +36,48 @@ extern "C" __global__ void __launch_bounds__(RK_SHADOW_SEATS)
     const auto set = [&](size_t offset, unsigned index, uint32_t word) {
         store_within<rk_shadow_scratch>(args.scratch, offset + (index * sizeof word), word);
     };
-    static_assert(offsetof(rk_shadow_scratch, board) == 0, "the board's offsets serve for both");
     const rk_findings *found = &at<const rk_state>(args.state.value)->findings;
     const auto act = static_cast<rk_shadow_act>(args.act);
     const bool due = args.first || rk_shadow_is_due(found, &args.terms, args.round, act);
     /* The two SMs of a pair share some hardware, so they are in the same half. */
     const bool other_half = args.round && ((threadIdx.x / 2) % 2) + 1 != args.round;
-    const bool barred = other_half || rk_shadow_sms_have(&args.seating.barred, threadIdx.x);
+    bool spared = other_half;
+    if (args.lists && args.round == 1) {
+        const bool blamed = rk_shadow_is_blamed(
+            &found->shadow.runs[0], &args.terms,
+            &at<const rk_shadow_scratch>(args.scratch.value)->charges, threadIdx.x);
+        spared = __syncthreads_or(blamed) ? blamed : other_half;
+    }
+    const bool barred = spared || rk_shadow_sms_have(&args.seating.barred, threadIdx.x);
 
-    set(offsetof(rk_shadow_board, seats), threadIdx.x,
+    set(offsetof(rk_shadow_scratch, board.seats), threadIdx.x,
         due && !barred ? RK_SEAT_FREE : RK_SEAT_BARRED);
 #pragma unroll
     for (unsigned first = 0; first < RK_SHADOW_MOST_CHUNKS / 32; first += RK_SHADOW_SEATS) {
         if (first >= args.receipts)
             break;
         if (first + threadIdx.x < args.receipts)
-            set(offsetof(rk_shadow_board, read), first + threadIdx.x, 0);
+            set(offsetof(rk_shadow_scratch, board.read), first + threadIdx.x, 0);
     }
     if (args.first && threadIdx.x < sizeof(rk_shadow_trace) / sizeof(uint32_t)) {
         set(offsetof(rk_shadow_scratch, move), threadIdx.x, 0);
         set(offsetof(rk_shadow_scratch, run), threadIdx.x, 0);
     }
+    if (args.first && args.lists) {
+        set(offsetof(rk_shadow_scratch, charges.chunks), 0, 0);
+        set(offsetof(rk_shadow_scratch, charges.garbled), 0, 0);
+        set(offsetof(rk_shadow_scratch, charges.seats), threadIdx.x, 0);
+    }
     if (threadIdx.x != 0)
         return;
     const uint32_t start = due ? 0 : RK_SHADOW_CLOSED;
-    set(offsetof(rk_shadow_board, next[RK_ROLE_SHADOW]), 0, start);
-    set(offsetof(rk_shadow_board, next[RK_ROLE_PRIMARY]), 0,
+    set(offsetof(rk_shadow_scratch, board.next[RK_ROLE_SHADOW]), 0, start);
+    set(offsetof(rk_shadow_scratch, board.next[RK_ROLE_PRIMARY]), 0,
         act == RK_ACT_DIGEST ? RK_SHADOW_CLOSED : start);
-    set(offsetof(rk_shadow_board, declined), 0, start);
-    set(offsetof(rk_shadow_board, seated), 0, 0);
-    set(offsetof(rk_shadow_board, busy), 0, 0);
-    set(offsetof(rk_shadow_board, sorting), 0, args.round ? 0 : args.seating.sorting);
+    set(offsetof(rk_shadow_scratch, board.declined), 0, start);
+    set(offsetof(rk_shadow_scratch, board.seated), 0, 0);
+    set(offsetof(rk_shadow_scratch, board.busy), 0, 0);
+    set(offsetof(rk_shadow_scratch, board.sorting), 0, args.round ? 0 : args.seating.sorting);
     if (!args.first)
         return;
     /* A faulty SM may come here in a later round too, and must not erase the other flags. */
@@ -70,6 +85,36 @@ extern "C" __global__ void __launch_bounds__(RK_SHADOW_SEATS)
     if (lies_within<rk_state>(args.state, offsetof(rk_state, findings.shadow.runs[0].flags), flags))
         atomicOr(at<uint32_t>(flags), RK_SHADOW_OPENED);
     store_within<rk_state>(args.state, offsetof(rk_state, findings.started_ns), now_ns() | 1ULL);
+}
+
+/* Each thread owns one chunk's entries. */
+extern "C" __global__ void __launch_bounds__(RK_THREADS)
+    rk_shadow_charge(const __grid_constant__ rk_shadow_charging args)
+{
+    const auto count = [&](size_t offset, unsigned index) {
+        uint64_t address = 0;
+        if (lies_within<rk_shadow_scratch>(args.scratch, offset + (index * sizeof(uint32_t)),
+                                           address))
+            atomicAdd(at<uint32_t>(address), 1);
+    };
+    const unsigned chunk = (blockIdx.x * RK_THREADS) + threadIdx.x;
+    if (chunk >= args.chunks)
+        return;
+    const rk_shadow_entry *entries =
+        at<const rk_shadow_entry>(args.scratch.value + sizeof(rk_shadow_scratch)) +
+        (size_t{chunk} * RK_ROLES);
+    /* The shadow subtracts what the primary adds. */
+    if (entries[RK_ROLE_PRIMARY].sum + entries[RK_ROLE_SHADOW].sum == 0)
+        return;
+    count(offsetof(rk_shadow_scratch, charges.chunks), 0);
+#pragma unroll
+    for (unsigned role = 0; role < RK_ROLES; role++) {
+        const unsigned seat = entries[role].seat % RK_SHADOW_SEATS;
+        if (entries[role].seat == rk_shadow_signed_seat(seat))
+            count(offsetof(rk_shadow_scratch, charges.seats), seat);
+        else
+            count(offsetof(rk_shadow_scratch, charges.garbled), 0);
+    }
 }
 
 /* Each thread owns every so-manyth word, for as many threads as the grid has. */

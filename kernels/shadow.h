@@ -5,6 +5,9 @@
  * SMs. After a mismatch the second has one half of them, and the third the other, so one faulty SM
  * spoils at most one of those. A round whose two roles agree *settles* the work.
  *
+ * Work that lists its chunks may show which SMs are to blame: those that had a hand in most of the
+ * chunks whose roles differ. The second round then has all SMs but those.
+ *
  * Work that may read what it writes has a checkpoint. Each round begins with a move, which saves
  * the buffers until the work has run, and restores them from then on. A move has a shadow too, and
  * the work runs only after one that agreed.
@@ -22,7 +25,9 @@ typedef enum rk_shadow_act {
     RK_ACT_SAVE,
     RK_ACT_RESTORE,
     RK_ACT_RUN,
-    RK_ACT_DIGEST, /* The shadow of a move digests the result, in all rounds but the first. */
+    /* The shadow of a move digests the result. Only reruns have this, and only of work that may
+     * mismatch on a healthy GPU. */
+    RK_ACT_DIGEST,
 } rk_shadow_act;
 
 /* A range of a buffer that the work may write. */
@@ -31,11 +36,19 @@ typedef struct rk_shadow_range {
     uint64_t position; /* of its start, as in rk_tally */
 } rk_shadow_range;
 
-/* The work's own memory begins with this, and the checkpoint follows. */
+/* What the first round's list shows. */
+typedef struct rk_shadow_charges {
+    uint32_t chunks;                 /* The roles differ in so many. */
+    uint32_t garbled;                /* So many of those have an entry that names no seat. */
+    uint32_t seats[RK_SHADOW_SEATS]; /* Each has run so many of those. */
+} rk_shadow_charges;
+
+/* The work's own memory begins with this. The list follows, if there is one, and the checkpoint. */
 typedef struct rk_shadow_scratch {
-    rk_shadow_board board;
     rk_shadow_trace move, run; /* of the first round */
     rk_shadow_trace unread;    /* of the others */
+    rk_shadow_charges charges;
+    rk_shadow_board board;
 } rk_shadow_scratch;
 
 /* What the host has learnt of the SMs from earlier mismatches. */
@@ -57,7 +70,14 @@ typedef struct rk_shadow_opening {
     uint32_t round, act;
     uint32_t receipts; /* So many words of rk_shadow_board.read are used. */
     uint32_t first;    /* It is the work's first launch, and notes that and the time. */
+    uint32_t lists;    /* The work lists its chunks. */
 } rk_shadow_opening;
+
+/* rk_shadow_charge reads the list. */
+typedef struct rk_shadow_charging {
+    rk_shadow_address scratch;
+    uint32_t chunks;
+} rk_shadow_charging;
 
 /* rk_shadow_close traces a mismatch, and publishes the record. */
 typedef struct rk_shadow_closing {
@@ -182,6 +202,15 @@ RK_SHARED_FN bool rk_shadow_is_due(const rk_findings *found, const rk_shadow_ter
     return act == rk_shadow_move_of(sums, round);
 }
 
+/* Whether the list blames the seat. It is whole only if both roles have run each chunk. */
+RK_SHARED_FN bool rk_shadow_is_blamed(const rk_shadow_tally *first, const rk_shadow_terms *terms,
+                                      const rk_shadow_charges *charges, unsigned seat)
+{
+    return first->ran[0] == terms->run_proof && first->ran[1] == terms->run_proof &&
+           !(first->flags & RK_SHADOW_SHARED) && !charges->garbled &&
+           charges->seats[seat] > charges->chunks / 2;
+}
+
 /* Whether a round before `last` may have stored where that one does not. Any of the flags that are
  * `telling` says so. */
 RK_SHARED_FN bool rk_shadow_left_strays(const rk_shadow_sums *sums, const rk_shadow_terms *terms,
@@ -228,12 +257,14 @@ RK_SHARED_FN bool rk_shadow_ran_out_of_turn(const rk_shadow_sums *sums,
     return ran;
 }
 
-/* The primaries of the last two rounds share no SM, so they are replicas of each other too. If they
- * leave the same memory, the shadows differ only since the kernel needs its own stores back, or has
- * a race that does no harm. But memory that does not hold what was stored may be wrong for both. */
+/* Work that digests its results has no list. So the primaries of its last two rounds share no SM,
+ * and are replicas of each other too. If they leave the same memory, the shadows differ only since
+ * the kernel needs its own stores back, or has a race that does no harm. But memory that does not
+ * hold what was stored may be wrong for both. */
 RK_SHARED_FN bool rk_shadow_results_agree(const rk_shadow_sums *sums, const rk_shadow_terms *terms)
 {
-    bool agree = sums->results[0].sums[RK_ROLE_SHADOW] == sums->results[1].sums[RK_ROLE_SHADOW];
+    bool agree = terms->move_proof &&
+                 sums->results[0].sums[RK_ROLE_SHADOW] == sums->results[1].sums[RK_ROLE_SHADOW];
     for (unsigned round = 1; round < RK_SHADOW_ROUNDS; round++) {
         agree = agree && rk_shadow_began_well(sums, terms, round) &&
                 sums->runs[round].sums[RK_ROLE_PRIMARY] != sums->runs[round].sums[RK_ROLE_SHADOW] &&

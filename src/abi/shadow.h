@@ -69,6 +69,22 @@ typedef struct rk_shadow_board {
         read[RK_SHADOW_MOST_CHUNKS / 32]; /* In an ordered launch: the shadows that are done. */
 } rk_shadow_board;
 
+/* If the kernel was rewritten to list its chunks, one of these for each chunk and role follows the
+ * board. They tell which SMs a mismatch is likely to come from, and vouch for nothing. */
+typedef struct rk_shadow_entry {
+    uint32_t sum;  /* The low half of what the chunk added to its threads' sums. */
+    uint32_t seat; /* rk_shadow_signed_seat() */
+} rk_shadow_entry;
+
+/* The seat, and above it its complement, so that no stuck bit turns it into another. */
+#define RK_SHADOW_SEAT_FACTOR 0xFFFF0001U
+#define RK_SHADOW_SEAT_BIAS 0xFFFF0000U
+
+RK_SHARED_FN uint32_t rk_shadow_signed_seat(uint32_t seat)
+{
+    return (seat * RK_SHADOW_SEAT_FACTOR) + RK_SHADOW_SEAT_BIAS;
+}
+
 enum rk_shadow_flag {
     RK_SHADOW_STRAYED = 1 << 0, /* The primary stored outside its ranges. */
     RK_SHADOW_SHARED = 1 << 1,  /* An SM may have had both roles, or have worked though barred. */

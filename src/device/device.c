@@ -37,6 +37,7 @@ static const char *const builtin_names[RK_BUILTINS] = {
     [RK_BUILTIN_SHADOW_OPEN] = "rk_shadow_open",
     [RK_BUILTIN_SHADOW_MOVE] = "rk_shadow_move",
     [RK_BUILTIN_SHADOW_WEIGH] = "rk_shadow_weigh",
+    [RK_BUILTIN_SHADOW_CHARGE] = "rk_shadow_charge",
     [RK_BUILTIN_SHADOW_CLOSE] = "rk_shadow_close",
     [RK_BUILTIN_SURVEY] = "rk_survey",
 };

@@ -118,6 +118,48 @@ Test(shadow_faults, a_faulty_sm_is_outvoted_in_either_role)
     }
 }
 
+__global__ void churn_badly(unsigned *y, int turns, unsigned faulty)
+{
+    unsigned value = y[this_thread()];
+#pragma unroll 1
+    for (int turn = 0; turn < turns; turn++)
+        value = (value * value) + turn;
+    y[this_thread()] = value ^ (this_sm() == faulty ? 4 : 0);
+}
+
+/* A round that is not due runs the kernel too, but executes hardly any of its instructions. */
+Test(shadow_faults, the_first_rerun_of_a_kernel_with_a_loop_keeps_off_the_faulty_sm)
+{
+    constexpr int TURNS = 2000;
+    const unsigned blocks = 2 * sm_count();
+    const device_array<unsigned> y(blocks * THREADS);
+    churn_badly<<<blocks, THREADS>>>(y.data(), TURNS, NO_SM);
+    const std::vector<unsigned> plain = y.read();
+    const auto instructions = [] {
+        return on_emulator() ? rk_emulator_find()->counts().instructions : 0;
+    };
+    const auto launch = [&](unsigned faulty, uint64_t *cost) {
+        y.reset();
+        const uint64_t before = instructions();
+        ASSERT_OK(RK_LAUNCH(RK_AUTO, churn_badly, blocks, THREADS, y.data(), y.bytes(), y.data(),
+                            TURNS, faulty));
+        const uint64_t corrected = WAIT(RK_OK).counts.corrected;
+        *cost = instructions() - before;
+        cr_assert(y.holds(plain), "SM %u", faulty);
+        return corrected;
+    };
+    uint64_t healthy = 0;
+    cr_assert_eq(launch(NO_SM, &healthy), 0);
+    unsigned in_half[2] = {0, 0};
+    for (unsigned i = 0; i < MOST_LAUNCHES && std::min(in_half[0], in_half[1]) < ENOUGH; i++) {
+        const unsigned faulty = i % sm_count();
+        uint64_t cost = 0;
+        in_half[(faulty / 2) % 2] += launch(faulty, &cost);
+        cr_assert(!on_emulator() || cost < healthy * 5 / 2, "SM %u spoilt a rerun", faulty);
+    }
+    cr_assert(std::min(in_half[0], in_half[1]) >= ENOUGH && !copied());
+}
+
 Test(shadow_faults, detect_tells_where_and_claims_no_correction)
 {
     for (const kernel launched : {write_badly, update_badly}) {
@@ -140,7 +182,7 @@ Test(shadow_faults, stores_in_other_places_are_undone_by_a_checkpoint_or_a_full_
 /* A primary that stored in other places than it should may have hit the element that is skipped. */
 Test(shadow_faults, with_neither_they_are_reported)
 {
-    setenv("RK_MEMORY_LIMIT", "10K", 1); /* It has no room for a checkpoint. */
+    setenv("RK_MEMORY_LIMIT", "11K", 1); /* It has no room for a checkpoint. */
     unsigned reported = 0;
     try_sms(RK_AUTO, write_badly, 5, LOST_STORE, [&](const trial &t) {
         if (t.status == RK_OK)

@@ -140,6 +140,31 @@ Test(rounds, reruns_that_leave_the_same_memory_vouch_only_if_both_shadows_differ
     cr_assert_eq(outcome_of(&found), RK_OUTCOME_UNCORRECTED, "one SM may have made all of it");
 }
 
+Test(rounds, reruns_whose_results_were_not_digested_vouch_for_nothing)
+{
+    rk_shadow_terms apart = in_place.shadow;
+    apart.saves = apart.move_proof = 0;
+    rk_findings found = {.started_ns = 1};
+    found.shadow = (rk_shadow_sums){
+        .runs = {first_run(WRONG), tally(RK_ACT_RUN, WRONG), tally(RK_ACT_RUN, WRONG)}};
+    cr_assert_eq(rk_shadow_rule(&found, &apart).outcome, RK_OUTCOME_UNCORRECTED);
+}
+
+Test(rounds, a_list_blames_only_if_it_is_whole_and_most_of_its_mismatches_have_one_sm)
+{
+    const rk_shadow_terms *terms = &in_place.shadow;
+    rk_shadow_tally run = first_run(WRONG);
+    rk_shadow_charges charges = {.chunks = 4, .seats = {4, 2, 1, 1}};
+    cr_assert(rk_shadow_is_blamed(&run, terms, &charges, 0));
+    cr_assert_not(rk_shadow_is_blamed(&run, terms, &charges, 1));
+    cr_assert_not(rk_shadow_is_blamed(&run, terms, &(rk_shadow_charges){0}, 0));
+    charges.garbled = 1;
+    cr_assert_not(rk_shadow_is_blamed(&run, terms, &charges, 0));
+    charges.garbled = 0;
+    run.ran[RK_ROLE_SHADOW]--;
+    cr_assert_not(rk_shadow_is_blamed(&run, terms, &charges, 0), "an entry is an earlier launch's");
+}
+
 Test(rounds, a_rerun_that_agrees_corrects_only_if_all_before_it_was_undone)
 {
     rk_findings found = corrected();

@@ -320,11 +320,12 @@ static void add_round(planner *p, unsigned round)
     if (saves && round)
         add(p, (rk_op){.kind = RK_OP_COPY, .which = round});
     add(p, (rk_op){.kind = RK_OP_RUN, .count = 2, .which = round});
-    if (round)
+    if (round && p->demands->shadow.digests)
         add(p, (rk_op){.kind = RK_OP_COMPARE, .which = round});
 }
 
-/* The kernels keep their replicas apart themselves, so all runs on the caller's stream. */
+/* The kernels keep their replicas apart themselves, so all runs on the caller's stream. Here
+ * RK_OP_VOTE reads the list of chunks. */
 static void shadow(planner *p)
 {
     rk_plan *plan = p->plan;
@@ -341,6 +342,8 @@ static void shadow(planner *p)
     add_round(p, 0);
     if (reruns) {
         add(p, (rk_op){.kind = RK_OP_IF, .publishes = gate_seals});
+        if (demands->shadow.lists)
+            add(p, (rk_op){.kind = RK_OP_VOTE});
         for (unsigned round = 1; round < RK_SHADOW_ROUNDS; round++)
             add_round(p, round);
         if (gate_seals)

@@ -68,6 +68,8 @@ static inline bool rk_scheme_runs_once(rk_scheme scheme)
 typedef struct rk_shadow_demands {
     rk_shadow_terms terms;
     size_t bytes; /* Slot 1 has this size, and there is no slot 2. */
+    bool digests; /* The reruns' results are digested. */
+    bool lists;   /* The work is one launch, which lists its chunks. */
 } rk_shadow_demands;
 
 /* What the work and the device demand of a plan. A string gives the reason for its demand, and is

@@ -45,6 +45,8 @@ typedef struct desk {
     uint32_t block[3], left; /* as in rk_shadow_job, for the chunk that has been drawn */
     uint32_t role, chunk, sm, flags;
     uint32_t sum[PIECES], moment[PIECES], places, ran; /* Publishing leaves these zero. */
+    /* For a list: the low halves of the threads' sums, as they are and as they were a chunk ago. */
+    uint32_t sum_now, sum_before;
 } desk;
 
 #define DESK(member) RK_AT(RK_VAR(job->desk), offsetof(desk, member))
@@ -92,22 +94,22 @@ typedef struct place {
 
 /* `base` is to lie less than `reach` bytes past the address in that word. */
 static place place_at(const rk_shadow_job *job, const rk_cursor *at, unsigned word,
-                      rk_ptx_operand base, size_t reach, size_t offset)
+                      rk_ptx_operand base, rk_ptx_operand reach, size_t offset)
 {
     const rk_ptx_operand distance = U64("add.s64", base, POINTER(word + 1));
-    return (place){base, PRED("setp.lt.u64", distance, RK_INT(reach)), offset};
+    return (place){base, PRED("setp.lt.u64", distance, reach), offset};
 }
 
 static place member_of(const rk_shadow_job *job, const rk_cursor *at, unsigned word, size_t offset)
 {
-    return place_at(job, at, word, POINTER(word), 1, offset);
+    return place_at(job, at, word, POINTER(word), RK_INT(1), offset);
 }
 
 static place element_of(const rk_shadow_job *job, const rk_cursor *at, unsigned word, size_t offset,
                         rk_ptx_operand index, size_t size, size_t array_size)
 {
     const rk_ptx_operand base = U64("mad.wide.u32", index, RK_INT(size), POINTER(word));
-    return place_at(job, at, word, base, array_size, offset);
+    return place_at(job, at, word, base, RK_INT(array_size), offset);
 }
 
 static void write_if(const rk_cursor *at, rk_ptx_operand when, const char *mnemonic, place to,
@@ -321,6 +323,7 @@ static void announce_role(const rk_shadow_job *job, const rk_cursor *at, rk_ptx_
     RK_EMIT(at, "st.shared.u32", DESK(role), role);
     RK_EMIT(at, "st.shared.u32", DESK(chunk), RK_INT(NO_CHUNK));
     RK_EMIT(at, "st.shared.u32", DESK(ran), RK_INT(0));
+    RK_EMIT(at, "st.shared.u32", DESK(sum_before), RK_INT(0));
 }
 
 static void report_uncounted_if(const rk_shadow_job *job, const rk_cursor *at, rk_ptx_operand when)
@@ -378,6 +381,24 @@ static place receipt_of(const rk_shadow_job *job, const rk_cursor *at, rk_ptx_op
     return ELEMENT(RK_SHADOW_BOARD, rk_shadow_board, read, word_with(at, chunk));
 }
 
+static void list_chunk(const rk_shadow_job *job, const rk_cursor *at, rk_ptx_operand role,
+                       rk_ptx_operand chunk, rk_ptx_operand sm)
+{
+    const rk_ptx_operand now = U32("atom.shared.exch.b32", DESK(sum_now), RK_INT(0));
+    const rk_ptx_operand before = U32("atom.shared.exch.b32", DESK(sum_before), now);
+    const rk_ptx_operand seat = U32("and.b32", sm, RK_INT(RK_SHADOW_SEATS - 1));
+    const rk_ptx_operand index = U32("mad.lo.u32", chunk, RK_INT(RK_ROLES), role);
+    const rk_ptx_operand base =
+        U64("mad.wide.u32", index, RK_INT(sizeof(rk_shadow_entry)), POINTER(RK_SHADOW_BOARD));
+    const rk_ptx_operand size =
+        U64("mul.wide.u32", WORD(RK_SHADOW_CHUNKS), RK_INT(RK_ROLES * sizeof(rk_shadow_entry)));
+    write_to(
+        at, "st.global.v2.u32",
+        place_at(job, at, RK_SHADOW_BOARD, base, size, sizeof(rk_shadow_board)),
+        RK_PAIR(U32("sub.u32", now, before), U32("mad.lo.u32", seat, RK_INT(RK_SHADOW_SEAT_FACTOR),
+                                                 RK_INT(RK_SHADOW_SEAT_BIAS))));
+}
+
 /* All threads have finished the chunk that was drawn last, if there was one.
  *
  * A receipt needs no fence, which would empty the SM's cache. It hands over no data: it says only
@@ -393,6 +414,8 @@ static void finish_chunk(const rk_shadow_job *job, const rk_cursor *at, rk_ptx_o
     /* A block that is preempted may go on on another SM. */
     const rk_ptx_operand sm = U32("ld.shared.u32", DESK(sm));
     admit_sharing_if(job, at, PRED("setp.ne.u32", sm, rk_cursor_read(at, RK_SREG_SMID)));
+    if (job->request.lists)
+        list_chunk(job, at, role, chunk, sm);
 
     skip_unless_ordered(job, at, role, RK_ROLE_SHADOW, done);
     write_to(at, "red.global.or.b32", receipt_of(job, at, chunk), bit_for(at, chunk));
@@ -471,6 +494,8 @@ static void serve_role(const rk_shadow_job *job, const rk_cursor *at)
     const rk_ptx_operand drawn = new_label(at);
     const rk_ptx_operand served = new_label(at);
     const rk_ptx_operand least = U32("add.u32", U32("ld.shared.u32", DESK(chunk)), RK_INT(1));
+    if (job->request.lists)
+        RK_EMIT(at, "red.shared.add.u32", DESK(sum_now), U32("cvt.u32.u64", job->sum));
     meet_and_part(at, drawn);
     const rk_ptx_operand role = U32("ld.shared.u32", DESK(role));
     finish_chunk(job, at, role);

@@ -19,6 +19,7 @@ typedef struct rk_shadow_request {
     uint16_t whole_rows;  /* The block's size along X is a multiple of 32. */
     uint16_t sums_places; /* See `places` in rk_shadow_tally. */
     uint16_t wary;        /* The shadow stops where it would index or branch by its own stores. */
+    uint16_t lists;       /* See rk_shadow_entry. */
 } rk_shadow_request;
 
 bool rk_pass_shadow(struct rk_pass *pass, const rk_shadow_request *request);

@@ -17,6 +17,7 @@ enum {
     LEAST_CHUNKS_PER_BLOCK = 4,
     /* Primaries that wait for their shadows start one chunk late, and with a loop that is long. */
     LEAST_LAGGING_CHUNKS_PER_BLOCK = 16,
+    LEAST_SMS_TO_LIST = 8, /* A list may blame three, and a rerun needs several. */
     ALIGNMENT = 256,
     MOST_INTERIM_BYTES = 128 << 20,
 };
@@ -223,14 +224,17 @@ static rk_status fit_step(const rk_work *work, const rk_step *step, bool *doubtf
         return refuse("it may read its own stores back, and is being captured");
     if (data->mixes)
         return refuse("its atomics on integers may share a buffer with its other writes");
+    *doubtful |= late || steered || work->demands.may_alias ||
+                 (scatters && (found.loaded & data->rereading));
+    /* A list costs a little for each chunk, which a kernel without a loop would feel. */
+    data->lists = work->launches == 1 && found.loops && !*doubtful &&
+                  work->origin.device->sms[RK_LANE_MAIN] >= LEAST_SMS_TO_LIST;
     const rk_shadow_work *whole = rk_scheme_work_data(work);
     const rk_shadow_request request = {
         (uint16_t)whole->range_count, grain_of(whole->ranges, whole->range_count),
-        .sums_places = work->launches == 1 && data->apart, .wary = wary};
+        .sums_places = work->launches == 1 && data->apart, .wary = wary, .lists = data->lists};
     RK_TRY(fit(work, step, request, found.loops && !data->apart, &data->launch));
     data->launch.ordered = !data->apart;
-    *doubtful |= late || steered || work->demands.may_alias ||
-                 (scatters && (found.loaded & data->rereading));
     return RK_OK;
 }
 
@@ -347,8 +351,12 @@ static rk_status fit_work(const rk_work *work, bool apart, rk_shadow_demands *de
     bool wary = false;
     data->seating = rk_suspects_seating(work->origin.device, &wary);
     terms->saves = reruns && (!apart || (wary && terms->corrects && !work->frugal));
-    demands->bytes = rk_round_up(sizeof(rk_shadow_scratch), ALIGNMENT);
-    return reruns ? fit_moves(work, data, demands) : RK_OK;
+    demands->digests = doubtful;
+    demands->lists = steps->lists;
+    const size_t entries = steps->lists ? (size_t)steps->launch.chunks * RK_ROLES : 0;
+    demands->bytes =
+        rk_round_up(sizeof(rk_shadow_scratch) + (entries * sizeof(rk_shadow_entry)), ALIGNMENT);
+    return terms->saves || demands->digests ? fit_moves(work, data, demands) : RK_OK;
 }
 
 /* Copies cannot compare the results of float atomics. */

@@ -23,7 +23,7 @@ typedef struct turn {
 } turn;
 
 /* A block for each chunk and role, as far as they fit at once. Past one on each SM, all SMs get the
- * same number, so that neither role is short. After the first round, half of the SMs are barred,
+ * same number, so that neither role is short. After the first round, half of the SMs may be barred,
  * and all get blocks, since nobody knows which will get the first. */
 static unsigned blocks_for(const turn *t)
 {
@@ -69,7 +69,8 @@ static rk_status lower_opening(const turn *t, bool first)
                                     t->round,
                                     t->act,
                                     t->launch->ordered ? (t->launch->chunks + 31) / 32 : 0,
-                                    .first = first};
+                                    first,
+                                    .lists = l->work->demands.shadow.lists};
     return rk_lower_alone(l, RK_BUILTIN_SHADOW_OPEN, RK_SHADOW_SEATS, &args, sizeof args);
 }
 
@@ -78,10 +79,21 @@ static bool is_weighed(const turn *t, size_t range)
     return rk_buffer_set_has(&t->counted, t->ranges[range].position >> RK_POSITION_SHIFT);
 }
 
+static rk_status lower_grid(const rk_lowering *l, rk_builtin builtin, unsigned blocks,
+                            const void *args)
+{
+    const rk_command command = {.kind = RK_COMMAND_LAUNCH,
+                                .shape = {.grid = {blocks, 1, 1}, .block = {RK_THREADS, 1, 1}},
+                                .entry = l->device->builtins[builtin]};
+    unsigned char *params = NULL;
+    RK_TRY(rk_script_add(l->script, command, &params));
+    memcpy(params, args, command.entry->param_bytes);
+    return RK_OK;
+}
+
 /* If the launch between is not due, the weights before and after it cancel. */
 static rk_status lower_weighing(const turn *t, uint32_t sign)
 {
-    const rk_entry *weigh = t->l->device->builtins[RK_BUILTIN_SHADOW_WEIGH];
     const uint64_t most = (uint64_t)t->l->device->sms[RK_LANE_MAIN] * RK_BLOCKS_PER_SM;
     for (size_t i = 0; i < t->range_count; i++) {
         const uint64_t first = rk_round_up(t->ranges[i].start, sizeof sign);
@@ -91,13 +103,8 @@ static rk_status lower_weighing(const turn *t, uint32_t sign)
         const rk_shadow_weighing args = {
             {tally_of(t), 0 - tally_of(t)}, first, (end - first) / sizeof sign, sign};
         const uint64_t blocks = (args.words + WEIGHED_BY_BLOCK - 1) / WEIGHED_BY_BLOCK;
-        const rk_shape shape = {.grid = {(unsigned)(blocks < most ? blocks : most), 1, 1},
-                                .block = {RK_THREADS, 1, 1}};
-        unsigned char *params = NULL;
-        RK_TRY(rk_script_add(
-            t->l->script, (rk_command){.kind = RK_COMMAND_LAUNCH, .shape = shape, .entry = weigh},
-            &params));
-        memcpy(params, &args, sizeof args);
+        RK_TRY(lower_grid(t->l, RK_BUILTIN_SHADOW_WEIGH, (unsigned)(blocks < most ? blocks : most),
+                          &args));
     }
     return RK_OK;
 }
@@ -198,6 +205,15 @@ static rk_status lower_run(const rk_lowering *l, unsigned round)
     return RK_OK;
 }
 
+static rk_status lower_charging(const rk_lowering *l)
+{
+    const rk_shadow_step *fitted = rk_scheme_launch_data(l->work, l->work->steps.items);
+    const rk_shadow_charging args = {{l->memory->slots[1], 0 - l->memory->slots[1]},
+                                     fitted->launch.chunks};
+    return lower_grid(l, RK_BUILTIN_SHADOW_CHARGE, (args.chunks + RK_THREADS - 1) / RK_THREADS,
+                      &args);
+}
+
 static rk_status lower_closing(const rk_lowering *l)
 {
     const rk_shadow_work *data = rk_scheme_work_data(l->work);
@@ -220,6 +236,8 @@ rk_status rk_shadow_lower_op(const rk_lowering *l, const rk_op *op)
         return lower_run(l, op->which);
     case RK_OP_COMPARE:
         return lower_moves(l, op->which, RK_ACT_DIGEST);
+    case RK_OP_VOTE:
+        return lower_charging(l);
     case RK_OP_SEAL:
         return lower_closing(l);
     default:

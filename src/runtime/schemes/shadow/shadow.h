@@ -27,10 +27,11 @@ typedef struct rk_shadow_step {
     rk_buffer_set counted; /* Its atomics on integers may go to these buffers. */
     bool mixes;            /* So may its other writes. */
     bool apart;            /* It is proved to read nothing that it writes. */
+    bool lists;            /* See rk_shadow_entry. */
     rk_shadow_launch launch;
 } rk_shadow_step;
 
-/* The scheme's struct for the work. Slot 1 holds an rk_shadow_scratch, and then the checkpoint. */
+/* The scheme's struct for the work. Slot 1 begins with an rk_shadow_scratch. */
 typedef struct rk_shadow_work {
     rk_shadow_seating seating;
     size_t range_count;
