@@ -35,6 +35,7 @@ std::vector<listed_part> all_parts(const std::vector<rk_scheme> &woven)
     for (const app::application *program : app::applications())
         parts.push_back({program->name, "applications",
                          [program](const part &out) { compare_schemes(*program, out); }});
+    parts.push_back({"interfaces", "interfaces", measure_interfaces});
     parts.push_back({"reduced", "reduced", measure_reduced});
     parts.push_back({"signature", "signature", measure_signature});
     for (const app::application *program : app::applications())

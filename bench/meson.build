@@ -19,6 +19,7 @@ rk_bench = executable('rk-bench',
              'ways.cu', 'woven.cu', 'campaigns.cu', 'partial.cu', 'thesis.cu', 'vulnerability.cu',
              extra_args: '-I' + jansson_incdir),
   cu.process('cost_chart.cu', extra_args: '-I' + jansson_incdir),
+  redundant_cu.process('interfaces.cu', extra_args: '-I' + jansson_incdir), 'interfaces_from_c.c',
   chart_sources,
   'remapping.c', 'way.c',  # They need the library's internals, so it is linked statically.
   link_with: [document_lib, apps_lib],

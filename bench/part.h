@@ -83,6 +83,9 @@ void measure_short_kernel(const part &out);
 void measure_regions(const part &out);
 void measure_sampling(const part &out);
 
+/* interfaces.cu */
+void measure_interfaces(const part &out);
+
 /* ways.cu: RK_AUTO and RK_DETECT by copies and with a shadow. */
 void measure_ways(const part &out);
 void measure_ways_with_faults(const part &out);

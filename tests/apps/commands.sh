@@ -57,6 +57,7 @@ grep -qE '^\| sybske +(\| +[0-9.]+ ){2}\|$' out || fail 'an application has no c
 
 expect 0 '| register:4+rerun ' "$bench" --size small --schemes control-flow,register:4+rerun woven-fdtd2d
 expect 0 'in place, auto with a shadow' "$bench" --size small ways-kernels ways-gemm ways-faults
+expect 0 '| Pragma, large ' "$bench" --size small interfaces
 expect 2 "nearest is 'register'" "$bench" --schemes control-flow,regster woven
 
 # Only a GPU's figures at the Standard sizes go into a page, and the rest of the page stays.
