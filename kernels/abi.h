@@ -163,6 +163,14 @@ RK_SHARED_FN uint64_t rk_record_term(unsigned index, uint64_t word)
     return rk_mix(word + (RK_GOLDEN_STEP * (index + 1)));
 }
 
+/* A kernel holds each address in a struct of this size against this second word before it writes
+ * there. A stuck bit cannot change both so that their sum stays the same. The size is part of the
+ * sum, or a kernel that fetched another struct's two words by mistake would find them right. */
+RK_SHARED_FN uint64_t rk_negative_of(uint64_t start, uint64_t size)
+{
+    return (size << 32) - start;
+}
+
 /* rk_move and rk_exchange */
 
 typedef enum rk_move_kind {
@@ -218,6 +226,7 @@ typedef struct rk_verdict_sink {
      * and those that are not clean to records[1] as well. */
     uint64_t ring;
     rk_terms terms;
+    uint64_t negative; /* of `state`, by rk_negative_of() */
 } rk_verdict_sink;
 
 /* rk_repair runs as one block, and rk_seal as a few: they take all `count` spans themselves. */
@@ -239,6 +248,7 @@ typedef struct rk_digest_span {
 
 typedef struct rk_digest_args {
     rk_digest_span spans[RK_BATCH];
+    uint64_t negatives[RK_BATCH]; /* of their digests, by rk_negative_of() */
 } rk_digest_args;
 
 /* rk_gate_device and rk_gate_host decide on a third run, and publish if there is to be none. They

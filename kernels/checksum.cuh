@@ -33,8 +33,9 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
     sum = block_sum(sum);
     bytes = block_sum(bytes);
     if (threadIdx.x == 0 && bytes) {
-        atomic_add(&at<rk_digest>(span.digest)->sum, sum);
-        atomic_add(&at<rk_digest>(span.digest)->bytes, bytes);
+        add_within<rk_digest>(args.negatives[blockIdx.y], &at<rk_digest>(span.digest)->sum, sum);
+        add_within<rk_digest>(args.negatives[blockIdx.y], &at<rk_digest>(span.digest)->bytes,
+                              bytes);
     }
 }
 

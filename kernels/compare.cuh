@@ -18,13 +18,16 @@ struct seen {
         first = offset < first ? offset : first;
     }
 
-    __device__ void add_to(rk_tally *tally, unsigned buffer) const
+    __device__ void add_to(const rk_verdict_sink &sink, rk_tally *tally, unsigned buffer) const
     {
         if (!bytes)
             return;
-        atomic_add(&tally->differing, bytes);
-        atomicMax(reinterpret_cast<unsigned long long *>(&tally->first_inverted),
-                  ~((static_cast<unsigned long long>(buffer) << RK_POSITION_SHIFT) | first));
+        add_within(sink.negative, &tally->differing, bytes);
+        auto position = reinterpret_cast<uint64_t>(&tally->first_inverted);
+        if (lies_within<rk_state>(sink.negative, position)) {
+            atomicMax(at<unsigned long long>(position),
+                      ~((static_cast<unsigned long long>(buffer) << RK_POSITION_SHIFT) | first));
+        }
     }
 };
 
@@ -78,13 +81,14 @@ static __device__ inline void check_guards(const rk_check_args &args, const rk_c
         if (after != rk_pattern(replica))
             damage.note(span.size + threadIdx.x, 1);
     }
-    damage.add_to(&at<rk_state>(args.sink.state)->findings.guards, span.buffer);
+    damage.add_to(args.sink, &at<rk_state>(args.sink.state)->findings.guards, span.buffer);
 }
 
 /* Adds the comparison of the span's bytes at `a` and `b` to the tally. The whole block calls it. */
 template <class... Worst>
-static __device__ inline void compare_span(const rk_check_span &span, unsigned kind, uint64_t a,
-                                           uint64_t b, rk_tally *tally, share mine, Worst... worst)
+static __device__ inline void compare_span(const rk_verdict_sink &sink, const rk_check_span &span,
+                                           unsigned kind, uint64_t a, uint64_t b, rk_tally *tally,
+                                           share mine, Worst... worst)
 {
     const body range = body_of(a, span.size);
     const unsigned width = width_of(kind);
@@ -106,10 +110,10 @@ static __device__ inline void compare_span(const rk_check_span &span, unsigned k
             },
             mine);
     }
-    differences.add_to(tally, span.buffer);
+    differences.add_to(sink, tally, span.buffer);
     compared = block_sum(compared);
     if (threadIdx.x == 0 && compared)
-        atomic_add(&tally->compared, compared);
+        add_within(sink.negative, &tally->compared, compared);
 }
 
 template <class... Worst>
@@ -119,7 +123,7 @@ static __device__ __forceinline__ void compare_two(const rk_check_args &args, Wo
     if (blockIdx.x == 0)
         check_guards(args, span);
     if (span.kind < RK_CHECK_CUSTOM) {
-        compare_span(span, span.kind, span.at[0], span.at[1],
+        compare_span(args.sink, span, span.kind, span.at[0], span.at[1],
                      &at<rk_state>(args.sink.state)->findings.compare[args.which], {}, worst...);
     }
 }
@@ -139,11 +143,12 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_CHECK_BLOCKS_PER_SM)
 /* Adds the three comparisons of the `size` bytes that the vectors begin with. A mismatch is rare,
  * and registers are not: the counts go straight to memory. */
 template <class... Worst>
-static __device__ __noinline__ void vote_vectors(const rk_check_span &span, rk_findings *found,
-                                                 uint4 v0, uint4 v1, uint4 v2, uint64_t offset,
-                                                 unsigned size, Worst... worst)
+static __device__ __noinline__ void
+vote_vectors(const rk_check_span &span, const rk_verdict_sink &sink, uint4 v0, uint4 v1, uint4 v2,
+             uint64_t offset, unsigned size, Worst... worst)
 {
     const unsigned width = width_of(span.kind);
+    rk_findings *found = &at<rk_state>(sink.state)->findings;
     seen apart[RK_REPLICAS];
     uint64_t split = 0;
 
@@ -158,9 +163,9 @@ static __device__ __noinline__ void vote_vectors(const rk_check_span &span, rk_f
     }
 #pragma unroll
     for (unsigned replica = 0; replica < RK_REPLICAS; replica++)
-        apart[replica].add_to(&found->apart[replica], span.buffer);
+        apart[replica].add_to(sink, &found->apart[replica], span.buffer);
     if (split)
-        atomic_add(&found->split, split);
+        add_within(sink.negative, &found->split, split);
 }
 
 static __device__ inline uint4 load_as_vector(uint64_t address, unsigned width)
@@ -186,21 +191,21 @@ static __device__ __forceinline__ void vote(const rk_check_args &args, Worst... 
 
     if (blockIdx.x == 0) {
         compared = walk_edges(range, span.size, width, [&](uint64_t offset) {
-            vote_vectors(span, found, load_as_vector(span.at[0] + offset, width),
+            vote_vectors(span, args.sink, load_as_vector(span.at[0] + offset, width),
                          load_as_vector(span.at[1] + offset, width),
                          load_as_vector(span.at[2] + offset, width), offset, width, worst...);
         });
     } else {
         compared = walk_body(span.at, range, [&](uint64_t offset, auto &v) {
             if (!same(v[0], v[1]) || !same(v[0], v[2]))
-                vote_vectors(span, found, v[0], v[1], v[2], offset, VECTOR, worst...);
+                vote_vectors(span, args.sink, v[0], v[1], v[2], offset, VECTOR, worst...);
         });
     }
     compared = block_sum(compared);
     if (threadIdx.x == 0 && compared) {
 #pragma unroll
         for (rk_tally &tally : found->apart)
-            atomic_add(&tally.compared, compared);
+            add_within(args.sink.negative, &tally.compared, compared);
     }
 }
 

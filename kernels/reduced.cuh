@@ -66,14 +66,15 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
     }
 }
 
-static __device__ inline void check_narrow_guards(const rk_narrow_span &span, rk_findings *found)
+static __device__ inline void check_narrow_guards(const rk_narrow_span &span,
+                                                  const rk_verdict_sink &sink)
 {
     seen damage;
     if (load<unsigned char>(span.narrow - RK_GUARD_BYTES + threadIdx.x) != rk_pattern(1))
         damage.note(0, 1);
     if (load<unsigned char>(span.narrow + span.size + threadIdx.x) != rk_pattern(1))
         damage.note(2 * (span.size + threadIdx.x), 1);
-    damage.add_to(&found->guards, span.buffer);
+    damage.add_to(sink, &at<rk_state>(sink.state)->findings.guards, span.buffer);
 }
 
 /* What one thread has found of a span's pairs. Offsets and bytes are those of the doubles. */
@@ -90,13 +91,14 @@ struct judged {
 
     /* The whole block calls it. An element that cannot be judged is taken off the bytes compared,
      * so the proof fails. */
-    __device__ void add_to(rk_findings *found, unsigned buffer, uint64_t visited) const
+    __device__ void add_to(const rk_verdict_sink &sink, unsigned buffer, uint64_t visited) const
     {
-        differences.add_to(&found->compare[0], buffer);
-        unjudged.add_to(&found->unjudged, buffer);
+        rk_findings *found = &at<rk_state>(sink.state)->findings;
+        differences.add_to(sink, &found->compare[0], buffer);
+        unjudged.add_to(sink, &found->unjudged, buffer);
         const uint64_t compared = block_sum(visited - unjudged.bytes);
         if (threadIdx.x == 0 && compared)
-            atomic_add(&found->compare[0].compared, compared);
+            add_within(sink.negative, &found->compare[0].compared, compared);
     }
 };
 
@@ -114,8 +116,9 @@ static __device__ inline void raise_to(uint64_t *word, double magnitude)
  *
  * No wrong result can hide behind that magnitude: the doubles have no part in it, and a float that
  * raises it differs by far more. */
-static __device__ inline void compare_pairs(const rk_narrow_span &span, rk_state *state)
+static __device__ inline void compare_pairs(const rk_narrow_span &span, const rk_verdict_sink &sink)
 {
+    rk_state *state = at<rk_state>(sink.state);
     const double slack = span.floor > 0 ? HUGE_VAL : 0;
     judged pairs;
     uint64_t visited = 0;
@@ -131,13 +134,13 @@ static __device__ inline void compare_pairs(const rk_narrow_span &span, rk_state
         raise_to(&state->floors.largest[blockIdx.y], largest);
         raise_to(&state->floors.needed[blockIdx.y], needed);
     }
-    pairs.add_to(&state->findings, span.buffer, visited);
+    pairs.add_to(sink, span.buffer, visited);
 }
 
 /* Counts the pairs that were let pass, and that the floor does not cover. That is rare, so one
  * block does it. If they have vanished since they were loaded, it is a mismatch all the same. */
 static __device__ __noinline__ void count_over_floor(const rk_narrow_span &span, double slack,
-                                                     rk_findings *found)
+                                                     const rk_verdict_sink &sink)
 {
     judged pairs;
     walk_pairs<READS_WIDE | READS_NARROW>(
@@ -149,7 +152,7 @@ static __device__ __noinline__ void count_over_floor(const rk_narrow_span &span,
         {1, ALONE});
     if (!__syncthreads_or(pairs.differences.bytes || pairs.unjudged.bytes) && threadIdx.x == 0)
         pairs.note(0, RK_DIFFERS);
-    pairs.add_to(found, span.buffer, 0);
+    pairs.add_to(sink, span.buffer, 0);
 }
 
 static __device__ inline double load_double(const uint64_t *bits)
@@ -168,7 +171,7 @@ static __device__ inline void apply_floors(const rk_narrow_args &args, rk_state 
         const double slack = span.floor * load_double(&floors.largest[row]);
         /* Past the barrier every thread has read both words, and all take the same way. */
         if (__syncthreads_or(load_double(&floors.needed[row]) > slack))
-            count_over_floor(span, slack, &state->findings);
+            count_over_floor(span, slack, args.sink);
         if (threadIdx.x == 0)
             floors.largest[row] = floors.needed[row] = 0;
     }
@@ -214,9 +217,9 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
     const rk_narrow_span &span = args.spans[blockIdx.y];
     rk_state *state = at<rk_state>(args.sink.state);
     if (blockIdx.x != 0)
-        compare_pairs(span, state);
+        compare_pairs(span, args.sink);
     else if (span.flags & RK_NARROW_GUARDED)
-        check_narrow_guards(span, &state->findings);
+        check_narrow_guards(span, args.sink);
     if (!finishes_last(&state->floors.finished))
         return;
     apply_floors(args, state);
@@ -253,7 +256,7 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_CHECK_BLOCKS_PER_SM)
     const rk_narrow_span &span = args.spans[blockIdx.y];
     const unsigned binade = threadIdx.x;
     if (blockIdx.x == 0) {
-        check_narrow_guards(span, &at<rk_state>(args.sink.state)->findings);
+        check_narrow_guards(span, args.sink);
         return;
     }
 

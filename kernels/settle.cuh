@@ -10,12 +10,12 @@
 
 /* Memory of which each thread writes a word. Most of those are 0 already, so nothing would miss one
  * that a fault sent elsewhere. Each address is therefore held against another lane's idea of where
- * the memory starts. All threads of a warp make this together. */
+ * the memory lies. All threads of a warp make this together. */
 class guarded_words
 {
   public:
-    __device__ guarded_words(uint64_t start, uint64_t size)
-        : start_(start), size_(size),
+    __device__ guarded_words(uint64_t start, unsigned size)
+        : start_(start), size_(__shfl_xor_sync(~0U, size, 1)),
           witness_(__shfl_xor_sync(~0U, static_cast<unsigned long long>(start), 1))
     {
     }
@@ -198,7 +198,8 @@ static __device__ inline bool same(unsigned char a, unsigned char b)
 }
 
 /* After a mixture, the buffers must be the majority of themselves and the other two replicas. */
-static __device__ inline void recheck_mixture(const rk_check_span &span, uint64_t home,
+static __device__ inline void recheck_mixture(const rk_verdict_sink &sink,
+                                              const rk_check_span &span, uint64_t home,
                                               rk_tally *tally)
 {
     seen differences;
@@ -206,10 +207,10 @@ static __device__ inline void recheck_mixture(const rk_check_span &span, uint64_
         if (!same(value, load<decltype(value)>(home + offset)))
             differences.note(offset, sizeof value);
     });
-    differences.add_to(tally, span.buffer);
+    differences.add_to(sink, tally, span.buffer);
     compared = block_sum(compared);
     if (threadIdx.x == 0)
-        atomic_add(&tally->compared, compared);
+        add_within(sink.negative, &tally->compared, compared);
 }
 
 static __device__ inline void recheck(const rk_verdict_sink &sink, const rk_check_span &span,
@@ -220,14 +221,14 @@ static __device__ inline void recheck(const rk_verdict_sink &sink, const rk_chec
     if (span.kind == RK_CHECK_SCRATCH)
         return;
     if (ruling.keep == RK_MIXTURE) {
-        recheck_mixture(span, home, tally);
+        recheck_mixture(sink, span, home, tally);
         return;
     }
     /* Of a buffer with the caller's comparator, only the copying can be checked here. */
     const bool custom = span.kind == RK_CHECK_CUSTOM;
 #pragma unroll 1
     for (unsigned part = 0; part < ALONE; part++) {
-        compare_span(span, custom ? unsigned{RK_CHECK_BITS} : span.kind, home,
+        compare_span(sink, span, custom ? unsigned{RK_CHECK_BITS} : span.kind, home,
                      span.at[custom ? ruling.keep : ruling.witness], tally, {part, ALONE});
     }
 }

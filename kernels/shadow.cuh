@@ -8,15 +8,13 @@ static_assert(offsetof(rk_shadow_scratch, board) + sizeof(rk_shadow_board) ==
                   sizeof(rk_shadow_scratch),
               "the list follows both");
 
-/* Gives an address in the struct at `base`, and tells whether a fault has not led it out of that.
- * The compiler must not see the address, or it would drop the test or compute the address again. */
+/* Gives an address in the struct at `base`, and tells whether it may be written. */
 template <class Struct>
 static __device__ inline bool lies_within(const rk_shadow_address &base, size_t offset,
                                           uint64_t &address)
 {
     address = base.value + offset;
-    asm volatile("" : "+l"(address));
-    return address + base.negative < sizeof(Struct);
+    return lies_within<Struct>(base.negative, address);
 }
 
 template <class Struct, class Word>

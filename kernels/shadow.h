@@ -57,7 +57,7 @@ typedef struct rk_shadow_seating {
     uint32_t sorting; /* See rk_shadow_board. */
 } rk_shadow_seating;
 
-/* A stuck bit cannot change an address and its negative so that they still add up to 0. */
+/* Of a struct. See rk_negative_of(). */
 typedef struct rk_shadow_address {
     uint64_t value, negative;
 } rk_shadow_address;

@@ -113,6 +113,24 @@ static __device__ inline void atomic_add(uint64_t *sum, uint64_t value)
     atomicAdd(reinterpret_cast<unsigned long long *>(sum), static_cast<unsigned long long>(value));
 }
 
+/* Whether no fault has led the address out of the struct that has this rk_negative_of(). The
+ * compiler must not see the address, or it would drop the test or compute the address again. */
+template <class Struct>
+static __device__ inline bool lies_within(uint64_t negative, uint64_t &address)
+{
+    asm volatile("" : "+l"(address));
+    return ((address + negative) ^ rk_negative_of(0, sizeof(Struct))) < sizeof(Struct);
+}
+
+/* Adds to a word of a struct. A count that is left out fails a proof, as one gone astray would. */
+template <class Struct = rk_state>
+static __device__ inline void add_within(uint64_t negative, uint64_t *sum, uint64_t value)
+{
+    auto address = reinterpret_cast<uint64_t>(sum);
+    if (lies_within<Struct>(negative, address))
+        atomic_add(at<uint64_t>(address), value);
+}
+
 /* Combines the values of the block's first THREADS threads, in thread 0. Every thread must call it.
  */
 template <unsigned THREADS, class Combine>

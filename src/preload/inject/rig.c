@@ -271,7 +271,8 @@ static rk_check_span judged_span(const rk_work_buffer *buffer, size_t index, uin
 static rk_status add_judge(rk_rig *rig)
 {
     const rk_work *work = rig->exam->work;
-    rk_check_args args = {.sink.state = rig->at.judge};
+    rk_check_args args = {
+        .sink = {rig->at.judge, .negative = rk_negative_of(rig->at.judge, sizeof(rk_state))}};
     uint64_t sizes[RK_BATCH];
     for (size_t i = 0; i < work->buffers.count; i++) {
         const rk_work_buffer *buffer = &work->buffers.items[i];

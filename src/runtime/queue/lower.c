@@ -113,6 +113,7 @@ rk_status rk_lower_checksums(const rk_device *device, rk_lane lane, const rk_dig
         const size_t size = batch_size(first, count);
         for (size_t i = 0; i < size; i++) {
             args.spans[i] = spans[first + i];
+            args.negatives[i] = rk_negative_of(args.spans[i].digest, sizeof(rk_digest));
             sizes[i] = args.spans[i].size;
         }
         RK_TRY(launch_rows(device, RK_BUILTIN_CHECKSUM, lane, sizes, size, &args, sizeof args,
@@ -359,7 +360,7 @@ static rk_status lower_comparator(const rk_lowering *l, const rk_op *op, const r
 rk_verdict_sink rk_lower_sink(const rk_lowering *l, bool publishes)
 {
     return (rk_verdict_sink){l->memory->state, publishes ? l->memory->records : 0, l->memory->ring,
-                             l->plan->terms};
+                             l->plan->terms, rk_negative_of(l->memory->state, sizeof(rk_state))};
 }
 
 static rk_shape check_shape(const rk_lowering *l, const rk_op *op, const uint64_t *sizes,

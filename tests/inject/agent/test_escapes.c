@@ -1,5 +1,6 @@
 /* Ways in which one fault in the library's own kernels could pass for a right result. */
 #include "emulator/control.h"
+#include "kernels/shadow.h"
 #include "runtime/examiner.h"
 
 #include <criterion/criterion.h>
@@ -149,6 +150,42 @@ Test(escapes, a_repair_that_takes_a_buffer_for_its_state_stores_nothing)
         };
         launch(RK_BUILTIN_REPAIR, &args);
         cr_assert(still_holds(buffer, byte));
+    }
+}
+
+/* As if one stuck bit in the address of the arguments had fetched the state's two words. */
+Test(escapes, an_opening_that_takes_the_state_for_its_board_stores_nothing)
+{
+    for (int mistaken = 0; mistaken <= 1; mistaken++) {
+        const uint64_t start = filled_with(1);
+        const size_t size = mistaken ? sizeof(rk_state) : sizeof(rk_shadow_scratch);
+        rk_shadow_opening args = {.state.value = filled_with(0),
+                                  .scratch = {start, rk_negative_of(start, size)}};
+        rk_device *device = NULL;
+        cr_assert(rk_device_current(&device) == RK_OK && rk_device_equip(device) == RK_OK);
+        cr_assert_eq(
+            cudaLaunchKernel((const void *)device->builtins[RK_BUILTIN_SHADOW_OPEN]->handle,
+                             (dim3){1, 1, 1}, (dim3){RK_SHADOW_SEATS, 1, 1}, (void *[]){&args}, 0,
+                             NULL),
+            cudaSuccess);
+        cr_assert_eq(still_holds(start, 1), mistaken);
+    }
+}
+
+/* The vote would make up for the missing counts, and call the work clean. */
+Test(escapes, a_count_that_a_fault_sends_to_other_memory_is_left_out)
+{
+    static const rk_builtin builtins[] = {RK_BUILTIN_COMPARE, RK_BUILTIN_VOTE};
+    for (int i = 0; i < 4; i++) {
+        const uint64_t state = filled_with(0);
+        const uint64_t meant = i % 2 ? filled_with(0) : state;
+        const rk_check_args args = {
+            .sink = {state, .negative = rk_negative_of(meant, sizeof(rk_state))},
+            .count = 1,
+            .spans = {{{filled_with(1), filled_with(2), filled_with(3)}, .size = SIZE}},
+        };
+        launch(builtins[i / 2], &args);
+        cr_assert_eq(still_holds(state, 0), meant != state, "case %d", i);
     }
 }
 

@@ -54,6 +54,11 @@ static size_t trace_of(const turn *t)
                                 : offsetof(rk_shadow_scratch, move);
 }
 
+static rk_shadow_address address_of(uint64_t start, size_t size)
+{
+    return (rk_shadow_address){start, rk_negative_of(start, size)};
+}
+
 static rk_status lower_opening(const turn *t, bool first)
 {
     const rk_lowering *l = t->l;
@@ -62,8 +67,8 @@ static rk_status lower_opening(const turn *t, bool first)
      * each launch that writes another part of a buffer. */
     rk_shadow_terms terms = l->plan->terms.shadow;
     terms.all_places = 0;
-    const rk_shadow_opening args = {{l->memory->state, 0 - l->memory->state},
-                                    {l->memory->slots[1], 0 - l->memory->slots[1]},
+    const rk_shadow_opening args = {address_of(l->memory->state, sizeof(rk_state)),
+                                    address_of(l->memory->slots[1], sizeof(rk_shadow_scratch)),
                                     terms,
                                     data->seating,
                                     t->round,
@@ -100,8 +105,8 @@ static rk_status lower_weighing(const turn *t, uint32_t sign)
         const uint64_t end = t->ranges[i].start + t->ranges[i].size;
         if (!is_weighed(t, i) || end < first + sizeof sign)
             continue;
-        const rk_shadow_weighing args = {
-            {tally_of(t), 0 - tally_of(t)}, first, (end - first) / sizeof sign, sign};
+        const rk_shadow_weighing args = {address_of(tally_of(t), sizeof(rk_shadow_tally)), first,
+                                         (end - first) / sizeof sign, sign};
         const uint64_t blocks = (args.words + WEIGHED_BY_BLOCK - 1) / WEIGHED_BY_BLOCK;
         RK_TRY(lower_grid(t->l, RK_BUILTIN_SHADOW_WEIGH, (unsigned)(blocks < most ? blocks : most),
                           &args));
@@ -208,7 +213,7 @@ static rk_status lower_run(const rk_lowering *l, unsigned round)
 static rk_status lower_charging(const rk_lowering *l)
 {
     const rk_shadow_step *fitted = rk_scheme_launch_data(l->work, l->work->steps.items);
-    const rk_shadow_charging args = {{l->memory->slots[1], 0 - l->memory->slots[1]},
+    const rk_shadow_charging args = {address_of(l->memory->slots[1], sizeof(rk_shadow_scratch)),
                                      fitted->launch.chunks};
     return lower_grid(l, RK_BUILTIN_SHADOW_CHARGE, (args.chunks + RK_THREADS - 1) / RK_THREADS,
                       &args);
