@@ -26,6 +26,13 @@ RK_SHARED_FN bool rk_found_stray(const rk_findings *found)
     return (found->runs[0].raised[RK_SIGNAL_STRAY] | found->runs[1].raised[RK_SIGNAL_STRAY]) != 0;
 }
 
+/* The same of a replica that is fenced against faults. The vote takes no notice of it. */
+RK_SHARED_FN bool rk_found_stray_by_fault(const rk_findings *found, const rk_terms *terms)
+{
+    return !terms->stamp &&
+           (found->runs[0].raised[RK_SIGNAL_CHECK] | found->runs[1].raised[RK_SIGNAL_CHECK]) != 0;
+}
+
 RK_SHARED_FN bool rk_found_difference(const rk_findings *found)
 {
     return rk_found_stray(found) ||
@@ -185,6 +192,8 @@ RK_SHARED_FN rk_ruling rk_judge(const rk_findings *found, const rk_terms *terms)
         if (ruling.outcome == RK_OUTCOME_CLEAN && ruling.witness != RK_NOBODY && !repaired)
             ruling.outcome =
                 found->recheck.differing ? RK_OUTCOME_UNCORRECTED : RK_OUTCOME_UNPROVEN;
+        if (rk_found_stray_by_fault(found, terms))
+            ruling.outcome = RK_OUTCOME_UNCORRECTED;
     }
     const bool inputs_proven = found->inputs[0].bytes == terms->input_bytes &&
                                found->inputs[1].bytes == terms->input_bytes;

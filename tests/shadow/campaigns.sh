@@ -35,8 +35,15 @@ for model in permanent-sm permanent-lane; do
     ((silent == 0 && strays == 0 && hangs <= 7 && corrected >= 5))
 done
 
-# By default these take a shadow too: one with a checkpoint, and one without.
+# Copies report stray stores only where they take a shadow's place.
+way=copies
+campaign auto skip 1500
+((strays >= 2))
 way=auto
+campaign auto skip 1500
+((silent == 0 && strays == 0 && corrected >= 5))
+
+# By default these take a shadow too: one with a checkpoint, and one without.
 for program in fdtd2d 2dconv; do
     for model in skip permanent-sm; do
         campaign auto $model 400

@@ -217,6 +217,12 @@ static rk_shadow_ruling rule_on_shadow(const rk_ticket *ticket, const rk_record 
                                       : (rk_shadow_ruling){0};
 }
 
+static bool went_astray(const rk_ticket *ticket, const rk_record *record)
+{
+    return rule_on_shadow(ticket, record).strayed ||
+           (record && rk_found_stray_by_fault(&record->findings, &ticket->terms));
+}
+
 static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_record *record,
                     const rk_mismatch *mismatch, line *message)
 {
@@ -234,7 +240,7 @@ static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_record
         explain_woven(ticket, outcome, record, message);
     } else if (outcome == RK_OUTCOME_UNPROVEN && ticket->shadowed) {
         compose(message, origin, "NOT checked: nothing proves that it and its shadow ran");
-    } else if (outcome == RK_OUTCOME_UNCORRECTED && rule_on_shadow(ticket, record).strayed) {
+    } else if (outcome == RK_OUTCOME_UNCORRECTED && went_astray(ticket, record)) {
         compose(message, origin,
                 "mismatch NOT corrected: a store may have gone astray, to where no rerun undoes it "
                 "(cause: %s)",

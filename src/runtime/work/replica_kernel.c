@@ -19,6 +19,7 @@ typedef enum rewriting {
     FENCED = 1 << 0,
     REDIRECTED = 1 << 1,
     AVOIDS = 1 << 2,
+    BOUNDED = 1 << 3, /* It is FENCED only against faults. */
 } rewriting;
 
 /* Has no padding: it is compared as bytes. */
@@ -56,6 +57,7 @@ static rk_status find_variant(const rk_work *work, const rk_step *step, unsigned
 {
     wanted w = {work, step, {.rewritings = rewritings}};
     rk_fence_request *buffers = &w.request.buffers;
+    buffers->bounded = (rewritings & BOUNDED) != 0;
     for (size_t i = 0; i < work->buffers.count && (rewritings & (FENCED | REDIRECTED)); i++) {
         const rk_work_buffer *buffer = &work->buffers.items[i];
         buffers->ranges += rk_work_buffer_written(buffer);
@@ -71,7 +73,8 @@ static rk_status find_variant(const rk_work *work, const rk_step *step, unsigned
 
 static unsigned rewritings_of(const rk_step *step, bool on_copies, bool on_partition)
 {
-    return (step->fenced ? FENCED : 0U) | (step->redirected && on_copies ? REDIRECTED : 0U) |
+    return (step->fenced ? FENCED : 0U) | (step->fences_faults ? FENCED | BOUNDED : 0U) |
+           (step->redirected && on_copies ? REDIRECTED : 0U) |
            (step->avoids && on_partition ? AVOIDS : 0U);
 }
 
@@ -105,6 +108,17 @@ rk_status rk_replica_avoid(const rk_work *work, rk_step *step)
     return RK_OK;
 }
 
+rk_status rk_replica_fence_faults(const rk_work *work, rk_step *step)
+{
+    for (int on_copies = 0; on_copies <= step->redirected; on_copies++) {
+        for (int on_partition = 0; on_partition <= step->avoids; on_partition++)
+            RK_TRY(try_variant(work, step,
+                               rewritings_of(step, on_copies, on_partition) | FENCED | BOUNDED));
+    }
+    step->fences_faults = true;
+    return RK_OK;
+}
+
 /* Where a variant's further arguments go. */
 typedef struct arguments {
     const rk_entry *entry;
@@ -129,8 +143,9 @@ static void put_fence(arguments *args, const rk_work *work, rk_replica_place pla
     put(args, words, RK_WOVEN_EXTRA);
     for (size_t i = 0; i < work->buffers.count; i++) {
         const rk_work_buffer *buffer = &work->buffers.items[i];
+        const uint64_t start = place.slot ? place.slot + buffer->offset : buffer->base;
         if (rk_work_buffer_written(buffer))
-            put(args, (const uint64_t[]){buffer->base, buffer->size}, 2);
+            put(args, (const uint64_t[]){start, buffer->size}, 2);
     }
 }
 

@@ -1,9 +1,12 @@
 /* The kernel that a replica runs. It is the step's own, unless that has to be rewritten in some of
- * three ways.
+ * these ways.
  *
  * A *fenced* kernel checks each store against the buffers (ptx/passes/checks/bounds.h), and its
  * replicas run in turn. The first does all that the plain launch does. If it has stored outside the
  * buffers, that cannot be undone, so the others exit at once and the first one's result stands.
+ *
+ * A kernel whose writes are proved to stay in the buffers can be *fenced against faults*. Its
+ * replicas run as they would without that, and a stray store makes the verdict "not corrected".
  *
  * A *redirected* kernel on copies reads those wherever it would read an original
  * (ptx/passes/replica/redirect.h). Otherwise it could index by a stale value, and crash.
@@ -20,6 +23,9 @@
 rk_status rk_replica_fence(rk_work *work, rk_step *step);
 rk_status rk_replica_redirect(const rk_work *work, rk_step *step);
 rk_status rk_replica_avoid(const rk_work *work, rk_step *step);
+
+/* The same, for a step that has its other properties. It may also fail with RK_PENDING. */
+rk_status rk_replica_fence_faults(const rk_work *work, rk_step *step);
 
 /* Where a replica runs. */
 typedef struct rk_replica_place {

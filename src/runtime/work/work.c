@@ -302,7 +302,7 @@ void rk_work_unprotect(rk_work *work)
     work->fenced = false;
     for (size_t i = 0; i < work->steps.count; i++) {
         if (work->steps.items[i].kind == RK_STEP_LAUNCH)
-            work->steps.items[i].fenced = false;
+            work->steps.items[i].fenced = work->steps.items[i].fences_faults = false;
     }
 }
 

@@ -71,8 +71,8 @@ typedef struct rk_step {
             size_t params;            /* Its arguments begin here in work->params. */
             size_t links, link_count; /* Its links begin here in work->links. */
             int ske;                  /* The offset of its rk_ske argument, or RK_NO_SKE. */
-            bool fenced;              /* These three are as in replica_kernel.h. */
-            bool redirected, avoids;
+            bool fenced;              /* These four are as in replica_kernel.h. */
+            bool fences_faults, redirected, avoids;
             /* What it reads through these pointers, as in rk_loads, may decide an address or a
              * branch. They are not moved, and are not proved to stay out of the buffers. */
             uint64_t aliases;

@@ -11,7 +11,7 @@
 typedef struct bounder {
     rk_weaver weaver;
     unsigned ranges;
-    bool unaligned; /* see rk_fence_request */
+    bool unaligned, bounded; /* see rk_fence_request */
     bool communicates;
     bool callees_exit;       /* a function that is called may end the thread */
     const rk_ptx_func *func; /* that `suspect` belongs to */
@@ -127,7 +127,8 @@ static void judge_suspect(const bounder *b, const rk_cursor *at)
     const rk_ptx_operand any =
         RK_COMPUTE(at, RK_TYPE_PRED, "setp.ne.u64", b->suspect,
                    rk_weave_word(&b->weaver, at, RK_WOVEN_ZERO, RK_TYPE_B64));
-    rk_weave_raise(&b->weaver, at, RK_SIGNAL_STRAY, outside(b, at, b->suspect, any));
+    rk_weave_raise(&b->weaver, at, b->bounded ? RK_SIGNAL_CHECK : RK_SIGNAL_STRAY,
+                   outside(b, at, b->suspect, any));
 }
 
 static bool visit(void *user, rk_cursor *at)
@@ -165,9 +166,12 @@ bool rk_pass_bounds(rk_pass *pass, unsigned ranges, bool *communicates)
 
 bool rk_pass_fence(rk_pass *pass, const rk_fence_request *request)
 {
-    bounder b = {.ranges = request->ranges, .unaligned = request->unaligned};
+    bounder b = {
+        .ranges = request->ranges, .unaligned = request->unaligned, .bounded = request->bounded};
     if (!add_bounds(pass, &b))
         return false;
+    if (b.bounded)
+        return true;
     const rk_cursor start = rk_cursor_add_prologue(&(rk_cursor){pass, pass->kernel, NULL});
     const rk_cursor *at = &start;
     const rk_ptx_operand gate = rk_weave_word(&b.weaver, at, RK_WOVEN_SCRATCH, RK_TYPE_B64);

@@ -19,10 +19,12 @@ bool rk_pass_bounds(struct rk_pass *pass, unsigned ranges, bool *communicates);
 typedef struct rk_fence_request {
     unsigned ranges;
     unsigned unaligned; /* A store may begin before a buffer and end inside it. */
+    unsigned bounded;   /* Only a fault can make the kernel store outside the buffers. */
 } rk_fence_request;
 
 /* The same for a kernel that is not woven. Each thread leaves at once unless the 32 bits that the
- * parameter RK_WOVEN_SCRATCH points to are 0. */
+ * parameter RK_WOVEN_SCRATCH points to are 0. A `bounded` kernel has no such gate, and raises
+ * RK_SIGNAL_CHECK instead. */
 bool rk_pass_fence(struct rk_pass *pass, const rk_fence_request *request);
 
 #endif

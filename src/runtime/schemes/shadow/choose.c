@@ -9,6 +9,7 @@
 #include "runtime/work/arg_words.h"
 #include "runtime/work/find_variant.h"
 #include "runtime/work/pointers.h"
+#include "runtime/work/replica_kernel.h"
 #include "runtime/work/supervisor.h"
 
 enum {
@@ -401,25 +402,31 @@ static rk_status enter_contest(rk_work *work, rk_history *history, bool apart)
     return RK_OK;
 }
 
-/* Whether copies may stand in while the shadow is compiled. The workspace keeps them afterwards, so
- * they must not be large. A tool that watches the program would take the compiler's thread for one
- * of the program's, unless that tool holds this copy of the library. */
-static bool can_do_without_shadow(const rk_work *work)
+/* A tool that watches the program would take the compiler's thread for one of the program's, unless
+ * that tool holds this copy of the library. */
+static bool may_compile_aside(const rk_work *work)
 {
     const rk_settings *settings = NULL;
+    return work->loading == RK_LOAD_ANY_TIME && !work->stream.capturing && !work->examined &&
+           rk_settings_get(&settings) == RK_OK && settings->background &&
+           (!rk_supervisor_get() || rk_supervisor_is_owner());
+}
+
+/* Whether copies may stand in while the shadow is compiled. The workspace keeps them afterwards, so
+ * they must not be large. */
+static bool can_do_without_shadow(const rk_work *work)
+{
     for (size_t i = 0; i < work->steps.count; i++) {
         if (work->steps.items[i].aliases) /* Copies would wait for a rewritten kernel too. */
             return false;
     }
-    return work->contested && !work->stream.capturing && !work->examined &&
-           work->demands.bytes <= MOST_INTERIM_BYTES && rk_settings_get(&settings) == RK_OK &&
-           settings->background && (!rk_supervisor_get() || rk_supervisor_is_owner());
+    return work->contested && work->demands.bytes <= MOST_INTERIM_BYTES && may_compile_aside(work);
 }
 
 /* Returns RK_PENDING if the work is to run on copies for now. */
 static rk_status fit_unless_compiling(rk_work *work, bool apart, rk_shadow_demands *demands)
 {
-    work->hurried = work->loading == RK_LOAD_ANY_TIME && can_do_without_shadow(work);
+    work->hurried = can_do_without_shadow(work);
     work->optional = copies_serve(work);
     const rk_status status = fit_work(work, apart, demands);
     work->hurried = work->optional = false;
@@ -461,16 +468,32 @@ static rk_status take_shadow(rk_work *work)
 /* Trial runs need the copies, so a launch that has any is checked on those too. */
 static void choose_way(rk_work *work)
 {
+    rk_shadow_work *data = rk_scheme_work_data(work);
+    data->refused = false;
     if (way_asked_for() == RK_WAY_COPIES || work->probed)
         return;
     const rk_status status = take_shadow(work);
+    data->refused = status == RK_ERR_UNSUPPORTED;
     const bool postponed = status == RK_PENDING && work->loading == RK_LOAD_NOTHING;
     rk_verdict_way(&work->origin, postponed ? RK_ERR_UNSUPPORTED : status);
 }
 
+/* A shadow would report a store that a fault sends astray, so the copies that take its place must
+ * too. A kernel that cannot be rewritten, or is still being compiled, runs as it is. */
 static void finish(rk_work *work)
 {
+    const rk_shadow_work *data = rk_scheme_work_data(work);
     rk_copies_ops.finish(work);
+    work->hurried = may_compile_aside(work);
+    work->optional = true;
+    for (rk_step *step = work->steps.items; step < work->steps.items + work->steps.count; step++) {
+        if (step->kind != RK_STEP_LAUNCH)
+            continue;
+        step->fences_faults = false;
+        if (data->refused && !step->fenced && !step->unseen)
+            (void)rk_replica_fence_faults(work, step);
+    }
+    work->hurried = work->optional = false;
 }
 
 const rk_scheme_ops rk_shadow_ops = {

@@ -33,6 +33,7 @@ typedef struct rk_shadow_step {
 
 /* The scheme's struct for the work. Slot 1 begins with an rk_shadow_scratch. */
 typedef struct rk_shadow_work {
+    bool refused; /* It runs on copies, and not just for now. */
     rk_shadow_seating seating;
     size_t range_count;
     rk_shadow_range ranges[RK_SHADOW_MOST_RANGES];
