@@ -146,12 +146,23 @@ RK_SHARED_FN rk_shadow_act rk_shadow_move_of(const rk_shadow_sums *sums, unsigne
     return rk_shadow_ran_before(sums, round) ? RK_ACT_RESTORE : RK_ACT_SAVE;
 }
 
+/* Whether the round's checkpoint rests on one SM's agreement with itself, though SMs have differed.
+ */
+RK_SHARED_FN bool rk_shadow_saved_alone(const rk_shadow_sums *sums, unsigned round)
+{
+    const bool ran_first = rk_shadow_is_used(&sums->runs[0]);
+    const unsigned saving = rk_shadow_ran_before(sums, round) ? !ran_first : round;
+    const uint32_t mismatched = ran_first ? sums->runs[0].flags : sums->moves[0].flags;
+    return round > 0 && (sums->moves[saving].flags & ~mismatched & RK_SHADOW_SHARED);
+}
+
 /* Whether the round's run had the buffers as the work found them, and could be undone. */
 RK_SHARED_FN bool rk_shadow_began_well(const rk_shadow_sums *sums, const rk_shadow_terms *terms,
                                        unsigned round)
 {
     const rk_shadow_act act = rk_shadow_move_of(sums, round);
-    return !terms->saves || rk_shadow_agrees(&sums->moves[round], terms->move_proof, act);
+    return !terms->saves || (rk_shadow_agrees(&sums->moves[round], terms->move_proof, act) &&
+                             !rk_shadow_saved_alone(sums, round));
 }
 
 /* After a mismatch between SMs, one SM's agreement with itself counts for nothing. */

@@ -190,6 +190,29 @@ Test(rounds, a_rerun_that_agrees_corrects_only_if_all_before_it_was_undone)
     cr_assert_eq(outcome_of(&found), RK_OUTCOME_UNCORRECTED, "the result was undone again");
 }
 
+/* A faulty SM that has both roles of a save agrees with itself on a wrong checkpoint. */
+Test(rounds, a_checkpoint_that_one_sm_saved_corrects_no_mismatch_between_sms)
+{
+    rk_findings found = corrected();
+    rk_shadow_sums *sums = &found.shadow;
+    sums->moves[0].flags |= RK_SHADOW_SHARED;
+    cr_assert_eq(outcome_of(&found), RK_OUTCOME_UNCORRECTED);
+    sums->runs[0].flags |= RK_SHADOW_SHARED;
+    cr_assert_eq(outcome_of(&found), RK_OUTCOME_CORRECTED, "no second SM has had a say");
+
+    *sums = (rk_shadow_sums){.moves = {tally(RK_ACT_SAVE, WRONG), tally(RK_ACT_SAVE, RIGHT)},
+                             .runs = {not_run}};
+    sums->moves[1].flags |= RK_SHADOW_SHARED;
+    cr_assert_not(rk_shadow_is_due(&found, &in_place.shadow, 1, RK_ACT_RUN));
+    cr_assert(rk_shadow_is_due(&found, &in_place.shadow, 2, RK_ACT_SAVE));
+    sums->moves[2] = tally(RK_ACT_SAVE, RIGHT);
+    sums->runs[2] = tally(RK_ACT_RUN, RIGHT);
+    cr_assert_eq(outcome_of(&found), RK_OUTCOME_CORRECTED);
+    sums->runs[1] = tally(RK_ACT_RUN, WRONG);
+    sums->moves[2] = tally(RK_ACT_RESTORE, RIGHT);
+    cr_assert_eq(outcome_of(&found), RK_OUTCOME_UNCORRECTED);
+}
+
 Test(rounds, a_shadow_that_takes_too_long_costs_a_rerun_and_never_the_result)
 {
     rk_findings found = corrected();
