@@ -194,7 +194,14 @@ typedef struct rk_move_args {
     uint64_t clock; /* The kernel notes the time here, unless this is 0. */
     uint64_t zero;  /* The compiler cannot know that it is 0, so a span can be read twice. */
     rk_move_span spans[RK_BATCH];
+    uint64_t balances[RK_BATCH]; /* Each is the negative of its span's rk_move_sum(). */
 } rk_move_args;
+
+/* Of all that says where a span's stores go. */
+RK_SHARED_FN uint64_t rk_move_sum(const rk_move_span *span, uint64_t clock)
+{
+    return span->to + span->from + span->size + clock;
+}
 
 /* rk_compare_two and rk_vote, their forms for tolerances, rk_repair and rk_seal */
 

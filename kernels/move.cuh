@@ -19,6 +19,12 @@ static __device__ inline const rk_move_span &span_again(const rk_move_args &args
     return args.spans[blockIdx.y + args.zero];
 }
 
+/* A stuck bit would mislead both reads alike. */
+static __device__ inline bool is_misread(const rk_move_args &args)
+{
+    return rk_move_sum(&args.spans[blockIdx.y], args.clock) + args.balances[blockIdx.y] != 0;
+}
+
 static __device__ inline fence around_target(const rk_move_span &span)
 {
     const uint64_t guard = span.guarded ? RK_GUARD_BYTES : 0;
@@ -94,6 +100,8 @@ static __device__ inline void fill_guards(const rk_move_span &span, fence target
 extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
     rk_move(const __grid_constant__ rk_move_args args)
 {
+    if (is_misread(args))
+        return;
     const rk_move_span &span = args.spans[blockIdx.y];
     const fence target = around_target(span_again(args));
     const body range = body_of(span.to, span.size);
@@ -112,6 +120,8 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
 extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
     rk_exchange(const __grid_constant__ rk_move_args args)
 {
+    if (is_misread(args))
+        return;
     const rk_move_span &span = args.spans[blockIdx.y];
     const fence target = around_target(span_again(args));
     const fence source = {span_again(args).from, span_again(args).size};

@@ -97,8 +97,10 @@ rk_status rk_lower_moves(const rk_device *device, rk_lane lane, const rk_move_sp
         uint64_t sizes[RK_BATCH];
         const size_t size = batch_size(first, count);
         memcpy(args.spans, spans + first, size * sizeof *spans);
-        for (size_t i = 0; i < size; i++)
+        for (size_t i = 0; i < size; i++) {
             sizes[i] = args.spans[i].kind == RK_MOVE_NONE ? 0 : args.spans[i].size;
+            args.balances[i] = 0 - rk_move_sum(&args.spans[i], args.clock);
+        }
         RK_TRY(launch_rows(device, builtin, lane, sizes, size, &args, sizeof args, script));
     }
     return RK_OK;

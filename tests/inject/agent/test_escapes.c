@@ -42,11 +42,18 @@ static void launch(rk_builtin builtin, const void *args)
     rk_script_free(&script);
 }
 
+static rk_move_args balanced(rk_move_args args)
+{
+    args.balances[0] = 0 - rk_move_sum(args.spans, args.clock);
+    return args;
+}
+
 /* The second copy may be read after that, and would then agree with the spoilt original. */
 Test(escapes, a_copy_that_is_taken_for_another_move_spares_the_original)
 {
     const uint64_t original = filled_with(1);
-    rk_move_args args = {.spans = {{filled_with(2) + 1, original + 1, SIZE - 2, .byte = 3}}};
+    rk_move_args args = balanced(
+        (rk_move_args){.spans = {{filled_with(2) + 1, original + 1, SIZE - 2, .byte = 3}}});
     for (args.spans[0].kind = RK_MOVE_FLIP; args.spans[0].kind != RK_MOVE_NONE;
          args.spans[0].kind--) {
         launch(RK_BUILTIN_MOVE, &args);
@@ -68,11 +75,27 @@ Test(escapes, a_move_stores_nothing_outside_its_fences)
             const uint64_t from = filled_with(1);
             const rk_move_span made = {to + 1, from + 1, SIZE - 2,
                                        .kind = swaps ? RK_MOVE_SWAP : RK_MOVE_COPY};
-            launch(swaps ? RK_BUILTIN_EXCHANGE : RK_BUILTIN_MOVE,
-                   &(rk_move_args){.zero = strays, .spans = {made, meant}});
+            const rk_move_args args =
+                balanced((rk_move_args){.zero = strays, .spans = {made, meant}});
+            launch(swaps ? RK_BUILTIN_EXCHANGE : RK_BUILTIN_MOVE, &args);
             cr_assert_eq(still_holds(to, 2), strays);
             cr_assert_eq(still_holds(from, 1), strays || !swaps);
         }
+    }
+}
+
+/* Both reads of the span give the same wrong address, so its fences are wrong too. */
+Test(escapes, a_move_that_always_misreads_its_target_stores_nothing)
+{
+    for (int i = 0; i < 4; i++) {
+        const bool swaps = i / 2;
+        const uint64_t other = filled_with(2);
+        rk_move_args args =
+            balanced((rk_move_args){.spans = {{i % 2 ? filled_with(2) : other, filled_with(1), SIZE,
+                                               .kind = swaps ? RK_MOVE_SWAP : RK_MOVE_COPY}}});
+        args.spans[0].to = other;
+        launch(swaps ? RK_BUILTIN_EXCHANGE : RK_BUILTIN_MOVE, &args);
+        cr_assert_eq(still_holds(other, 2), i % 2, "case %d", i);
     }
 }
 
@@ -124,7 +147,8 @@ Test(escapes, a_stuck_test_of_bounds_stores_nothing_past_a_buffer)
         const uint64_t on_device = filled_with(0);
         cr_assert_eq(rk_memory_write(on_device, &state, sizeof state, cudaStreamLegacy), RK_OK);
 
-        rk_move_args move = {.spans = {{to, from, SIZE, .kind = RK_MOVE_SWAP}}};
+        rk_move_args move =
+            balanced((rk_move_args){.spans = {{to, from, SIZE, .kind = RK_MOVE_SWAP}}});
         rk_check_args repair = {
             .sink = {on_device, .terms = {SIZE, .comparisons = 1, .home = 1}},
             .count = 1,
