@@ -37,10 +37,10 @@ done
 
 # Copies report stray stores only where they take a shadow's place.
 way=copies
-campaign auto skip 1500
+campaign auto block-jump 400
 ((strays >= 2))
 way=auto
-campaign auto skip 1500
+campaign auto block-jump 400
 ((silent == 0 && strays == 0 && corrected >= 5))
 
 # By default these take a shadow too: one with a checkpoint, and one without.
