@@ -390,13 +390,6 @@ rk_status rk_rig_clear_counts(rk_rig *rig, size_t size)
     return play_one_off(rig);
 }
 
-static void restore_mail(const rk_rig *rig)
-{
-    if (rig->exam->workspace)
-        memcpy(rig->exam->workspace->channel.mailbox.host, rig->mail,
-               rig->exam->parts[RK_EXAM_MAILBOX].size);
-}
-
 static rk_claim claim_of(const rk_exam *exam)
 {
     if (!exam->workspace)
@@ -413,7 +406,8 @@ rk_status rk_rig_run(rk_rig *rig, rk_rig_result *run)
     rk_lanes *lanes = rig->exam->workspace ? &rig->exam->workspace->lanes : &main_only;
     post *posted = mailbox.host;
     *posted = (post){.control = rig->control};
-    restore_mail(rig);
+    if (rig->exam->workspace)
+        rk_channel_rewind(&rig->exam->workspace->channel, rig->mail);
 
     rk_status status =
         rig->on_graph
@@ -441,7 +435,9 @@ rk_status rk_rig_keep_reference(rk_rig *rig)
 
 rk_status rk_rig_restore(rk_rig *rig)
 {
-    restore_mail(rig);
+    if (rig->exam->workspace)
+        memcpy(rig->exam->workspace->channel.mailbox.host, rig->mail,
+               rig->exam->parts[RK_EXAM_MAILBOX].size);
     RK_TRY(move_now(rig, restore_start));
     return rk_stream_wait(stream_of(rig));
 }

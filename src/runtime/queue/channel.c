@@ -95,6 +95,15 @@ rk_caught rk_channel_peek_caught(const rk_channel *channel, const rk_ticket *tic
                : RK_CAUGHT_UNKNOWN;
 }
 
+void rk_channel_rewind(const rk_channel *channel, const void *earlier)
+{
+    const mail *from = earlier;
+    mail *to = channel->mailbox.host;
+    to->records[channel->oldest_record % RK_RING] = from->records[channel->oldest_record % RK_RING];
+    to->signals[channel->oldest % RK_RING] = from->signals[channel->oldest % RK_RING];
+    to->answer = from->answer;
+}
+
 size_t rk_channel_mail_size(void)
 {
     return sizeof(mail);

@@ -61,6 +61,9 @@ rk_outcome rk_channel_peek(const rk_channel *channel, const rk_ticket *ticket);
 rk_caught rk_channel_peek_caught(const rk_channel *channel, const rk_ticket *ticket);
 size_t rk_channel_mail_size(void);
 
+/* Puts back what a run of the oldest unit and a peek read, from an earlier copy of the mailbox. */
+void rk_channel_rewind(const rk_channel *channel, const void *earlier);
+
 /* Gives up a unit that was not queued whole. The part that was queued must have ended. */
 void rk_channel_abandon(rk_channel *channel);
 
