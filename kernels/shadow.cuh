@@ -48,8 +48,9 @@ extern "C" __global__ void __launch_bounds__(RK_SHADOW_SEATS)
     }
     const bool barred = spared || rk_shadow_sms_have(&args.seating.barred, threadIdx.x);
 
-    set(offsetof(rk_shadow_scratch, board.seats), threadIdx.x,
-        due && !barred ? RK_SEAT_FREE : RK_SEAT_BARRED);
+    static_assert(RK_SEAT_FREE == 0, "a mask frees a seat");
+    const uint32_t seat = (barred ? RK_SEAT_BARRED : RK_SEAT_FREE) & ~args.unbarred;
+    set(offsetof(rk_shadow_scratch, board.seats), threadIdx.x, due ? seat : RK_SEAT_BARRED);
 #pragma unroll
     for (unsigned first = 0; first < RK_SHADOW_MOST_CHUNKS / 32; first += RK_SHADOW_SEATS) {
         if (first >= args.receipts)
@@ -72,7 +73,7 @@ extern "C" __global__ void __launch_bounds__(RK_SHADOW_SEATS)
     set(offsetof(rk_shadow_scratch, board.next[RK_ROLE_SHADOW]), 0, start);
     set(offsetof(rk_shadow_scratch, board.next[RK_ROLE_PRIMARY]), 0,
         act == RK_ACT_DIGEST ? RK_SHADOW_CLOSED : start);
-    set(offsetof(rk_shadow_scratch, board.declined), 0, start);
+    set(offsetof(rk_shadow_scratch, board.declined), 0, start | (args.unbarred & RK_SHADOW_CLOSED));
     set(offsetof(rk_shadow_scratch, board.seated), 0, 0);
     set(offsetof(rk_shadow_scratch, board.busy), 0, 0);
     set(offsetof(rk_shadow_scratch, board.sorting), 0, args.round ? 0 : args.seating.sorting);

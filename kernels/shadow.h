@@ -71,6 +71,9 @@ typedef struct rk_shadow_opening {
     uint32_t receipts; /* So many words of rk_shadow_board.read are used. */
     uint32_t first;    /* It is the work's first launch, and notes that and the time. */
     uint32_t lists;    /* The work lists its chunks. */
+    /* All ones if no SM is to be barred, else 0. Without it, a faulty SM could bar all others by a
+     * wrong comparison, and then run both roles itself. */
+    uint32_t unbarred;
 } rk_shadow_opening;
 
 /* rk_shadow_charge reads the list. */
@@ -328,9 +331,9 @@ RK_SHARED_FN rk_shadow_ruling rk_shadow_rule(const rk_findings *found, const rk_
     ruling.shared = (rk_shadow_flags(sums, last) & RK_SHADOW_SHARED) != 0;
     /* Where no round settles, a store that does not stay is more likely to have lost a race. */
     const uint32_t telling = RK_SHADOW_STRAYED | (settled ? RK_SHADOW_LOST : 0);
-    ruling.strayed = rk_shadow_left_strays(sums, terms, last, telling) ||
-                     rk_shadow_is_out_of_balance(sums) ||
-                     (!settled && (rk_shadow_flags(sums, last) & RK_SHADOW_STRAYED));
+    ruling.strayed =
+        rk_shadow_left_strays(sums, terms, last, telling) || rk_shadow_is_out_of_balance(sums) ||
+        ((!settled || ruling.shared) && (rk_shadow_flags(sums, last) & RK_SHADOW_STRAYED));
 
     ruling.in_move = !rk_shadow_is_used(&sums->runs[0]);
     if (settled)

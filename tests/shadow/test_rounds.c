@@ -104,6 +104,17 @@ Test(rounds, a_first_round_that_agrees_is_not_clean_if_anything_else_has_happene
     cr_assert_eq(rk_shadow_rule(&found, &other).outcome, RK_OUTCOME_UNCORRECTED);
 }
 
+Test(rounds, roles_that_agree_excuse_a_stray_store_only_if_their_sms_differ)
+{
+    rk_findings found = {
+        .shadow = {.moves = {tally(RK_ACT_SAVE, RIGHT)}, .runs = {first_run(RIGHT)}},
+        .started_ns = 1};
+    found.shadow.runs[0].flags |= RK_SHADOW_STRAYED;
+    cr_assert_eq(outcome_of(&found), RK_OUTCOME_CLEAN, "it was the test that erred");
+    found.shadow.runs[0].flags |= RK_SHADOW_SHARED;
+    cr_assert_eq(outcome_of(&found), RK_OUTCOME_UNCORRECTED);
+}
+
 Test(rounds, work_waits_for_a_checkpoint_that_agreed)
 {
     rk_findings found = {.shadow.runs = {not_run}, .started_ns = 1};

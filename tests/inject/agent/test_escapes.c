@@ -177,21 +177,45 @@ Test(escapes, a_repair_that_takes_a_buffer_for_its_state_stores_nothing)
     }
 }
 
+static void open_board(rk_shadow_opening args)
+{
+    rk_device *device = NULL;
+    cr_assert(rk_device_current(&device) == RK_OK && rk_device_equip(device) == RK_OK);
+    cr_assert_eq(cudaLaunchKernel((const void *)device->builtins[RK_BUILTIN_SHADOW_OPEN]->handle,
+                                  (dim3){1, 1, 1}, (dim3){RK_SHADOW_SEATS, 1, 1}, (void *[]){&args},
+                                  0, NULL),
+                 cudaSuccess);
+}
+
+/* As if it had misjudged every seat. The launch's last block would then take both roles. */
+Test(escapes, an_opening_bars_no_sm_unless_the_host_expects_that)
+{
+    for (int expected = 0; expected <= 1; expected++) {
+        static rk_shadow_scratch got;
+        void *scratch = NULL;
+        cr_assert_eq(cudaMalloc(&scratch, sizeof got), cudaSuccess);
+        rk_shadow_opening args = {
+            .state.value = filled_with(0),
+            .scratch = {(uintptr_t)scratch, rk_negative_of((uintptr_t)scratch, sizeof got)},
+            .first = 1,
+            .unbarred = expected ? 0 : UINT32_MAX};
+        memset(&args.seating.barred, 0xFF, sizeof args.seating.barred);
+        open_board(args);
+        cr_assert_eq(rk_memory_read(&got, (uintptr_t)scratch, sizeof got, cudaStreamLegacy), RK_OK);
+        cr_assert_eq(got.board.seats[5], expected ? RK_SEAT_BARRED : RK_SEAT_FREE);
+        cr_assert_eq(got.board.declined, expected ? 0 : RK_SHADOW_CLOSED);
+    }
+}
+
 /* As if one stuck bit in the address of the arguments had fetched the state's two words. */
 Test(escapes, an_opening_that_takes_the_state_for_its_board_stores_nothing)
 {
     for (int mistaken = 0; mistaken <= 1; mistaken++) {
         const uint64_t start = filled_with(1);
         const size_t size = mistaken ? sizeof(rk_state) : sizeof(rk_shadow_scratch);
-        rk_shadow_opening args = {.state.value = filled_with(0),
-                                  .scratch = {start, rk_negative_of(start, size)}};
-        rk_device *device = NULL;
-        cr_assert(rk_device_current(&device) == RK_OK && rk_device_equip(device) == RK_OK);
-        cr_assert_eq(
-            cudaLaunchKernel((const void *)device->builtins[RK_BUILTIN_SHADOW_OPEN]->handle,
-                             (dim3){1, 1, 1}, (dim3){RK_SHADOW_SEATS, 1, 1}, (void *[]){&args}, 0,
-                             NULL),
-            cudaSuccess);
+        const rk_shadow_opening args = {.state.value = filled_with(0),
+                                        .scratch = {start, rk_negative_of(start, size)}};
+        open_board(args);
         cr_assert_eq(still_holds(start, 1), mistaken);
     }
 }

@@ -67,6 +67,8 @@ static rk_status lower_opening(const turn *t, bool first)
      * each launch that writes another part of a buffer. */
     rk_shadow_terms terms = l->plan->terms.shadow;
     terms.all_places = 0;
+    const bool bars =
+        t->round || memcmp(&data->seating.barred, &(rk_shadow_sms){0}, sizeof(rk_shadow_sms)) != 0;
     const rk_shadow_opening args = {address_of(l->memory->state, sizeof(rk_state)),
                                     address_of(l->memory->slots[1], sizeof(rk_shadow_scratch)),
                                     terms,
@@ -75,7 +77,8 @@ static rk_status lower_opening(const turn *t, bool first)
                                     t->act,
                                     t->launch->ordered ? (t->launch->chunks + 31) / 32 : 0,
                                     first,
-                                    .lists = l->work->demands.shadow.lists};
+                                    .lists = l->work->demands.shadow.lists,
+                                    .unbarred = bars ? 0 : UINT32_MAX};
     return rk_lower_alone(l, RK_BUILTIN_SHADOW_OPEN, RK_SHADOW_SEATS, &args, sizeof args);
 }
 
