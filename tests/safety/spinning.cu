@@ -26,7 +26,7 @@ template <int copy> __global__ void count(unsigned *y)
     y[(blockIdx.x * blockDim.x) + threadIdx.x]++;
 }
 
-/* It is slow enough on a GPU for a contest to try copies, and its shadow is what starts. */
+/* It starts with its shadow, and is slow enough for a contest to try copies. */
 __global__ void churn(const unsigned *x, unsigned *y, unsigned rounds)
 {
     unsigned value = x[threadIdx.x];
@@ -42,11 +42,12 @@ __global__ void scatter(const unsigned *x, unsigned *y)
     y[i + x[i]]++;
 }
 
-static std::atomic<int> shadows;
+static std::atomic<int> shadows, copies;
 
-static void count_shadows(void *, rk_log_level, const char *message)
+static void count_ways(void *, rk_log_level, const char *message)
 {
     shadows += strstr(message, "it runs with a shadow") != nullptr;
+    copies += strstr(message, "it runs on copies") != nullptr;
 }
 
 static unsigned *x, *y;
@@ -168,7 +169,7 @@ static void a_kernel_that_has_never_run_gets_its_shadow()
 
 static void a_contest_loads_nothing()
 {
-    const unsigned rounds = rk_emulator_find() ? 300 : 1000000;
+    const unsigned rounds = rk_emulator_find() ? 10000 : 1000000;
     const rk_buffer buffer = rk_buffer_of(y, sizeof *y * 4 * THREADS, RK_INOUT);
     const rk_options options = options_for(&buffer);
     const auto run = [&] {
@@ -177,9 +178,10 @@ static void a_contest_loads_nothing()
     };
     run();
     beside_a_spin([&] {
-        for (unsigned i = 0; i < 40; i++)
+        for (unsigned i = 0; i < 200 && !copies; i++)
             run();
     });
+    REQUIRE(shadows == 1 && (copies == 1 || !rk_emulator_find()));
 }
 
 static void a_diagnosis_loads_nothing()
@@ -203,7 +205,7 @@ static void a_diagnosis_loads_nothing()
 
 static void run_case(void (*body)())
 {
-    rk_set_log_callback(count_shadows, nullptr);
+    rk_set_log_callback(count_ways, nullptr);
     REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);
     for (unsigned **array : {&x, &y}) {
         REQUIRE(cudaMalloc(array, COUNT * sizeof **array) == cudaSuccess);
