@@ -111,7 +111,7 @@ extern "C" __global__ void __launch_bounds__(RK_THREADS, RK_BLOCKS_PER_SM)
         return;
     }
     if (args.clock && blockIdx.y == 0 && threadIdx.x == 0)
-        *at<uint64_t>(args.clock) = now_ns();
+        store(args.clock, now_ns());
     fill_guards(span, target);
     walk_edges(range, span.size, 1, [&](uint64_t offset) { move_byte(span, target, offset); });
 }

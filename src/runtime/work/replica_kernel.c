@@ -147,6 +147,7 @@ static void put_fence(arguments *args, const rk_work *work, rk_replica_place pla
         if (rk_work_buffer_written(buffer))
             put(args, (const uint64_t[]){start, buffer->size}, 2);
     }
+    put(args, &(uint64_t){0 - words[RK_WOVEN_SIGNALS]}, 1);
 }
 
 static void put_copies(arguments *args, const rk_work *work, uint64_t slot)

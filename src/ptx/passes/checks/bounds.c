@@ -12,6 +12,7 @@ typedef struct bounder {
     rk_weaver weaver;
     unsigned ranges;
     bool unaligned, bounded; /* see rk_fence_request */
+    bool fences;             /* It is rk_pass_fence() that asks. */
     bool communicates;
     bool callees_exit;       /* a function that is called may end the thread */
     const rk_ptx_func *func; /* that `suspect` belongs to */
@@ -124,9 +125,15 @@ static void judge_suspect(const bounder *b, const rk_cursor *at)
         rk_stmt_guard(rk_cursor_emit(at, insn->form->op == RK_OP_RET ? "ret" : "exit", NULL, 0),
                       none);
     }
-    const rk_ptx_operand any =
-        RK_COMPUTE(at, RK_TYPE_PRED, "setp.ne.u64", b->suspect,
-                   rk_weave_word(&b->weaver, at, RK_WOVEN_ZERO, RK_TYPE_B64));
+    rk_ptx_operand any = RK_COMPUTE(at, RK_TYPE_PRED, "setp.ne.u64", b->suspect,
+                                    rk_weave_word(&b->weaver, at, RK_WOVEN_ZERO, RK_TYPE_B64));
+    if (b->fences) {
+        const rk_woven_word negative = (rk_woven_word)(RK_WOVEN_EXTRA + (2 * b->ranges));
+        const rk_ptx_operand meant =
+            U64("sub.u64", RK_INT(0), rk_weave_word(&b->weaver, at, negative, RK_TYPE_B64));
+        any = PRED("setp.eq.and.u64", meant,
+                   rk_weave_word(&b->weaver, at, RK_WOVEN_SIGNALS, RK_TYPE_B64), any);
+    }
     rk_weave_raise(&b->weaver, at, b->bounded ? RK_SIGNAL_CHECK : RK_SIGNAL_STRAY,
                    outside(b, at, b->suspect, any));
 }
@@ -152,7 +159,7 @@ static bool visit(void *user, rk_cursor *at)
 
 static bool add_bounds(rk_pass *pass, bounder *b)
 {
-    return rk_weave_begin(pass, 2 * b->ranges, &b->weaver) &&
+    return rk_weave_begin(pass, (2 * b->ranges) + b->fences, &b->weaver) &&
            rk_pass_each_insn(pass, find_exits, b) && rk_pass_each_insn(pass, visit, b);
 }
 
@@ -166,8 +173,10 @@ bool rk_pass_bounds(rk_pass *pass, unsigned ranges, bool *communicates)
 
 bool rk_pass_fence(rk_pass *pass, const rk_fence_request *request)
 {
-    bounder b = {
-        .ranges = request->ranges, .unaligned = request->unaligned, .bounded = request->bounded};
+    bounder b = {.ranges = request->ranges,
+                 .unaligned = request->unaligned,
+                 .bounded = request->bounded,
+                 .fences = true};
     if (!add_bounds(pass, &b))
         return false;
     if (b.bounded)

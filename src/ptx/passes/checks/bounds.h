@@ -22,9 +22,10 @@ typedef struct rk_fence_request {
     unsigned bounded;   /* Only a fault can make the kernel store outside the buffers. */
 } rk_fence_request;
 
-/* The same for a kernel that is not woven. Each thread leaves at once unless the 32 bits that the
- * parameter RK_WOVEN_SCRATCH points to are 0. A `bounded` kernel has no such gate, and raises
- * RK_SIGNAL_CHECK instead. */
+/* The same for a kernel that is not woven. One more extra follows: the negative of
+ * RK_WOVEN_SIGNALS, so that an SM which misreads its parameters does not store the signal itself
+ * astray. Each thread leaves at once unless the 32 bits that the parameter RK_WOVEN_SCRATCH points
+ * to are 0. A `bounded` kernel has no such gate, and raises RK_SIGNAL_CHECK instead. */
 bool rk_pass_fence(struct rk_pass *pass, const rk_fence_request *request);
 
 #endif
