@@ -75,6 +75,7 @@ typedef struct rk_findings {
             rk_worst worst;
             /* Launches that keep off shared SMs count their blocks here, by partition. */
             uint64_t arrivals[RK_REPLICAS];
+            rk_digest evicted[2]; /* Under replay: replica 0, before and after it was moved. */
         };
         rk_shadow_sums shadow; /* Work that runs with its shadow has these instead. */
     };

@@ -176,6 +176,14 @@ RK_SHARED_FN rk_ruling rk_rule(const rk_findings *found, const rk_terms *terms)
     return ruling;
 }
 
+/* Whether replica 0 has changed as replica 1's SMs moved it, and yet the two agree. */
+RK_SHARED_FN bool rk_found_spoilt_pair(const rk_findings *found)
+{
+    return (found->evicted[0].sum != found->evicted[1].sum ||
+            found->evicted[0].bytes != found->evicted[1].bytes) &&
+           !found->apart[2].differing && (!found->compare[0].differing || found->apart[2].compared);
+}
+
 /* The final ruling, once any repair has been checked. */
 RK_SHARED_FN rk_ruling rk_judge(const rk_findings *found, const rk_terms *terms)
 {
@@ -192,7 +200,7 @@ RK_SHARED_FN rk_ruling rk_judge(const rk_findings *found, const rk_terms *terms)
         if (ruling.outcome == RK_OUTCOME_CLEAN && ruling.witness != RK_NOBODY && !repaired)
             ruling.outcome =
                 found->recheck.differing ? RK_OUTCOME_UNCORRECTED : RK_OUTCOME_UNPROVEN;
-        if (rk_found_stray_by_fault(found, terms))
+        if (rk_found_stray_by_fault(found, terms) || rk_found_spoilt_pair(found))
             ruling.outcome = RK_OUTCOME_UNCORRECTED;
     }
     const bool inputs_proven = found->inputs[0].bytes == terms->input_bytes &&

@@ -49,6 +49,20 @@ Test(judge, every_comparison_must_cover_every_byte_exactly)
     cr_assert_eq(rk_judge(&found, &two_then_three).outcome, RK_OUTCOME_UNCORRECTED);
 }
 
+Test(judge, replicas_that_agree_prove_nothing_if_one_changed_as_the_others_sms_moved_it)
+{
+    rk_findings found = {.compare = {{BYTES, 0, 0}, {BYTES, 0, 0}},
+                         .evicted = {{7, BYTES}, {7, BYTES}}};
+    cr_assert_eq(rk_judge(&found, &two_then_three).outcome, RK_OUTCOME_CLEAN);
+    found.evicted[1].sum++;
+    cr_assert_eq(rk_judge(&found, &two_then_three).outcome, RK_OUTCOME_UNCORRECTED);
+
+    found = vote_on(0, 1, 1);
+    found.compare[0] = found.compare[1] = (rk_tally){BYTES, 1, 0};
+    found.evicted[1].sum++;
+    cr_assert_eq(rk_judge(&found, &two_then_three).outcome, RK_OUTCOME_CORRECTED, "it lost");
+}
+
 Test(judge, a_vote_stands_in_for_a_comparison_that_miscounted)
 {
     rk_findings found = {.compare = {{BYTES, 0, 0}, {BYTES, 0, 0}}};

@@ -15,7 +15,7 @@ typedef struct paper {
     int holds[RK_REPLICAS];
     unsigned clocks[RK_LANES][RK_LANES]; /* [a][b]: ops of lane b that lane a has waited for */
     unsigned writes[RK_REPLICAS][RK_LANES], reads[RK_REPLICAS][RK_LANES]; /* the latest, by lane */
-    unsigned runs, comparisons, votes, verdicts;
+    unsigned runs, sums, comparisons, votes, verdicts;
     unsigned run_lanes[RK_REPLICAS], copy_lanes[RK_REPLICAS];
     bool in_if;
     const char *name;
@@ -83,6 +83,12 @@ static void carry_out(paper *p, const rk_plan *plan, const rk_op *op)
     case RK_OP_RUN:
     case RK_OP_SKE:
         run(p, op);
+        break;
+    case RK_OP_VOUCH:
+        cr_assert(p->holds[op->slots[0]] == 0 && op->lane == p->run_lanes[0] &&
+                      op->which == p->sums++,
+                  "%s", p->name);
+        touch(p, op->lane, op->slots[0], false);
         break;
     case RK_OP_COMPARE:
         read_results(p, op, 2);
@@ -212,6 +218,14 @@ Test(plan, under_auto_no_sm_makes_both_copies_or_alone_passes_a_small_output)
         const paper p = follow(RK_AUTO, &plan, false);
         cr_assert(p.copy_lanes[1] == RK_LANE_B && p.copy_lanes[2] == RK_LANE_A);
         cr_assert_eq(p.comparisons, bytes < RK_TWICE_BELOW ? 2 : 1);
+    }
+}
+
+Test(plan, under_replay_the_first_partition_sums_what_the_second_moves)
+{
+    for (int replays = 0; replays <= 1; replays++) {
+        const rk_plan plan = plan_for(RK_AUTO, (rk_demands){.replay = replays ? "why" : NULL});
+        cr_assert_eq(follow(RK_AUTO, &plan, false).sums, replays ? 2 : 0);
     }
 }
 

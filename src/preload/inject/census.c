@@ -27,6 +27,7 @@ rk_purpose rk_station_purpose(const rk_station *station)
     case RK_OP_SKE:
         return RK_PURPOSE_FUSED;
     case RK_OP_CHECKSUM:
+    case RK_OP_VOUCH:
         return RK_PURPOSE_CHECKSUM;
     case RK_OP_COMPARE:
         return RK_PURPOSE_COMPARE;

@@ -203,12 +203,17 @@ static rk_status lower_checksum(const rk_lowering *l, const rk_op *op)
 {
     rk_digest_span spans[RK_MAX_BUFFERS];
     size_t count = 0;
+    const bool results = op->kind == RK_OP_VOUCH;
     const uint64_t digest =
-        l->memory->state + offsetof(rk_state, findings.inputs) + (op->which * sizeof(rk_digest));
+        l->memory->state + (op->which * sizeof(rk_digest)) +
+        (results ? offsetof(rk_state, findings.evicted) : offsetof(rk_state, findings.inputs));
     for (size_t i = 0; i < l->work->buffers.count; i++) {
         const rk_work_buffer *buffer = &l->work->buffers.items[i];
-        if (buffer->role == RK_GUARDED_INPUT && buffer->size)
-            spans[count++] = (rk_digest_span){buffer->base, buffer->size, i, digest};
+        const bool summed = results ? rk_work_buffer_written(buffer) && buffer->role != RK_SCRATCH
+                                    : buffer->role == RK_GUARDED_INPUT;
+        const uint64_t start = address_in(l, buffer, results ? op->slots[0] : 0);
+        if (summed && buffer->size)
+            spans[count++] = (rk_digest_span){start, buffer->size, i, digest};
     }
     return rk_lower_checksums(l->device, op->lane, spans, count, l->script);
 }
@@ -460,6 +465,7 @@ rk_status rk_lower_op(const rk_lowering *l, const rk_op *op)
     case RK_OP_EXCHANGE:
         return lower_move(l, op);
     case RK_OP_CHECKSUM:
+    case RK_OP_VOUCH:
         return lower_checksum(l, op);
     case RK_OP_COMPARE:
         return lower_check(l, op, RK_BUILTIN_COMPARE);

@@ -245,6 +245,10 @@ static void explain(const rk_ticket *ticket, rk_outcome outcome, const rk_record
                 "mismatch NOT corrected: a store may have gone astray, to where no rerun undoes it "
                 "(cause: %s)",
                 cause);
+    } else if (outcome == RK_OUTCOME_UNCORRECTED && record && !ticket->shadowed &&
+               rk_found_spoilt_pair(&record->findings)) {
+        compose(message, origin,
+                "mismatch NOT corrected: a result changed as it was moved (cause: %s)", cause);
     } else if (outcome == RK_OUTCOME_UNPROVEN && mismatch->bytes) {
         compose(message, origin, "NOT checked: %s, are out of single precision's range", where);
     } else if (outcome == RK_OUTCOME_UNPROVEN) {

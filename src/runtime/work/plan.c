@@ -160,12 +160,26 @@ static void prepare(planner *p)
         rk_plan_order(plan, RK_LANE_A, RK_LANE_B);
 }
 
-/* Runs a replica at the buffers' own addresses. The one that was there takes its slot. */
+/* Runs a replica at the buffers' own addresses. The one that was there takes its slot.
+ *
+ * One SM thus moves the same bytes of two replicas, and could spoil both alike. So on partitions
+ * the first replica's sums its result before and after. For the third run, the vote sees to that.
+ */
 static void run_at_home(planner *p, unsigned replica)
 {
     const rk_lane lane = p->lanes[replica];
     const unsigned evicted = p->plan->terms.home;
+    const bool vouches = replica == 1 && p->row.placement == RK_PLACE_PARTITIONS;
+    if (vouches) {
+        rk_plan_add(p->plan, (rk_op){.kind = RK_OP_VOUCH, .lane = RK_LANE_A});
+        rk_plan_order(p->plan, lane, RK_LANE_A);
+    }
     rk_plan_add(p->plan, (rk_op){.kind = RK_OP_EXCHANGE, .lane = lane, .slots = {replica}});
+    if (vouches) {
+        rk_plan_order(p->plan, RK_LANE_A, lane);
+        rk_plan_add(p->plan,
+                    (rk_op){.kind = RK_OP_VOUCH, .lane = RK_LANE_A, .which = 1, .slots = {1}});
+    }
     p->slots[evicted] = replica;
     p->slots[replica] = 0;
     p->plan->terms.home = (uint8_t)replica;

@@ -117,6 +117,7 @@ typedef enum rk_op_kind {
     RK_OP_SKE,      /* Run replicas 0 to count - 1 in one launch. */
     RK_OP_WOVEN,    /* Run woven work in slot 0. `which` is 1 for a rerun. */
     RK_OP_CHECKSUM, /* Sum the guarded inputs into digest `which`. */
+    RK_OP_VOUCH,    /* Sum the result in slots[0], before (`which` is 0) or after its eviction. */
     RK_OP_COMPARE,  /* Compare replicas 0 and 1. From here on, replica r is in slots[r]. */
     RK_OP_IF,       /* Skip to RK_OP_END_IF unless the checks so far call for another run. */
     RK_OP_END_IF,
