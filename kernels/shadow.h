@@ -101,8 +101,13 @@ enum {
     RK_SHADOW_MOVE_BYTES = 16
 };
 
-typedef struct rk_shadow_moving {
+typedef struct rk_shadow_moved {
     uint64_t to, from, size;
+    uint32_t first_block, end_block; /* These blocks of the grid move it. */
+} rk_shadow_moved;
+
+typedef struct rk_shadow_moving {
+    rk_shadow_moved spans[RK_SHADOW_MOST_RANGES];
 } rk_shadow_moving;
 
 typedef struct rk_shadow_ruling {

@@ -160,6 +160,40 @@ Test(shadow_faults, the_first_rerun_of_a_kernel_with_a_loop_keeps_off_the_faulty
     cr_assert(std::min(in_half[0], in_half[1]) >= ENOUGH && !copied());
 }
 
+__global__ void update_three_badly(unsigned *wide, unsigned char *odd, unsigned *tiny,
+                                   unsigned faulty)
+{
+    const int i = this_thread();
+    const unsigned more = this_sm() == faulty ? 2 : 1;
+    wide[i] += more;
+    odd[i] += more;
+    if (i < 3)
+        tiny[i] += more;
+}
+
+Test(shadow_faults, one_checkpoint_serves_buffers_of_any_size_and_alignment)
+{
+    constexpr unsigned COUNT = 1312; /* The first buffer takes two blocks of the move. */
+    const device_array<unsigned> wide(COUNT);
+    const device_array<unsigned> bytes((COUNT / 4) + 2);
+    const device_array<unsigned> tiny(3);
+    unsigned char *odd = reinterpret_cast<unsigned char *>(bytes.data()) + 3;
+    const protection options(
+        RK_AUTO, {wide.as(RK_INOUT), rk_buffer_of(odd, COUNT, RK_INOUT), tiny.as(RK_INOUT)});
+    update_three_badly<<<COUNT / THREADS, THREADS>>>(wide.data(), odd, tiny.data(), NO_SM);
+    const std::vector<unsigned> plain[] = {wide.read(), bytes.read(), tiny.read()};
+    uint64_t corrected = 0;
+    for (unsigned i = 0; i < MOST_LAUNCHES && corrected < ENOUGH; i++) {
+        for (const auto *array : {&wide, &bytes, &tiny})
+            array->reset();
+        ASSERT_OK(RK_LAUNCH_EX(&options, update_three_badly, COUNT / THREADS, THREADS, wide.data(),
+                               odd, tiny.data(), i % sm_count()));
+        corrected += WAIT(RK_OK).counts.corrected;
+        cr_assert(wide.holds(plain[0]) && bytes.holds(plain[1]) && tiny.holds(plain[2]));
+    }
+    cr_assert(corrected >= ENOUGH && !copied());
+}
+
 Test(shadow_faults, detect_tells_where_and_claims_no_correction)
 {
     for (const kernel launched : {write_badly, update_badly}) {

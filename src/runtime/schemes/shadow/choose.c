@@ -305,23 +305,26 @@ static rk_status find_ranges(const rk_work *work, bool apart, rk_shadow_work *da
     return RK_OK;
 }
 
-/* Fits a move of each range, and gives the ranges their places in the checkpoint. */
-static rk_status fit_moves(const rk_work *work, rk_shadow_work *data, rk_shadow_demands *demands)
+/* Fits one move of all the ranges, and gives the ranges their places in the checkpoint. */
+static rk_status fit_move(const rk_work *work, rk_shadow_work *data, rk_shadow_demands *demands)
 {
-    rk_step step = {.kind = RK_STEP_LAUNCH, .shape = {.grid = {1, 1, 1}, {RK_THREADS, 1, 1}}};
+    rk_step step = {.kind = RK_STEP_LAUNCH, .shape = {.grid = {0, 1, 1}, {RK_THREADS, 1, 1}}};
     RK_TRY(rk_kernel_info_of_builtin(work->origin.device, RK_BUILTIN_SHADOW_MOVE, &step.kernel));
     for (size_t i = 0; i < data->range_count; i++) {
         const rk_shadow_range *range = &data->ranges[i];
         const uint64_t block_bytes = (uint64_t)RK_THREADS * RK_SHADOW_MOVE_BYTES;
         const uint64_t bytes = (range->start % RK_SHADOW_MOVE_BYTES) + range->size;
-        step.shape.grid.x = (unsigned)((bytes + block_bytes - 1) / block_bytes);
-        RK_TRY(
-            fit(work, &step, (rk_shadow_request){.ranges = 1, .grain = 1}, false, &data->moves[i]));
-        demands->terms.move_proof += rk_shadow_proof(data->moves[i].chunks);
+        step.shape.grid.x += (unsigned)((bytes + block_bytes - 1) / block_bytes);
+        data->end_block[i] = step.shape.grid.x;
         data->saved_at[i] = demands->bytes + (range->start % ALIGNMENT);
         if (demands->terms.saves)
             demands->bytes = rk_round_up(data->saved_at[i] + range->size, ALIGNMENT);
     }
+    /* Two variants serve all work. An empty range holds no store. */
+    const rk_shadow_request request = {data->range_count > 1 ? RK_SHADOW_MOST_RANGES : 1,
+                                       .grain = 1};
+    RK_TRY(fit(work, &step, request, false, &data->move));
+    demands->terms.move_proof = rk_shadow_proof(data->move.chunks);
     return RK_OK;
 }
 
@@ -357,7 +360,7 @@ static rk_status fit_work(const rk_work *work, bool apart, rk_shadow_demands *de
     const size_t entries = steps->lists ? (size_t)steps->launch.chunks * RK_ROLES : 0;
     demands->bytes =
         rk_round_up(sizeof(rk_shadow_scratch) + (entries * sizeof(rk_shadow_entry)), ALIGNMENT);
-    return terms->saves || demands->digests ? fit_moves(work, data, demands) : RK_OK;
+    return terms->saves || demands->digests ? fit_move(work, data, demands) : RK_OK;
 }
 
 /* Copies cannot compare the results of float atomics. */

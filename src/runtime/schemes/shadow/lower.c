@@ -174,22 +174,25 @@ static rk_status lower_turn(const turn *t, bool first)
     return lower_weighing(t, UINT32_MAX);
 }
 
-static rk_status lower_moves(const rk_lowering *l, unsigned round, rk_shadow_act act)
+static rk_status lower_move(const rk_lowering *l, unsigned round, rk_shadow_act act)
 {
     const rk_shadow_work *data = rk_scheme_work_data(l->work);
     const rk_entry *move = l->device->builtins[RK_BUILTIN_SHADOW_MOVE];
+    rk_shadow_range written[RK_SHADOW_MOST_RANGES];
+    rk_shadow_moving args = {0};
     for (size_t i = 0; i < data->range_count; i++) {
         const rk_shadow_range *range = &data->ranges[i];
         const uint64_t saved = l->memory->slots[1] + data->saved_at[i];
         /* A digest has no primary, so it is a move of the range onto itself that never happens. */
-        const rk_shadow_range to = {act == RK_ACT_SAVE ? saved : range->start, .size = range->size};
-        const rk_shadow_moving args = {to.start, act == RK_ACT_RESTORE ? saved : range->start,
-                                       range->size};
-        RK_TRY(
-            lower_turn(&(turn){l, round, act, &data->moves[i], move, &args, &to, .range_count = 1},
-                       round == 0 && i == 0));
+        written[i] =
+            (rk_shadow_range){act == RK_ACT_SAVE ? saved : range->start, .size = range->size};
+        args.spans[i] =
+            (rk_shadow_moved){written[i].start, act == RK_ACT_RESTORE ? saved : range->start,
+                              range->size, i ? data->end_block[i - 1] : 0, data->end_block[i]};
     }
-    return RK_OK;
+    return lower_turn(
+        &(turn){l, round, act, &data->move, move, &args, written, .range_count = data->range_count},
+        round == 0);
 }
 
 static rk_status lower_run(const rk_lowering *l, unsigned round)
@@ -237,13 +240,13 @@ rk_status rk_shadow_lower_op(const rk_lowering *l, const rk_op *op)
         return rk_lower_op(l, op);
     switch (op->kind) {
     case RK_OP_PREPARE:
-        return lower_moves(l, op->which, RK_ACT_SAVE);
+        return lower_move(l, op->which, RK_ACT_SAVE);
     case RK_OP_COPY:
-        return lower_moves(l, op->which, RK_ACT_RESTORE);
+        return lower_move(l, op->which, RK_ACT_RESTORE);
     case RK_OP_RUN:
         return lower_run(l, op->which);
     case RK_OP_COMPARE:
-        return lower_moves(l, op->which, RK_ACT_DIGEST);
+        return lower_move(l, op->which, RK_ACT_DIGEST);
     case RK_OP_VOTE:
         return lower_charging(l);
     case RK_OP_SEAL:

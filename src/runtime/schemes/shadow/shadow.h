@@ -39,7 +39,8 @@ typedef struct rk_shadow_work {
     rk_shadow_range ranges[RK_SHADOW_MOST_RANGES];
     size_t
         saved_at[RK_SHADOW_MOST_RANGES]; /* Each range's checkpoint lies this far into the slot. */
-    rk_shadow_launch moves[RK_SHADOW_MOST_RANGES];
+    rk_shadow_launch move;
+    uint32_t end_block[RK_SHADOW_MOST_RANGES]; /* as in rk_shadow_moved */
 } rk_shadow_work;
 
 /* For work of launches alone, whose ranges have been found. Its shadow `saves` a checkpoint. */
