@@ -5,15 +5,29 @@
 #include "device/stream.h"
 
 enum {
-    ALWAYS_TIMED = 4,     /* So many of a kernel's launches come first. */
+    ALWAYS_TIMED = 4, /* So many of a kernel's launches come first. */
+    /* A pair of events costs more than a short launch. So a kernel's odds grow by one with each so
+     * many launches, up to a limit. */
+    LAUNCHES_PER_ODD = 64,
+    LONGEST_ODDS = 256,
     COLLECTED_EVERY = 256 /* so many timings, in a program that never waits */
 };
 
 static RK_VECTOR(rk_timed_launch) pending;
 
-rk_timed_launch rk_gpu_time_draw(rk_studied *studied, rk_time_odds odds, CUstream stream)
+/* One in so many launches is timed. Those that cannot be checked decide the share that is. */
+static unsigned odds_for(rk_studied *studied, rk_time_kind kind)
+{
+    static const unsigned first[] = {
+        [RK_TIME_UNCHECKABLE] = 1, [RK_TIME_RECORDED] = 4, [RK_TIME_SAMPLED_OUT] = 64};
+    const uint64_t odds = first[kind] + (studied->drawn[kind]++ / LAUNCHES_PER_ODD);
+    return odds < LONGEST_ODDS ? (unsigned)odds : LONGEST_ODDS;
+}
+
+rk_timed_launch rk_gpu_time_draw(rk_studied *studied, rk_time_kind kind, CUstream stream)
 {
     static uint64_t random;
+    const unsigned odds = odds_for(studied, kind);
     const bool is_first = studied->timed < ALWAYS_TIMED;
     const bool drawn = is_first || rk_random_next(&random) % odds == 0;
     studied->timed += is_first;

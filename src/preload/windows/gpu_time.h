@@ -7,13 +7,6 @@
 
 #include "preload/windows/study.h"
 
-/* One in so many launches is timed, once a kernel has had its first few. */
-typedef enum rk_time_odds {
-    RK_TIME_UNCHECKABLE = 1, /* These decide the share that is checked. */
-    RK_TIME_RECORDED = 4,
-    RK_TIME_SAMPLED_OUT = 64
-} rk_time_odds;
-
 typedef struct rk_timed_launch {
     CUevent start, end; /* NULL if the launch is not timed */
     CUstream stream;
@@ -25,7 +18,7 @@ typedef struct rk_timed_launch {
 } rk_timed_launch;
 
 /* Draws whether to time a launch. */
-rk_timed_launch rk_gpu_time_draw(rk_studied *studied, rk_time_odds odds, CUstream stream);
+rk_timed_launch rk_gpu_time_draw(rk_studied *studied, rk_time_kind kind, CUstream stream);
 
 /* Call these just before and just after it, with or without the lock. */
 void rk_gpu_time_start(rk_timed_launch *timing);

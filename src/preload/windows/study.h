@@ -8,6 +8,14 @@
 #include "preload/windows/handover.h"
 #include "window/recording.h"
 
+/* What becomes of a launch, for gpu_time.c. */
+typedef enum rk_time_kind {
+    RK_TIME_UNCHECKABLE,
+    RK_TIME_RECORDED,
+    RK_TIME_SAMPLED_OUT,
+    RK_TIME_KINDS
+} rk_time_kind;
+
 /* It lives as long as the process. A graph that is replayed whole has one too. */
 typedef struct rk_studied {
     rk_replayed_kernel replayed;
@@ -25,7 +33,9 @@ typedef struct rk_studied {
     bool is_known_erratic; /* That has been logged. */
     unsigned hold_ups;     /* So many times in a row, a window has long waited for it to open. */
     bool has_evidence;     /* A file has been written for it. */
-    unsigned timed;        /* It is private to gpu_time.c. */
+    /* These are private to gpu_time.c. */
+    unsigned timed;
+    uint64_t drawn[RK_TIME_KINDS];
 
     const rk_device *device; /* the latest on which it was studied */
 } rk_studied;
