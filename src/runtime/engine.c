@@ -342,6 +342,8 @@ static rk_status plan_and_add(rk_caller *caller, rk_work *work, questions asked)
     RK_TRY(make_plan(work, &plan));
     if (work->shadowed)
         asked = (questions){0};
+    else if (work->shadow_only)
+        return RK_PENDING;
     if (work->stream.capturing)
         return add_to_capture(caller, work, &plan);
     RK_TRY(add_to_stream(caller, work, &plan, asked));

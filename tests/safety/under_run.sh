@@ -43,6 +43,13 @@ for way in auto copies; do
     done
     RK_WAY=$way expect 0 '*0 wrong*100.0%*' quiet own_addresses -1
 done
+# With a shadow, the host waits only for the first launches of float atomics. On copies it goes on
+# waiting, and so raises no alarm when they begin to vary.
+expect 0 '*270 of 270*' quiet many_sums -1
+RK_WAY=copies expect 0 '*not reproducible*' quiet many_sums -1
+if [[ $(RK_EMULATE_TRACE=1 run many_sums -1 2>&1 | tee said) == *'rk emulate: call'* ]]; then
+    expect 0 '' test "$(grep -c 'cuEventSynchronize' said)" -lt 130
+fi
 # A shifted replay reaches all SMs and agrees, and one on half of them does not.
 run by_sm -1 >said 2>&1
 expect 0 '*0 wrong*0 corrected, 0 not corrected*' cat said

@@ -10,7 +10,7 @@
 #include <vector>
 
 constexpr int THREADS = 32;
-constexpr int LAUNCHES = 4;
+constexpr int LAUNCHES = 16; /* With a shadow, an SM may get no work in several launches. */
 
 static __device__ int this_sm()
 {
@@ -59,9 +59,33 @@ __global__ void own_addresses(int *out, int /* faulty */, int *count)
     reinterpret_cast<int **>(count)[threadIdx.x] = count + threadIdx.x;
 }
 
+__global__ void add_in_floats(float *sum, bool rounds)
+{
+    const auto number = static_cast<float>((blockIdx.x * THREADS) + threadIdx.x);
+    atomicAdd(sum, rounds ? 1 / (number + 1) : 1);
+}
+
+/* The sums begin to depend on their order long after the kernel's first launches. */
+static int sum_many_times()
+{
+    constexpr int EXACT = 250;
+    float *sum = nullptr;
+    (void)cudaMalloc(&sum, sizeof *sum);
+    (void)cudaMemset(sum, 0, sizeof *sum);
+    for (int i = 0; i < EXACT + 20; i++) {
+        const bool rounds = i >= EXACT;
+        if (rounds)
+            (void)cudaMemsetAsync(sum, 0, sizeof *sum);
+        add_in_floats<<<rounds ? 64 : 2, THREADS>>>(sum, rounds);
+    }
+    return cudaDeviceSynchronize();
+}
+
 int main(int, char **arguments)
 {
     const std::string name = arguments[1];
+    if (name == "many_sums")
+        return sum_many_times();
     int faulty = std::stoi(arguments[2]);
     int sms = 0;
     (void)cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0);

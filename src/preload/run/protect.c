@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* How many of a kernel's launches count as first launches. With float atomics, all do. */
+/* How many of a kernel's launches count as first launches. */
 enum {
     FIRST_LAUNCHES = 2,
     FIRST_LAUNCHES_WITH_ATOMICS = 64
@@ -42,7 +42,19 @@ static bool is_first_launch(const attempt *a)
     const unsigned features = rk_kernel_info_traits(a->request.kernel)->features;
     const unsigned first =
         features & RK_USES_ATOMICS ? FIRST_LAUNCHES_WITH_ATOMICS : FIRST_LAUNCHES;
-    return ((features & RK_USES_FLOAT_ATOMICS) || a->note->first_launches < first) && diagnoses(a);
+    return a->note->first_launches < first && diagnoses(a);
+}
+
+/* Float atomics may mismatch on copies at any launch, so only a shadow spares the host its wait.
+ * Returns false if the launch has to be recorded again, and made as a first one. */
+static bool submit_without_waiting(attempt *a, rk_fate *fate)
+{
+    rk_work *work = &a->request.caller->work;
+    work->shadow_only = (work->features & RK_USES_FLOAT_ATOMICS) && diagnoses(a);
+    *fate = rk_request_submit(&a->request);
+    const bool stands = !work->shadow_only || *fate != RK_FATE_UNTOUCHED;
+    work->shadow_only = false;
+    return stands;
 }
 
 /* Where extents are too wide, it is a guess which allocations a launch writes, and that it reads
@@ -83,14 +95,16 @@ static rk_fate record_and_submit(attempt *a, rk_skip *reason)
     a->is_slow |= !a->note->is_set_up;
     if (rk_request_record(&a->request) != RK_OK)
         return RK_FATE_UNTOUCHED;
-    if (!is_first_launch(a) && !guesses_anew(a))
-        return rk_request_submit(&a->request);
+    rk_fate fate = RK_FATE_UNTOUCHED;
+    if (!is_first_launch(a) && !guesses_anew(a) &&
+        (submit_without_waiting(a, &fate) || rk_request_record(&a->request) != RK_OK))
+        return fate;
     if (!rk_traffic_outlast_unread())
         return leave_for_stall(reason);
 
     a->is_slow = true;
     const uint64_t key = a->request.footprint->key;
-    const rk_fate fate = rk_first_launch_submit(&a->request, diagnoses(a), reason);
+    fate = rk_first_launch_submit(&a->request, diagnoses(a), reason);
     if (fate == RK_FATE_PROTECTED) {
         a->note->first_launches++;
         a->note->guesses[key % RK_GUESSES] = key;

@@ -125,6 +125,7 @@ typedef struct rk_work {
     size_t slot_bytes;    /* One copy of all the written buffers takes this much. */
     bool write_only;      /* Some buffer is write-only. */
     struct rk_held *held; /* If not NULL, a mismatch is kept here and not booked: see verdict.h. */
+    bool shadow_only;     /* It is refused with RK_PENDING, untouched, unless it has a shadow. */
 
     /* These grow with each step, and rk_work_restart() clears them. */
     RK_VECTOR(rk_step) steps;
