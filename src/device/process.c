@@ -4,6 +4,7 @@
  * conservative garbage collector finds them, by asking about each word that looks like one. */
 #include "device/process.h"
 
+#include "base/hash.h"
 #include "base/own_thread.h"
 #include "base/vector.h"
 #include "device/driver.h"
@@ -71,7 +72,7 @@ static void note_callback_thread(void *unused)
 }
 
 /* The thread on which the driver runs host functions has no name, so it is asked for its id. */
-bool rk_process_is_alone(cudaStream_t idle)
+static bool has_one_own_thread(cudaStream_t idle)
 {
     if (is_drivers("/proc/thread-self/comm"))
         return false;
@@ -79,6 +80,31 @@ bool rk_process_is_alone(cudaStream_t idle)
     return own == 1 || (own == 2 && rk_stream_call(idle, note_callback_thread, NULL) == RK_OK &&
                         rk_stream_wait(idle) == RK_OK && callback_thread != gettid() &&
                         count_own_threads(callback_thread) == 1);
+}
+
+/* A hash of the ids of all threads, or 0. */
+static uint64_t hash_threads(void)
+{
+    glob_t threads;
+    if (glob(THREADS "*", GLOB_NOSORT, NULL, &threads) != 0)
+        return 0;
+    uint64_t hash = 0;
+    for (char **path = threads.gl_pathv; *path; path++)
+        hash += rk_mix(strtoull(*path + strlen(THREADS), NULL, 10));
+    globfree(&threads);
+    return hash;
+}
+
+/* Finding out takes longer than most launches, and a yes holds until a thread begins or ends. */
+bool rk_process_is_alone(cudaStream_t idle)
+{
+    static _Thread_local uint64_t alone_among;
+    const uint64_t threads = hash_threads();
+    if (threads && threads == alone_among)
+        return true;
+    const bool alone = has_one_own_thread(idle);
+    alone_among = alone ? threads : 0;
+    return alone;
 }
 
 static rk_status wait_briefly(cudaEvent_t event)
