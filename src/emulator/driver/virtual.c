@@ -283,7 +283,8 @@ CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location
     rk_emu_device *device;
     RK_EMU_TRY(find_location(location, &device));
     const rk_emu_allocation *mapping = rk_emu_allocation_at(address);
-    RK_EMU_REQUIRE(flags && mapping && mapping->physical);
-    *flags = rk_emu_allocation_access(mapping, device);
+    RK_EMU_REQUIRE(flags && mapping && (mapping->physical || mapping->pool));
+    /* The real driver answers for a pool's memory too, and says that nobody has access. */
+    *flags = mapping->physical ? rk_emu_allocation_access(mapping, device) : 0;
     return CUDA_SUCCESS;
 }
