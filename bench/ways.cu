@@ -205,11 +205,15 @@ void measure_ways(const part &out)
     /* The driver has the compiled kernels in its cache by now. */
     const settings_keeper keeper;
     for (const way &how : {by_default, by_copies}) {
-        app::must(rk_memory_release(), "releasing memory");
-        how.take();
-        bench_compile_in_background();
-        const double time = time_batch(protect(brief, {how.scheme}), 1);
-        out.add(exact("First launch, " + how.name(), "ms", time / 1000));
+        std::vector<double> samples(out.standard ? 7 : 1);
+        for (double &sample : samples) {
+            app::must(rk_memory_release(), "releasing memory");
+            how.take();
+            bench_compile_in_background();
+            sample = time_batch(protect(brief, {how.scheme}), 1) / 1000;
+        }
+        const timing first = summarise(samples, 1);
+        out.add({"First launch, " + how.name(), "ms", first.median, first.low, first.high, ""});
     }
 }
 
