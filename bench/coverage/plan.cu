@@ -79,17 +79,23 @@ void add_partial(plan &all)
     }
 }
 
-/* Most of these campaigns' time goes to compiling, and several models have the same instrumented
- * code. Each begins with another application, so that they find each other's in the driver's cache.
- */
+campaign make_for(const rk_fault_model &model, const words &applications)
+{
+    campaign one = make("models", "auto", model.name, "all", applications, trials_of_a_model);
+    one.thins = true;
+    return one;
+}
+
+/* Much of these campaigns' time goes to compiling. Jumps take by far the longest, and start first.
+ * Several other models have the same instrumented code. Each begins with another application, so
+ * that they find each other's in the driver's cache. */
 void add_models(plan &all)
 {
     words applications = the_nine();
+    for (const rk_inject_model model : {RK_INJECT_JUMP, RK_INJECT_BLOCK_JUMP})
+        add(all, make_for(rk_fault_models[model], applications));
     for (const rk_fault_model &model : rk_fault_models) {
-        campaign guarded =
-            make("models", "auto", model.name, "all", applications, trials_of_a_model);
-        guarded.thins = true;
-        compare(all, guarded, trials_of_a_control);
+        compare(all, make_for(model, applications), trials_of_a_control);
         std::rotate(applications.begin(), applications.begin() + 4, applications.end());
     }
 }
