@@ -200,6 +200,14 @@ static rk_lane judge_one_side(const rk_replays *replays, rk_lane steady, rk_lane
     if (replays->may_race && has_few_outcomes(replays, other, usual))
         return decide(replays, (rk_blame){RK_BLAME_KERNEL, .trusted = steady, .right = usual},
                       blame);
+    /* A kernel that looks at its SM is steady wherever its blocks happen to keep their places. Only
+     * a right result comes again on a third group. */
+    if (replays->asks_place && replays->fits_lane_c) {
+        if (replays->runs[RK_LANE_C] < RUNS_OF_A_THIRD_GROUP)
+            return RK_LANE_C;
+        if (count_unlike(replays, RK_LANE_C, usual) == replays->runs[RK_LANE_C])
+            return decide(replays, (rk_blame){.kind = RK_BLAME_KERNEL}, blame);
+    }
     return accuse(replays, other, blame);
 }
 

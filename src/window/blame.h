@@ -18,13 +18,14 @@ enum {
     RK_MOST_ROUNDS = 48
 };
 
-/* The caller sets the first five fields, zeroes the rest, and adds each result that is asked for.
+/* The caller sets the first six fields, zeroes the rest, and adds each result that is asked for.
  */
 typedef struct rk_replays {
     unsigned rounds; /* So many rounds of agreement are enough; at most RK_MOST_ROUNDS. */
     bool may_race;   /* Its code lets the order of its blocks decide the result. */
     bool moves;      /* It runs on lanes A and B. Else replays there get the whole GPU. */
     bool fits_lane_c;
+    bool asks_place; /* Its code can tell where it runs. */
     /* Every second replay on the whole GPU is shifted, and its code cannot tell where it runs. */
     bool shifts_blindly;
 

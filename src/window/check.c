@@ -78,6 +78,7 @@ static rk_status find_blame(rk_inquiry *q, rk_action *action, unsigned rounds, r
     rk_replays replays = {.rounds = rounds,
                           .may_race = rk_may_race(action->kernel),
                           .fits_lane_c = rk_player_can_move(player, action, RK_LANE_C),
+                          .asks_place = action->kernel && action->kernel->asks_place,
                           .shifts_blindly =
                               rk_player_can_shift(player, action) && !action->kernel->asks_place};
     for (;;) {

@@ -50,6 +50,7 @@ BEHAVIOUR(loses_a_race_now_and_then, noise % 5 ? 1 : 2)
 BEHAVIOUR(races_on_b_alone, lane == RK_LANE_A || noise % 3 ? 1 : 2)
 BEHAVIOUR(counts_sms, lane == RK_LANE_B ? RK_LANE_A : lane)
 BEHAVIOUR(reads_its_sm, lane)
+BEHAVIOUR(reads_its_sm_and_wanders_on_b, lane == RK_LANE_B ? noise : lane)
 BEHAVIOUR(faulty_b, lane == RK_LANE_A || lane == RK_LANE_C ? 1 : 2 + lane)
 BEHAVIOUR(faulty_c, lane == RK_LANE_MAIN || lane == RK_LANE_C ? 2 + lane : 1)
 BEHAVIOUR(sums_in_order_on_halves,
@@ -134,6 +135,13 @@ Test(blame, a_faulty_sm_that_a_lone_block_seldom_meets_is_never_the_kernels_race
 {
     cr_expect_eq(times_blamed(lone_block_faulty_b, plain, RK_BLAME_KERNEL), 0);
     cr_expect_eq(times_blamed(lone_block_faulty_c, plain, RK_BLAME_KERNEL), 0);
+}
+
+Test(blame, a_kernel_that_asks_for_its_sm_may_keep_its_place_on_one_half_alone)
+{
+    const rk_replays asking = {.moves = true, .fits_lane_c = true, .asks_place = true};
+    cr_expect_eq(times_blamed(reads_its_sm_and_wanders_on_b, asking, RK_BLAME_KERNEL), 1000);
+    cr_expect_gt(times_blamed(flaky_a, asking, RK_BLAME_SMS), 990);
 }
 
 Test(blame, two_steady_halves_without_a_third_group_are_not_excused)
