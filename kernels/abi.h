@@ -234,8 +234,13 @@ typedef struct rk_verdict_sink {
      * and those that are not clean to records[1] as well. */
     uint64_t ring;
     rk_terms terms;
-    uint64_t negative; /* of `state`, by rk_negative_of() */
+    uint64_t negative, records_negative; /* of `state` and `records`, by rk_negative_of() */
 } rk_verdict_sink;
+
+RK_SHARED_FN uint64_t rk_records_size(uint64_t ring)
+{
+    return (ring ? ring : 2) * sizeof(rk_record);
+}
 
 /* rk_repair runs as one block, and rk_seal as a few: they take all `count` spans themselves. */
 typedef struct rk_check_args {

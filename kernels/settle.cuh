@@ -9,27 +9,18 @@
 #include "kernels/judge.h"
 
 /* Memory of which each thread writes a word. Most of those are 0 already, so nothing would miss one
- * that a fault sent elsewhere. Each address is therefore held against another lane's idea of where
- * the memory lies. All threads of a warp make this together. */
-class guarded_words
-{
-  public:
-    __device__ guarded_words(uint64_t start, unsigned size)
-        : start_(start), size_(__shfl_xor_sync(~0U, size, 1)),
-          witness_(__shfl_xor_sync(~0U, static_cast<unsigned long long>(start), 1))
-    {
-    }
+ * that a fault sent elsewhere. Each address is therefore held against the memory's
+ * rk_negative_of().
+ */
+struct guarded_words {
+    uint64_t start, size, negative;
 
     __device__ void set(uint64_t offset, uint64_t value) const
     {
-        uint64_t address = start_ + offset;
-        asm volatile("" : "+l"(address)); /* The compiler must test the address that it uses. */
-        if (address - witness_ < size_)
+        uint64_t address = start + offset;
+        if (lies_within(negative, size, address))
             *at<volatile uint64_t>(address) = value;
     }
-
-  private:
-    uint64_t start_, size_, witness_;
 };
 
 /* A record in the making, in shared memory. */
@@ -63,8 +54,8 @@ static __device__ inline draft &read_state(const rk_verdict_sink &sink)
 static __device__ inline void publish(const rk_verdict_sink &sink, draft &local)
 {
     __shared__ rk_outcome outcome;
-    const guarded_words kept(sink.state, sizeof(rk_state));
-    const guarded_words records(sink.records, (sink.ring ? sink.ring : 2) * sizeof(rk_record));
+    const guarded_words kept = {sink.state, sizeof(rk_state), sink.negative};
+    const guarded_words records = {sink.records, rk_records_size(sink.ring), sink.records_negative};
     const unsigned word = threadIdx.x;
 
     if (word < FINDINGS_WORDS) {

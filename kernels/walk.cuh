@@ -115,11 +115,16 @@ static __device__ inline void atomic_add(uint64_t *sum, uint64_t value)
 
 /* Whether no fault has led the address out of the struct that has this rk_negative_of(). The
  * compiler must not see the address, or it would drop the test or compute the address again. */
+static __device__ inline bool lies_within(uint64_t negative, uint64_t size, uint64_t &address)
+{
+    asm volatile("" : "+l"(address));
+    return ((address + negative) ^ rk_negative_of(0, size)) < size;
+}
+
 template <class Struct>
 static __device__ inline bool lies_within(uint64_t negative, uint64_t &address)
 {
-    asm volatile("" : "+l"(address));
-    return ((address + negative) ^ rk_negative_of(0, sizeof(Struct))) < sizeof(Struct);
+    return lies_within(negative, sizeof(Struct), address);
 }
 
 /* Adds to a word of a struct. A count that is left out fails a proof, as one gone astray would. */

@@ -366,8 +366,12 @@ static rk_status lower_comparator(const rk_lowering *l, const rk_op *op, const r
 
 rk_verdict_sink rk_lower_sink(const rk_lowering *l, bool publishes)
 {
-    return (rk_verdict_sink){l->memory->state, publishes ? l->memory->records : 0, l->memory->ring,
-                             l->plan->terms, rk_negative_of(l->memory->state, sizeof(rk_state))};
+    return (rk_verdict_sink){l->memory->state,
+                             publishes ? l->memory->records : 0,
+                             l->memory->ring,
+                             l->plan->terms,
+                             rk_negative_of(l->memory->state, sizeof(rk_state)),
+                             rk_negative_of(l->memory->records, rk_records_size(l->memory->ring))};
 }
 
 static rk_shape check_shape(const rk_lowering *l, const rk_op *op, const uint64_t *sizes,

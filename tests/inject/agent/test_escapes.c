@@ -220,6 +220,24 @@ Test(escapes, an_opening_that_takes_the_state_for_its_board_stores_nothing)
     }
 }
 
+/* As if a whole warp had misread one address, so that no lane could tell from another. */
+Test(escapes, a_record_that_a_fault_sends_to_other_memory_is_left_out)
+{
+    for (int misread = 0; misread < 3; misread++) {
+        const uint64_t state = filled_with(0);
+        const uint64_t records = filled_with(1);
+        const uint64_t other = filled_with(0);
+        const rk_check_args args = {
+            .sink = {state, records,
+                     .negative = rk_negative_of(misread == 1 ? other : state, sizeof(rk_state)),
+                     .records_negative =
+                         rk_negative_of(misread == 2 ? other : records, rk_records_size(0))}};
+        launch(RK_BUILTIN_SEAL, &args);
+        cr_assert_eq(still_holds(state, 0), misread == 1, "case %d", misread);
+        cr_assert_eq(still_holds(records, 1), misread == 2, "case %d", misread);
+    }
+}
+
 /* The vote would make up for the missing counts, and call the work clean. */
 Test(escapes, a_count_that_a_fault_sends_to_other_memory_is_left_out)
 {
