@@ -90,14 +90,20 @@ static __device__ inline void publish(const rk_verdict_sink &sink)
 }
 
 /* One block. One thread decides for all, and calls rerun(true or false). If a fault has it say
- * yes, the third run does no harm. */
+ * yes, the third run does no harm, as long as no clean record has gone before it. A faulty lane can
+ * take itself for that thread too, so a yes is stored where no other's no can overwrite it. */
 template <class Rerun> static __device__ inline void gate(const rk_verdict_sink &sink, Rerun rerun)
 {
-    __shared__ bool needed;
-    draft &local = read_state(sink);
+    __shared__ volatile bool needed;
+    needed = false;
+    draft &local = read_state(sink); /* Its barrier follows that store. */
     if (threadIdx.x == 0) {
-        needed = rk_needs_third_run(&local.record.findings, &sink.terms);
-        rerun(needed);
+        if (rk_needs_third_run(&local.record.findings, &sink.terms)) {
+            needed = true;
+            rerun(true);
+        } else {
+            rerun(false);
+        }
     }
     __syncthreads(); /* It has decided, and has read the state that publishing changes. */
     if (!needed && sink.records)

@@ -37,6 +37,10 @@ extern "C" __global__ void __launch_bounds__(RK_SHADOW_SEATS)
     const rk_findings *found = &at<const rk_state>(args.state.value)->findings;
     const auto act = static_cast<rk_shadow_act>(args.act);
     const bool due = args.first || rk_shadow_is_due(found, &args.terms, args.round, act);
+    /* A lane with a stuck comparison can both find the launch due and take itself for thread 0. So
+     * the counters go by the majority, whose sign needs no comparison. */
+    const uint32_t start =
+        static_cast<uint32_t>(__syncthreads_count(due) - (RK_SHADOW_SEATS / 2)) & RK_SHADOW_CLOSED;
     /* The two SMs of a pair share some hardware, so they are in the same half. */
     const bool other_half = args.round && ((threadIdx.x / 2) % 2) + 1 != args.round;
     bool spared = other_half;
@@ -69,7 +73,6 @@ extern "C" __global__ void __launch_bounds__(RK_SHADOW_SEATS)
     }
     if (threadIdx.x != 0)
         return;
-    const uint32_t start = due ? 0 : RK_SHADOW_CLOSED;
     set(offsetof(rk_shadow_scratch, board.next[RK_ROLE_SHADOW]), 0, start);
     set(offsetof(rk_shadow_scratch, board.next[RK_ROLE_PRIMARY]), 0,
         act == RK_ACT_DIGEST ? RK_SHADOW_CLOSED : start);
