@@ -74,8 +74,10 @@ foreach build, flags : source_builds
   source_samples += custom_target(input: 'kernels/by_architecture.cu', output: 'source-@0@.fatbin'.format(build),
     command: [nvcc, '-fatbin', flags, '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
+promised_archs = chosen_archs.length() > 0 ? ','.join(chosen_archs) : '75,80,86,89,90,100,120'
 unit_tests += {'ptx-source': executable('test-ptx-source', 'test_source.c', module_sources,
   c_args: ptx_test_args + ['-DHAS_FAMILIES=@0@'.format(has_families.to_int()),
+                           '-DPROMISED_ARCHS=' + promised_archs,
                            '-DKERNELS_FATBIN="@0@"'.format(kernels_fatbin.full_path())],
   link_depends: [source_samples, kernels_fatbin],
   dependencies: [criterion_dep, ptx_dep, threads_dep, dl_dep])}

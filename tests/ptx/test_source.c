@@ -82,7 +82,7 @@ Test(source, keeps_loads_out_of_the_first_cache_if_the_code_does)
 
 Test(source, of_the_librarys_kernels_is_beside_code_for_every_gpu)
 {
-    static const unsigned archs[] = {75, 80, 86, 89, 90, 100, 120};
+    static const unsigned archs[] = {PROMISED_ARCHS};
     rk_mapped_file file;
     rk_fatbin_list list;
     rk_ptx_error error;
