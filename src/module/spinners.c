@@ -1,6 +1,7 @@
 /* Reads the device code of every loaded program and library, until some of it may spin. */
 #include "module/spinners.h"
 
+#include "base/text.h"
 #include "module/image.h"
 #include "ptx/extract.h"
 #include "ptx/fatbin.h"
@@ -39,7 +40,7 @@ static bool is_harmless(const rk_image *image)
 {
     const char *slash = strrchr(image->path, '/');
     const char *file = slash ? slash + 1 : image->path;
-    for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++) {
+    for (size_t i = 0; i < RK_COUNT_OF(harmless); i++) {
         if (strncmp(file, harmless[i], strlen(harmless[i])) == 0)
             return true;
     }
@@ -48,7 +49,7 @@ static bool is_harmless(const rk_image *image)
 
 static bool can_load_code(const rk_image *image)
 {
-    for (size_t i = 0; i < sizeof loaders / sizeof *loaders; i++) {
+    for (size_t i = 0; i < RK_COUNT_OF(loaders); i++) {
         if (rk_image_has_name(image, loaders[i]))
             return true;
     }
@@ -57,7 +58,7 @@ static bool can_load_code(const rk_image *image)
 
 static bool reads_afresh(const char *ptx)
 {
-    for (size_t i = 0; i < sizeof fresh_reads / sizeof *fresh_reads; i++) {
+    for (size_t i = 0; i < RK_COUNT_OF(fresh_reads); i++) {
         if (strstr(ptx, fresh_reads[i]))
             return true;
     }
