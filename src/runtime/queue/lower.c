@@ -425,17 +425,17 @@ static rk_status lower_check(const rk_lowering *l, const rk_op *op, rk_builtin b
     return RK_OK;
 }
 
-rk_status rk_lower_alone(const rk_lowering *l, rk_builtin builtin, unsigned threads,
-                         const void *args, size_t size)
+rk_status rk_lower_grid(const rk_lowering *l, rk_builtin builtin, unsigned blocks, unsigned threads,
+                        const void *args, size_t size)
 {
     return launch(l->script, l->device->builtins[builtin], RK_LANE_MAIN,
-                  (rk_shape){.grid = {1, 1, 1}, .block = {threads, 1, 1}}, args, size);
+                  (rk_shape){.grid = {blocks, 1, 1}, .block = {threads, 1, 1}}, args, size);
 }
 
 rk_status rk_lower_bare_seal(const rk_lowering *l)
 {
     const rk_check_args args = {.sink = rk_lower_sink(l, true)};
-    return rk_lower_alone(l, RK_BUILTIN_SEAL, RK_THREADS, &args, sizeof args);
+    return rk_lower_grid(l, RK_BUILTIN_SEAL, 1, RK_THREADS, &args, sizeof args);
 }
 
 static rk_status lower_gate(const rk_lowering *l, const rk_op *op)

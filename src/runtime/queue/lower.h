@@ -58,9 +58,9 @@ uint64_t rk_lower_address(const rk_lowering *l, const rk_work_buffer *buffer, un
 /* Where the plan's findings are kept, and if it `publishes`, where a kernel sends the record. */
 rk_verdict_sink rk_lower_sink(const rk_lowering *l, bool publishes);
 
-/* Appends a launch of one block of a builtin, on the caller's stream. */
-rk_status rk_lower_alone(const rk_lowering *l, rk_builtin builtin, unsigned threads,
-                         const void *args, size_t size);
+/* Appends a launch of a builtin, on the caller's stream. */
+rk_status rk_lower_grid(const rk_lowering *l, rk_builtin builtin, unsigned blocks, unsigned threads,
+                        const void *args, size_t size);
 
 /* Appends a seal that only publishes the verdict, for a plan that has no repair to check. */
 rk_status rk_lower_bare_seal(const rk_lowering *l);

@@ -79,24 +79,12 @@ static rk_status lower_opening(const turn *t, bool first)
                                     first,
                                     .lists = l->work->demands.shadow.lists,
                                     .unbarred = bars ? 0 : UINT32_MAX};
-    return rk_lower_alone(l, RK_BUILTIN_SHADOW_OPEN, RK_SHADOW_SEATS, &args, sizeof args);
+    return rk_lower_grid(l, RK_BUILTIN_SHADOW_OPEN, 1, RK_SHADOW_SEATS, &args, sizeof args);
 }
 
 static bool is_weighed(const turn *t, size_t range)
 {
     return rk_buffer_set_has(&t->counted, t->ranges[range].position >> RK_POSITION_SHIFT);
-}
-
-static rk_status lower_grid(const rk_lowering *l, rk_builtin builtin, unsigned blocks,
-                            const void *args)
-{
-    const rk_command command = {.kind = RK_COMMAND_LAUNCH,
-                                .shape = {.grid = {blocks, 1, 1}, .block = {RK_THREADS, 1, 1}},
-                                .entry = l->device->builtins[builtin]};
-    unsigned char *params = NULL;
-    RK_TRY(rk_script_add(l->script, command, &params));
-    memcpy(params, args, command.entry->param_bytes);
-    return RK_OK;
 }
 
 /* If the launch between is not due, the weights before and after it cancel. */
@@ -111,8 +99,9 @@ static rk_status lower_weighing(const turn *t, uint32_t sign)
         const rk_shadow_weighing args = {address_of(tally_of(t), sizeof(rk_shadow_tally)), first,
                                          (end - first) / sizeof sign, sign};
         const uint64_t blocks = (args.words + WEIGHED_BY_BLOCK - 1) / WEIGHED_BY_BLOCK;
-        RK_TRY(lower_grid(t->l, RK_BUILTIN_SHADOW_WEIGH, (unsigned)(blocks < most ? blocks : most),
-                          &args));
+        RK_TRY(rk_lower_grid(t->l, RK_BUILTIN_SHADOW_WEIGH,
+                             (unsigned)(blocks < most ? blocks : most), RK_THREADS, &args,
+                             sizeof args));
     }
     return RK_OK;
 }
@@ -221,8 +210,8 @@ static rk_status lower_charging(const rk_lowering *l)
     const rk_shadow_step *fitted = rk_scheme_launch_data(l->work, l->work->steps.items);
     const rk_shadow_charging args = {address_of(l->memory->slots[1], sizeof(rk_shadow_scratch)),
                                      fitted->launch.chunks};
-    return lower_grid(l, RK_BUILTIN_SHADOW_CHARGE, (args.chunks + RK_THREADS - 1) / RK_THREADS,
-                      &args);
+    return rk_lower_grid(l, RK_BUILTIN_SHADOW_CHARGE, (args.chunks + RK_THREADS - 1) / RK_THREADS,
+                         RK_THREADS, &args, sizeof args);
 }
 
 static rk_status lower_closing(const rk_lowering *l)
@@ -231,7 +220,7 @@ static rk_status lower_closing(const rk_lowering *l)
     rk_shadow_closing args = {rk_lower_sink(l, true), l->memory->slots[1],
                               .count = data->range_count};
     memcpy(args.ranges, data->ranges, data->range_count * sizeof *data->ranges);
-    return rk_lower_alone(l, RK_BUILTIN_SHADOW_CLOSE, RK_GATE_THREADS, &args, sizeof args);
+    return rk_lower_grid(l, RK_BUILTIN_SHADOW_CLOSE, 1, RK_GATE_THREADS, &args, sizeof args);
 }
 
 rk_status rk_shadow_lower_op(const rk_lowering *l, const rk_op *op)
